@@ -1,0 +1,1 @@
+"""Stage 1: which files make up the project, their text, and its configuration."""

@@ -1,0 +1,1 @@
+"""Stage 3: how values move between functions, classes and modules, found on demand."""

@@ -1,0 +1,1 @@
+"""What ptlint knows of the outside world, as data."""
