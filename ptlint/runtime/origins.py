@@ -6,10 +6,11 @@ as a guess, which is withdrawn if that request turns out to have another answer.
 """
 
 import pickle
+import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from ptlint.runtime.check import Check
 from ptlint.runtime.diagnosis import word_overlap
@@ -19,6 +20,11 @@ from ptlint.runtime.prompt import Item
 _COMPACTIONS_TRIED = 64
 _RECENT_REQUESTS = 32  # how far back a request is looked for by its wording
 _ADJACENT_REQUESTS = 3
+_ITEMS_COMPARED = 16
+_SUMMARY_WORDS = re.compile(
+    r"summar|recap|digest|so far|earlier|previous|prior|history|context|memory|notes|omitted|truncated|compact|condens",
+    re.IGNORECASE,
+)
 _SCHEMA = """
     CREATE TABLE requests (
         number INTEGER PRIMARY KEY, prefix BLOB, head BLOB, previous BLOB, last_item BLOB, state INTEGER, context BLOB
@@ -27,7 +33,8 @@ _SCHEMA = """
     CREATE INDEX by_previous ON requests (previous) WHERE state = 0;
     CREATE INDEX by_last_item ON requests (last_item, head) WHERE state = 0;
     CREATE TABLE compactions (number INTEGER PRIMARY KEY, answered INTEGER, summary BLOB);
-    CREATE TABLE guesses (signature BLOB PRIMARY KEY, request INTEGER);
+    CREATE TABLE guesses (signature BLOB PRIMARY KEY, request INTEGER, is_firm INTEGER);
+    CREATE TABLE adopted (signature BLOB PRIMARY KEY);
 """
 
 
@@ -36,6 +43,11 @@ class State(IntEnum):
     GUESSED = 1
     ANSWERED = 2
     RESPONSE_CAPTURED = 3
+
+
+class Guess(NamedTuple):
+    origin: Context
+    is_firm: bool  # a guess that is not firm stands only if no request is missing from the capture
 
 
 class Origins:
@@ -79,11 +91,11 @@ class Origins:
                 resumed |= not self._bind_reply(check, range(start, position + 1), end, previous, may_guess)
             previous = items[position].signature
 
-    def guess_state(self, signature: bytes) -> State | None:
-        """None if the block's origin is certain; GUESSED while the guess stands."""
-        query = "SELECT state FROM guesses JOIN requests ON number = request WHERE signature = ?"
+    def guess_stands(self, signature: bytes) -> bool | None:
+        """None if the block's origin was not guessed."""
+        query = "SELECT state, is_firm FROM guesses JOIN requests ON number = request WHERE signature = ?"
         row = self._database.execute(query, (signature,)).fetchone()
-        return State(row[0]) if row else None
+        return row[0] == State.GUESSED and bool(row[1] or self.is_complete) if row else None
 
     def _is_new(self, check: Check, position: int) -> bool:
         binding = self._ledger.binding(check.prompt.items[position].signature)
@@ -123,15 +135,14 @@ class Origins:
             self._adopt(check, start, end, previous)
             return True
         for place, prefix in places:
-            if origin := self._request("prefix = ? AND state = 0", prefix):
-                self._settle(origin, State.GUESSED, items[place:end])
+            if origin := self._request("prefix = ? AND state = 0", prefix):  # under another `system` or `tools`
+                self._guess(Guess(origin, is_firm=True), items[place:end])
                 return True
-        prefix = check.prompt.prefixes[start]
-        repeats_opening = self._request("prefix = ? AND state >= 2 AND head = ?", prefix, head, latest=False)
-        if may_guess and (origin := next(self._guesses(check, start, previous, repeats_opening is not None), None)):
-            self._settle(origin, State.GUESSED, items[start:end])
-            return True
-        if may_guess and self._request("prefix = ? AND state = 3 AND head = ?", prefix, head, latest=False):
+        for guess in self._guesses(check, start, previous) if may_guess else ():
+            if (guess.is_firm or self.is_complete) and not self._skips_a_request(guess.origin, check, start):
+                self._guess(guess, items[start:end])
+                return True
+        if may_guess and self._was_answered(check, start, State.RESPONSE_CAPTURED):
             return True  # the response is known and did not hold this block, which the check will say
         self.is_complete = False
         self._adopt(check, start, end, previous)
@@ -142,30 +153,44 @@ class Origins:
         summary = check.summary
         return before.is_thinking or (before.kind == "compaction" and not (summary and summary.covered))
 
-    def _guesses(self, check: Check, start: int, previous: bytes, opening_is_known: bool) -> Iterator[Context]:
+    def _guesses(self, check: Check, start: int, previous: bytes) -> Iterator[Guess]:
         """Unanswered requests that may have been edited into this prefix, the most likely first."""
         prompt, head = check.prompt, _head_key(check)
         sent = [item for item in prompt.items[:start] if not item.is_thinking]
         question = _last_question(sent)
-        linked = [self._request("previous = ? AND state = 0", previous)] if previous else []
-        linked += [
-            self._request("last_item = ? AND head = ? AND state = 0", item.digest, head) for item in question[-1:]
-        ]
-        yield from (origin for origin in linked if origin and not self._skips_a_request(origin, check, start))
+        if previous and (origin := self._request("previous = ? AND state = 0", previous)):
+            yield Guess(origin, is_firm=not self._is_adopted(previous))
+        if question and (
+            origin := self._request("last_item = ? AND head = ? AND state = 0", question[-1].digest, head)
+        ):
+            yield Guess(origin, is_firm=question[-1].kind == "tool_result" or len(question) == len(sent) > 1)
         query = "SELECT context FROM requests WHERE number > ? AND +state = 0 ORDER BY number DESC"
         rows = self._database.execute(query, (check.request.number - _RECENT_REQUESTS,)).fetchall()
-        recent = [origin for (row,) in rows if not self._skips_a_request(origin := pickle.loads(row), check, start)]
-        asked = {origin: _last_question(self._ledger.items(origin.prefix, last=16)) for origin in recent}
+        recent: list[Context] = [pickle.loads(row) for (row,) in rows]
+        endings = {origin: self._ledger.items(origin.prefix, last=_ITEMS_COMPARED) for origin in recent}
+        asked = {origin: _last_question(ending) for origin, ending in endings.items()}
         overlap = {origin: word_overlap(_wording(asked[origin]), _wording(question)) for origin in recent}
         for origin in sorted(recent, key=lambda origin: -overlap[origin]):
             if overlap[origin] >= (0.5 if origin.head == prompt.head else 0.9):
-                yield origin
+                yield Guess(origin, is_firm=question == sent and asked[origin] == endings[origin])
+        # Nothing of the request is left: its turns were dropped or summarised, or its attachment was replaced.
+        opening_is_known = self._was_answered(check, start, State.ANSWERED)
+        reads_as_summary = _SUMMARY_WORDS.search(_wording(sent[:3])) is not None
         for origin in recent:
-            # Nothing of the request is left: its turns were dropped or summarised, or its attachment was replaced.
-            adjacent = self.is_complete and check.request.number - origin.request <= _ADJACENT_REQUESTS
-            replaceable = origin.previous or any(item.kind != "text" for item in asked[origin])
-            if origin.head == prompt.head and (not sent or opening_is_known or (adjacent and replaceable)):
-                yield origin
+            distance = check.request.number - origin.request
+            follows_side_request = distance > 1 and recent[0].head != prompt.head
+            summarised = asked[origin] != endings[origin] and (reads_as_summary or follows_side_request)
+            had_attachment = any(item.kind in ("image", "document") for item in asked[origin])
+            is_replaced = distance <= _ADJACENT_REQUESTS and (summarised or had_attachment)
+            if origin.head == prompt.head and (not sent or opening_is_known or is_replaced):
+                yield Guess(origin, is_firm=not sent)
+
+    def _was_answered(self, check: Check, start: int, state: State) -> bool:
+        query = "SELECT 1 FROM requests WHERE prefix = ? AND state = ? AND head = ?"
+        return bool(self._database.execute(query, (check.prompt.prefixes[start], state, _head_key(check))).fetchone())
+
+    def _is_adopted(self, signature: bytes) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM adopted WHERE signature = ?", (signature,)).fetchone())
 
     def _skips_a_request(self, origin: Context, check: Check, start: int) -> bool:
         """Whether the history only grew since `origin`, by a turn that the capture does not hold."""
@@ -177,10 +202,11 @@ class Origins:
     def _settle(self, origin: Context, state: State, reply: Sequence[Item]) -> None:
         self._database.execute("UPDATE requests SET state = ? WHERE number = ?", (state, origin.request))
         self._ledger.bind_reply(origin, reply)
-        signatures = [item.signature for item in reply if item.is_thinking]
-        if state is State.GUESSED:
-            rows = [(signature, origin.request) for signature in signatures]
-            self._database.executemany("INSERT OR REPLACE INTO guesses VALUES (?, ?)", rows)
+
+    def _guess(self, guess: Guess, reply: Sequence[Item]) -> None:
+        self._settle(guess.origin, State.GUESSED, reply)
+        rows = [(item.signature, guess.origin.request, guess.is_firm) for item in reply if item.is_thinking]
+        self._database.executemany("INSERT OR REPLACE INTO guesses VALUES (?, ?, ?)", rows)
 
     def _adopt(self, check: Check, start: int, end: int, previous: bytes) -> None:
         """Take a reply to be valid where it first appears."""
@@ -188,6 +214,8 @@ class Origins:
         self._ledger.keep_prompt(prompt)
         here = Context(request.number, request.model, b"", prompt.head, prompt.root, prompt.prefixes[start], previous)
         self._ledger.bind_reply(here, prompt.items[start:end])
+        rows = [(item.signature,) for item in prompt.items[start:end] if item.is_thinking]
+        self._database.executemany("INSERT OR IGNORE INTO adopted VALUES (?)", rows)
 
     def _find_summary(self, check: Check) -> Summary:
         query = "SELECT answered, summary FROM compactions ORDER BY number DESC LIMIT ?"
@@ -211,10 +239,9 @@ class Origins:
         start, _ = self._reply_around(items, position)
         return any(self._request("prefix = ? AND state = 0", view[start]) for view in views)
 
-    def _request(self, condition: str, *values: Any, latest: bool = True) -> Context | None:
-        order = "ORDER BY number DESC" if latest else ""
+    def _request(self, condition: str, *values: Any) -> Context | None:
         row = self._database.execute(
-            f"SELECT context FROM requests WHERE {condition} {order} LIMIT 1", values
+            f"SELECT context FROM requests WHERE {condition} ORDER BY number DESC LIMIT 1", values
         ).fetchone()
         return pickle.loads(row[0]) if row else None
 

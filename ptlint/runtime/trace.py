@@ -10,7 +10,7 @@ from ptlint.runtime.breaks import Break
 from ptlint.runtime.capture import Entry, Malformed, read_entries, unwrap
 from ptlint.runtime.check import Check
 from ptlint.runtime.ledger import Ledger
-from ptlint.runtime.origins import Origins, State
+from ptlint.runtime.origins import Origins
 from ptlint.runtime.prompt import digest
 from ptlint.runtime.request import InvalidRequest, read_request
 
@@ -75,10 +75,10 @@ class Trace:
     def findings(self) -> Iterator[Found]:
         query = "SELECT file, line, signature, repeats, what FROM found ORDER BY rowid"
         for file, line, signature, repeats, stored in self._database.execute(query):
-            what, guess = pickle.loads(stored), self._origins.guess_state(signature)
-            if guess in (None, State.GUESSED):
+            what, guess_stands = pickle.loads(stored), self._origins.guess_stands(signature)
+            if guess_stands is not False:
                 origin = self._place(what.origin) if isinstance(what, Break) and what.origin else None
-                yield Found(Place(self._files[file], line), what, origin, repeats, inferred=guess is not None)
+                yield Found(Place(self._files[file], line), what, origin, repeats, inferred=bool(guess_stands))
 
     def _try_entry(self, entry: Entry) -> Malformed | None:
         try:

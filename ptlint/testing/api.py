@@ -44,6 +44,7 @@ class OfflineApi:
             self.breaks: list[Break] = []
             self.replayed = 0  # thinking blocks sent back
             self.checked = 0  # those of them whose prefix was compared
+            self.skipped = 0  # those of them that the model or the account cannot read
             self._script: deque[Reply] = deque()
             self._crashes: list[str] = []
 
@@ -109,6 +110,7 @@ class OfflineApi:
         self.breaks += [found for found in breaks if not found.is_accepted_remedy]
         self.replayed += check.outcome.replayed
         self.checked += check.outcome.checked
+        self.skipped += len(check.outcome.skipped)
         for found in breaks:
             if found.effect is Effect.REJECTED:
                 return Failure(400, "invalid_request_error", _rejection(found, call.betas))
