@@ -184,19 +184,19 @@ class Check:
 
     def _diagnose(self, mismatch: Mismatch) -> Change:
         made, prompt, ledger = mismatch.binding.context, self.prompt, self.ledger
-        block = prompt.items[mismatch.position]
+        rest = prompt.items[mismatch.position :]
         if made.head.system != prompt.head.system:
             return diagnosis.system_change(ledger.text(made.head.system), prompt.system, ledger.items(made.prefix))
         if made.head.tools != prompt.head.tools:
             return diagnosis.tools_change(ledger.text(made.head.tools), prompt.tools)
         if self._prefix_holds(made, mismatch.position):
-            return diagnosis.gap_change(self._missing_thinking(mismatch), mismatch.binding, block)
+            return diagnosis.gap_change(self._missing_thinking(mismatch), mismatch.binding, rest[0])
         sent = [item for item in prompt.items[: mismatch.position] if not item.is_thinking]
         if prompt.compaction and made.root != prompt.root:
-            return self._diagnose_kept_turn(made, sent, block)
-        return diagnosis.history_change(ledger.items(made.prefix), sent, block)
+            return self._diagnose_kept_turn(made, sent, rest)
+        return diagnosis.history_change(ledger.items(made.prefix), sent, rest)
 
-    def _diagnose_kept_turn(self, made: Context, sent: list[Item], block: Item) -> Change:
+    def _diagnose_kept_turn(self, made: Context, sent: list[Item], rest: list[Item]) -> Change:
         summary = self.summary
         if summary is None:
             message = "thinking is kept after a compaction block that on-demand compaction did not sign"
@@ -207,11 +207,11 @@ class Check:
             return Change("PTL501", "an earlier compaction did not meet the conditions for kept thinking", sent[0].path)
         before, summarised = self.ledger.items(made.prefix), self.ledger.items(summary.covered[made.root])
         after = summarised + sent[1:]
-        change = diagnosis.history_change(before, after, block)
+        change = diagnosis.history_change(before, after, rest)
         if diagnosis.common_length(before, after) > len(summarised):
             return change
         message = f"the kept turns do not follow on from what request {summary.request} summarised"
-        return change._replace(code="PTL502", message=message, path=(*sent, block)[1].path)
+        return change._replace(code="PTL502", message=message, path=(*sent, *rest)[1].path)
 
     def _missing_thinking(self, mismatch: Mismatch) -> list[Binding]:
         missing: list[Binding] = []

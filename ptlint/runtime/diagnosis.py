@@ -54,8 +54,9 @@ def common_length(before: Sequence[Item], after: Sequence[Item]) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0].digest == pair[1].digest, pairs))
 
 
-def history_change(before: Sequence[Item], after: Sequence[Item], block: Item) -> Change:
-    """`before` and `after` are the two prefixes of `block`, without their thinking."""
+def history_change(before: Sequence[Item], after: Sequence[Item], rest: Sequence[Item]) -> Change:
+    """`before` and `after` are the two prefixes, without their thinking, of the block with which `rest` starts."""
+    block = rest[0]
     start = common_length(before, after)
     end = common_length(before[start:][::-1], after[start:][::-1])
     old, new = before[start : len(before) - end], after[start : len(after) - end]
@@ -71,6 +72,8 @@ def history_change(before: Sequence[Item], after: Sequence[Item], block: Item) -
     first = (old or new)[0]
     if DEFERRED_TOOL in (first.kind, *(item.kind for item in new[:1])):
         return _change("PTL201", "a deferred tool was changed after it was referenced", first.path, old, new)
+    if not new and first.role == "assistant" and first.digest in {item.digest for item in [*after[start:], *rest]}:
+        return _change("PTL405", f"a reply's `{first.kind}` block was moved", first.path, old, new)
     if not new:
         return _removal(old, after, start, block)
     if not old:
@@ -122,7 +125,7 @@ def _removal(old: Sequence[Item], after: Sequence[Item], start: int, block: Item
     if start == 0 and (after[0] if after else block).role == "assistant":
         return _change("PTL302", "the history lost its oldest message", first.path, old, ())
     if first.role == "assistant":
-        return _change("PTL402", f"a reply's `{first.kind}` block was left out, or moved", first.path, old, ())
+        return _change("PTL402", f"a reply's `{first.kind}` block was left out", first.path, old, ())
     if first.role == "system" or first.kind == "text":
         return _change("PTL306", "content that was sent once is now missing", first.path, old, ())
     return _change("PTL305", f"a sent `{first.kind}` block was removed", first.path, old, ())

@@ -179,7 +179,7 @@ EDITS = {
     "signature key dropped": ("PTL403", lambda chat: chat.messages[-1]["content"][0].pop("signature")),
     "middle thinking removed": ("PTL404", lambda chat: chat.strip_thinking(TURN, 2 * TURN)),
     "thinking put back": ("PTL404", restore_thinking),
-    "thinking moved first": ("PTL402", lambda chat: chat.messages[1]["content"].sort(key=is_thinking, reverse=True)),
+    "thinking moved first": ("PTL405", lambda chat: chat.messages[1]["content"].sort(key=is_thinking, reverse=True)),
     "compaction with other system": ("PTL501", lambda chat: chat.compact(keep=TURN, system="Summarise.")),
     "compaction with other tools": ("PTL501", lambda chat: chat.compact(keep=TURN, tools=[TOOL])),
     "compaction on an older model": ("PTL501", lambda chat: chat.compact(keep=TURN, model="claude-opus-4-8")),

@@ -1,0 +1,35 @@
+"""The agent's tools."""
+
+from .workspace import Workspace
+
+LIST_FILES = {"name": "list_files", "description": "List the folder's files.", "input_schema": {"type": "object"}}
+READ_FILE = {
+    "name": "read_file",
+    "description": "Read one file.",
+    "input_schema": {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]},
+}
+SEARCH = {
+    "name": "search",
+    "description": "List the files that contain some words.",
+    "input_schema": {"type": "object", "properties": {"words": {"type": "string"}}, "required": ["words"]},
+}
+
+
+class Toolbox:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.definitions = [LIST_FILES, READ_FILE, {**SEARCH, "defer_loading": True}]
+        self.changes: list[dict] = []
+
+    def enable_search(self) -> None:
+        self.changes.append({"type": "tool_addition", "tool": {"type": "tool_reference", "name": SEARCH["name"]}})
+
+    def take_changes(self) -> list[dict]:
+        changes, self.changes = self.changes, []
+        return changes
+
+    def run(self, name: str, arguments: dict) -> str:
+        if name == "read_file":
+            return self.workspace.read_file(arguments["name"])
+        names = self.workspace.search(arguments["words"]) if name == "search" else self.workspace.list_files()
+        return "\n".join(names) or "No files."

@@ -1,0 +1,1 @@
+"""A terminal agent that answers questions about a folder."""
