@@ -1,8 +1,11 @@
 """One file of the project: its bytes, and its text and syntax tree on demand."""
 
 import ast
+import warnings
 from functools import cached_property
 from importlib.util import decode_source
+
+MAX_SOURCE_BYTES = 10_000_000
 
 
 class NotAnalysable(Exception):
@@ -12,16 +15,19 @@ class NotAnalysable(Exception):
 
 
 class SourceFile:
-    def __init__(self, path: str, data: bytes) -> None:
+    def __init__(self, path: str, data: bytes, named: bool = False) -> None:
         self.path = path  # absolute
         self.data = data  # Python source; searched as bytes, so that most files are never decoded
+        self.named = named  # on the command line, so the user is told if it does not parse
 
     @cached_property
     def text(self) -> str:
         """The source with `\\n` line ends."""
+        if len(self.data) > MAX_SOURCE_BYTES:
+            raise NotAnalysable(f"larger than the limit of {MAX_SOURCE_BYTES // 1_000_000} MB")
         try:
             return decode_source(self.data)
-        except (SyntaxError, UnicodeDecodeError) as error:
+        except (SyntaxError, UnicodeError, LookupError) as error:
             raise NotAnalysable(f"cannot be decoded: {error}") from error
 
     @cached_property
@@ -29,8 +35,38 @@ class SourceFile:
         return self.text.split("\n")
 
     def parse(self) -> ast.Module:
-        """A tree whose positions refer to `text`."""
+        """A tree whose positions refer to `text`, even for syntax that is newer than the running Python."""
+        if (nul := self.text.find("\0")) >= 0:
+            raise NotAnalysable("contains a NUL byte", self.text.count("\n", 0, nul) + 1)
         try:
-            return ast.parse(self.text)
+            with warnings.catch_warnings(action="ignore"):
+                return _parse(self.text)
         except SyntaxError as error:
-            raise NotAnalysable(f"syntax error: {error.msg}", error.lineno or 1, error.offset or 1) from error
+            raise NotAnalysable(f"syntax error: {error.msg}", error.lineno or 1, max(error.offset or 1, 1)) from error
+        except UnicodeError as error:
+            raise NotAnalysable(f"cannot be decoded: {error}") from error
+        except (RecursionError, MemoryError) as error:
+            raise NotAnalysable("nested too deeply for Python's parser") from error
+
+
+class UnreadableFile(SourceFile):
+    """A file with no source to search, which says why to whoever asks for its text."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(path, b"")
+        self.reason = reason
+
+    @cached_property
+    def text(self) -> str:
+        raise NotAnalysable(self.reason)
+
+
+def _parse(text: str) -> ast.Module:
+    try:
+        return ast.parse(text)
+    except SyntaxError:
+        from ptlint.files.newer_syntax import parse_newer_syntax
+
+        if tree := parse_newer_syntax(text):
+            return tree
+        raise

@@ -1,0 +1,1 @@
+"""After the analysis: the findings that a project has chosen not to see."""

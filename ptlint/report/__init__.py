@@ -1,0 +1,1 @@
+"""The last stage: a result as text for people, and in the formats of other tools."""
