@@ -1,18 +1,16 @@
 """`ptlint trace`: apply the API's check to captured requests."""
 
-import json
 import sqlite3
 from contextlib import closing
+from textwrap import indent
 
 import click
 
+from ptlint.errors import UsageError
+from ptlint.report.json_format import dump
 from ptlint.runtime import trace_report
-from ptlint.runtime.breaks import Break, printable
+from ptlint.runtime.breaks import Break
 from ptlint.runtime.trace import Trace
-
-
-class _CannotTrace(click.ClickException):
-    exit_code = 2
 
 
 @click.command()
@@ -31,9 +29,9 @@ def trace(files: tuple[str, ...], output_format: str, model: str | None, exit_ze
                 with click.open_file(name, "rb") as stream:
                     captures.read(name, stream)
             except OSError as error:
-                raise _CannotTrace(printable(f"cannot read {name}: {error.strerror}")) from error
+                raise UsageError(f"{name}: cannot be read: {error.strerror}") from error
             except sqlite3.OperationalError as error:
-                raise _CannotTrace(f"cannot write to the temporary folder (set TMPDIR): {error}") from error
+                raise UsageError(f"cannot write to the temporary folder (set TMPDIR): {error}") from error
         found_any = _print(captures, output_format)
     click.get_current_context().exit(int(found_any and not exit_zero))
 
@@ -43,7 +41,8 @@ def _print(captures: Trace, output_format: str) -> bool:
     for count, found in enumerate(captures.findings(), start=1):
         breaks += isinstance(found.what, Break)
         if output_format == "json":
-            click.echo(("[\n  " if count == 1 else ",\n  ") + json.dumps(trace_report.as_json(found)), nl=False)
+            element = indent(dump(trace_report.as_json(found)).rstrip(), "  ")
+            click.echo(("[\n" if count == 1 else ",\n") + element, nl=False)
         else:
             click.echo(trace_report.concise(found) if output_format == "concise" else f"{trace_report.full(found)}\n")
     if output_format == "json":

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ptlint.knowledge.catalogue import RULES
+from ptlint.report.escaping import printable
 
 
 class Change(NamedTuple):
@@ -12,7 +13,7 @@ class Change(NamedTuple):
     code: str
     message: str
     path: str
-    before: str | None = None  # short, and printable
+    before: str | None = None  # a short excerpt
     after: str | None = None
 
 
@@ -74,8 +75,3 @@ class Break(NamedTuple):
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def printable(text: str) -> str:
-    """Text with its control and invisible characters written as escapes."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -110,7 +110,7 @@ def _turns_removed(count: int, before: Sequence[Item], new: Sequence[Item], star
             "PTL303", f"new text stands in for {turns}, and later thinking was kept", path, before[start:], new
         )
     if start == 0:
-        return _change("PTL302", f"the history lost its oldest {turns}", path, before, new)
+        return _change("PTL302", f"the history lost {turns} from its start", path, before, new)
     return _change("PTL301", f"the history lost {turns} from its middle", path, before[start:], new)
 
 

@@ -30,6 +30,7 @@ _SCHEMA = """
         number INTEGER PRIMARY KEY, prefix BLOB, head BLOB, previous BLOB, last_item BLOB, state INTEGER, context BLOB
     );
     CREATE INDEX by_prefix ON requests (prefix, state, head, previous);
+    CREATE INDEX unanswered_by_prefix ON requests (prefix) WHERE state = 0;
     CREATE INDEX by_previous ON requests (previous) WHERE state = 0;
     CREATE INDEX by_last_item ON requests (last_item, head) WHERE state = 0;
     CREATE TABLE compactions (number INTEGER PRIMARY KEY, answered INTEGER, summary BLOB);
@@ -105,7 +106,7 @@ class Origins:
             return False
         # Separate runs against a mock repeat its signatures, so this file's own request comes first.
         start, _ = self._reply_around(check.prompt.items, position)
-        own = self._request("prefix = ? AND state = 0 AND head = ?", check.prompt.prefixes[start], _head_key(check))
+        own = self._with_prompt(check.prompt.prefixes[start], State.UNANSWERED, check)
         return own is not None and own.request >= self.first_in_file
 
     def _reply_around(self, items: Sequence[Item], position: int) -> tuple[int, int]:
@@ -126,9 +127,10 @@ class Origins:
         places = [(place, prefixes[place]) for prefixes in _views(check) for place in reversed(starts)]
         for place, prefix in places:
             for state in (State.UNANSWERED, State.GUESSED):
-                same = "prefix = ? AND state = ? AND head = ?"
-                origin = self._request(f"{same} AND previous = ?", prefix, state, head, previous)
-                if origin := origin or self._request(same, prefix, state, head):
+                same = "prefix = ? AND state = ? AND head = ? AND previous = ?"
+                if origin := self._request(same, prefix, state, head, previous) or self._with_prompt(
+                    prefix, state, check
+                ):
                     self._settle(origin, State.ANSWERED, items[place:end])
                     return True
         if start > 0 and self._starts_unasked(check, items[start - 1]):
@@ -142,7 +144,7 @@ class Origins:
             if (guess.is_firm or self.is_complete) and not self._skips_a_request(guess.origin, check, start):
                 self._guess(guess, items[start:end])
                 return True
-        if may_guess and self._was_answered(check, start, State.RESPONSE_CAPTURED):
+        if may_guess and self._with_prompt(check.prompt.prefixes[start], State.RESPONSE_CAPTURED, check):
             return True  # the response is known and did not hold this block, which the check will say
         self.is_complete = False
         self._adopt(check, start, end, previous)
@@ -174,7 +176,7 @@ class Origins:
             if overlap[origin] >= (0.5 if origin.head == prompt.head else 0.9):
                 yield Guess(origin, is_firm=question == sent and asked[origin] == endings[origin])
         # Nothing of the request is left: its turns were dropped or summarised, or its attachment was replaced.
-        opening_is_known = self._was_answered(check, start, State.ANSWERED)
+        opening_is_known = self._with_prompt(prompt.prefixes[start], State.ANSWERED, check) is not None
         reads_as_summary = _SUMMARY_WORDS.search(_wording(sent[:3])) is not None
         for origin in recent:
             distance = check.request.number - origin.request
@@ -184,10 +186,6 @@ class Origins:
             is_replaced = distance <= _ADJACENT_REQUESTS and (summarised or had_attachment)
             if origin.head == prompt.head and (not sent or opening_is_known or is_replaced):
                 yield Guess(origin, is_firm=not sent)
-
-    def _was_answered(self, check: Check, start: int, state: State) -> bool:
-        query = "SELECT 1 FROM requests WHERE prefix = ? AND state = ? AND head = ?"
-        return bool(self._database.execute(query, (check.prompt.prefixes[start], state, _head_key(check))).fetchone())
 
     def _is_adopted(self, signature: bytes) -> bool:
         return bool(self._database.execute("SELECT 1 FROM adopted WHERE signature = ?", (signature,)).fetchone())
@@ -239,11 +237,15 @@ class Origins:
         start, _ = self._reply_around(items, position)
         return any(self._request("prefix = ? AND state = 0", view[start]) for view in views)
 
-    def _request(self, condition: str, *values: Any) -> Context | None:
-        row = self._database.execute(
-            f"SELECT context FROM requests WHERE {condition} ORDER BY number DESC LIMIT 1", values
-        ).fetchone()
+    def _request(self, condition: str, *values: Any, order: str = "number DESC") -> Context | None:
+        """An index must give the rows in `order`, or a capture of many like requests takes quadratic time."""
+        query = f"SELECT context FROM requests WHERE {condition} ORDER BY {order} LIMIT 1"
+        row = self._database.execute(query, values).fetchone()
         return pickle.loads(row[0]) if row else None
+
+    def _with_prompt(self, prefix: bytes, state: State, check: Check) -> Context | None:
+        condition = "prefix = ? AND state = ? AND head = ?"
+        return self._request(condition, prefix, state, _head_key(check), order="previous DESC, number DESC")
 
 
 def _head_key(check: Check) -> bytes:

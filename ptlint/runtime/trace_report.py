@@ -1,7 +1,10 @@
 """What `ptlint trace` prints."""
 
+import os
+
 from ptlint.knowledge.catalogue import RULES
-from ptlint.runtime.breaks import Effect, counted, printable
+from ptlint.report.escaping import printable
+from ptlint.runtime.breaks import Effect, counted
 from ptlint.runtime.capture import Malformed
 from ptlint.runtime.request import Json
 from ptlint.runtime.trace import Found, Place, Totals
@@ -27,12 +30,11 @@ def concise(found: Found) -> str:
 def as_json(found: Found) -> Json:
     """The linter's fields, and then those of a break."""
     what = found.what
-    is_malformed = isinstance(what, Malformed)
     rule = RULES["PTL001" if isinstance(what, Malformed) else what.code]
     fields: Json = {
         "code": rule.code,
         "name": rule.name,
-        "severity": "error" if is_malformed or getattr(what, "effect", None) is Effect.REJECTED else "warning",
+        "severity": "error" if isinstance(what, Malformed) or what.effect is Effect.REJECTED else "warning",
         "message": _malformed_message(what) if isinstance(what, Malformed) else what.change.message,
         **_located(found.place),
         "url": rule.url,
@@ -88,4 +90,5 @@ def _where(place: Place) -> str:
 
 def _located(place: Place) -> Json:
     position = {"row": place.line, "column": 1}
-    return {"filename": place.file, "location": position, "end_location": position}
+    filename = place.file if place.file == "-" else os.path.abspath(place.file)
+    return {"filename": filename, "cell": None, "location": position, "end_location": position}

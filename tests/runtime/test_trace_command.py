@@ -1,14 +1,17 @@
 """`ptlint trace` as a program: its input forms, reports and exit codes."""
 
 import json
+import random
 import subprocess
 import sys
 
+import anthropic
 import pytest
-from chats import FABLE, TOOL
+from chats import FABLE, TOOL, Chat
 from click.testing import CliRunner
 
 from ptlint.cli.trace import trace
+from ptlint.knowledge.api import FEATURE_BETAS
 from ptlint.runtime import capture
 
 
@@ -196,7 +199,7 @@ def test_an_unrelated_resumed_conversation_is_no_break(run_trace):
 
 
 def test_responses_and_betas_show_what_requests_alone_cannot(run_trace):
-    first = {"request": FIRST, "response": {"content": [*reply("s0"), *reply("s1")]}}
+    first = {"request": FIRST, "response": {"content": [*reply("s0", "Hm"), *reply("s1")]}}
     assert [found["code"] for found in run_trace([first, SECOND])] == ["PTL402"]
     assert [found["code"] for found in run_trace([first, body("Lisbon?", reply("cut"), "Porto?")])] == ["PTL407"]
     managed = FIRST | {"context_management": {"edits": []}}
@@ -214,3 +217,38 @@ def test_files_are_one_sequence_yet_may_repeat_a_mocks_signatures(tmp_path):
 
     assert codes(BROKEN[:2], BROKEN[2:]) == [("PTL101", 1)]
     assert codes([FIRST, SECOND, THIRD], [entry | {"system": "Other"} for entry in (FIRST, SECOND, THIRD)]) == []
+
+
+def damaged(value, chance):
+    """A copy with one part removed or replaced."""
+    if not isinstance(value, dict | list) or not value or chance.random() < 0.1:
+        return chance.choice([None, 0, 1.5, True, "", "text", "\ud800", [], [None], [[]], {}, {"type": []}])
+    copy = value.copy()
+    key = chance.choice(list(copy) if isinstance(copy, dict) else range(len(copy)))
+    if chance.random() < 0.15:
+        del copy[key]
+    else:
+        copy[key] = damaged(copy[key], chance)
+    return copy
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_damaged_entries_never_crash_it(claude_api, seed):
+    betas = [beta for accepted in FEATURE_BETAS.values() for beta in accepted]
+    thinking = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "error"}}
+    tools = [TOOL, TOOL | {"name": "later", "defer_loading": True}]
+    chat = Chat(
+        anthropic.Anthropic(), system=[{"type": "text", "text": "S"}], tools=tools, betas=betas, thinking=thinking
+    )
+    chat.say([{"type": "image", "source": {"type": "url", "url": "https://x.test/a"}}])
+    addition = {"type": "tool_addition", "tool": {"type": "tool_reference", "name": "later"}}
+    chat.messages.append({"role": "system", "content": [addition]})
+    chat.say("Two")
+    chat.compact(keep=5)
+    chat.say("Three")
+    chance = random.Random(seed)
+    entries = [{"request": sent, "betas": betas} for sent in claude_api.requests]
+    for _ in range(60):
+        result = run(lines(damaged(entry, chance) if chance.random() < 0.3 else entry for entry in entries))
+        assert result.exit_code in (0, 1)
+        assert "Checked" in result.stdout
