@@ -3,6 +3,7 @@ import json
 import os
 
 import anthropic
+import httpx2
 import pytest
 from chats import FABLE, TOOL, Chat
 
@@ -77,3 +78,16 @@ def test_a_bad_path_fails_at_once_and_a_later_failure_spares_the_harness(path, c
     path.mkdir()
     assert client.messages.create(**HELLO).content
     assert "was not recorded" in caplog.text
+
+
+def test_a_cloud_client_is_recorded_with_the_model_that_it_moves_to_the_url(tmp_path):
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json={"model": FABLE, "content": []}))
+    client = anthropic.AnthropicVertex(
+        region="global",
+        project_id="test",
+        access_token="secret",
+        http_client=httpx2.Client(transport=transport),
+        middleware=[Recorder(tmp_path / "capture.jsonl")],
+    )
+    client.messages.create(**HELLO)
+    assert [entry["request"] for entry in entries(tmp_path / "capture.jsonl")] == [HELLO]
