@@ -1,0 +1,45 @@
+"""Stage 5: the rules, each a small question put to a conversation."""
+
+from collections.abc import Callable, Iterator
+
+from ptlint.checks import advice, compaction, controls, messages, prefix, replies
+from ptlint.checks.problem import Problem
+from ptlint.conversations.conversation import Conversation
+
+Check = Callable[[Conversation], Iterator[Problem]]
+
+# About any request.
+REQUEST_CHECKS: tuple[Check, ...] = (
+    controls.missing_beta,
+    controls.invalid_block_binding,
+    controls.unmonitored_drop_block,
+    controls.gateway_drops_controls,
+)
+
+# About a conversation that can have a second request.
+CONVERSATION_CHECKS: tuple[Check, ...] = (
+    prefix.changing_system,
+    prefix.changing_tools,
+    prefix.differing_requests,
+    prefix.hoisted_system_messages,
+    messages.cut_history,
+    messages.rerendered_opening,
+    messages.rewritten_messages,
+    messages.mutable_urls,
+    replies.empty_thinking_filtered,
+    replies.block_types_filtered,
+    replies.block_keys_stripped,
+    replies.thinking_gap,
+    replies.blocks_rearranged,
+    replies.stream_loses_signature,
+    replies.unsigned_thinking,
+    compaction.compaction_mid_tool_round,
+    compaction.compaction_model,
+    compaction.compaction_seam,
+    controls.mismatch_hidden,
+    controls.system_message_misplaced,
+    advice.thinking_discarded,
+    advice.reasoning_lost_on_model_switch,
+    advice.effort_changed,
+    advice.account_rotated,
+)

@@ -1,0 +1,278 @@
+"""What happens to an assistant turn's blocks between the reply and the next request."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from ptlint.conversations import samples
+from ptlint.conversations.filters import assuming, deciding_test, guards_in_loop, kinds_kept
+from ptlint.conversations.history import History, Role, Turn
+from ptlint.conversations.lists import Piece, Shape, computed_from
+from ptlint.conversations.samples import SIGNED, Kind
+from ptlint.conversations.shapes import entries_of, label_of, spreads_of
+from ptlint.facts.describe import text_of
+from ptlint.facts.records import Action, Call, Const, Copy, Each, Fact, Field, Mapping, Position, Slice, Value, Write
+from ptlint.flow.calls import ELEMENT, Frame
+from ptlint.flow.evaluation import UNKNOWN, Evaluator
+from ptlint.flow.sources import copied_entry
+from ptlint.knowledge.api import THINKING_TYPES
+
+# What must survive in a block, each with a value that it can really have.
+SIGNED_ENTRIES = {"signature": "signed", "thinking": "", "data": "sealed"}
+_SIGNED_KEYS = ("signature", "thinking", "data", "encrypted_content", "tool_changes")
+_EDITS_TEXT = re.compile(r"strip|replace|^sub$|shorten|truncat|clip|redact|scrub|mask|lower|normali")
+_ANYTHING = frozenset(Kind)
+
+
+class Content(NamedTuple):
+    """A turn's content that the project puts together, with what each of its pieces can hold."""
+
+    flow: Turn
+    pieces: list[tuple[Piece, frozenset[Kind]]]
+    kept: frozenset[Kind]
+
+    @property
+    def walks(self) -> list[Piece]:
+        return [piece for piece, _ in self.pieces if piece.shape is Shape.WALK]
+
+    @property
+    def fact(self) -> Fact:
+        tests = [test for walk in self.walks if (test := deciding_test(walk))]
+        return min(tests, key=lambda test: test.order) if tests else self.walks[0].fact
+
+    @property
+    def strips_thinking(self) -> bool:
+        """Both thinking types are left out by name, so on purpose."""
+        return not SIGNED & self.kept and {Kind.OTHER, Kind.TEXT} <= self.kept
+
+
+class Rebuilt(NamedTuple):
+    """A thinking block that the project makes."""
+
+    flow: Turn
+    value: Value
+    type: str
+
+
+class KeyFilter(NamedTuple):
+    flow: Turn
+    write: Write
+    lost: list[str]
+
+
+class Blocks:
+    def __init__(self, history: History) -> None:
+        self.history, self.graph = history, history.graph
+
+    @cached_property
+    def contents(self) -> list[Content]:
+        """Each list of blocks that a loop fills, together with the lists that it is joined to."""
+        found: dict[object, Content] = {}
+        joined: set[Turn] = set()
+        for flow in self.history.of(Role.CONTENT):
+            if flow in joined or not self.history.pieces(flow):
+                continue
+            pieces = list(self._flattened(flow, joined, {flow}))
+            walks = [piece for piece, _ in pieces if piece.shape is Shape.WALK]
+            others = [kinds for piece, kinds in pieces if piece.shape is not Shape.WALK]
+            content = Content(flow, pieces, kinds_kept(self.graph, walks).union(*others))
+            found.setdefault((flow.value, flow.tag), content)
+        return list(found.values())
+
+    def _flattened(self, flow: Turn, joined: set[Turn], seen: set[Turn]) -> Iterator[tuple[Piece, frozenset[Kind]]]:
+        for piece in self.history.pieces(flow):
+            if piece.shape is Shape.WALK:
+                yield piece, self.history.kept_by(piece)
+            elif piece.shape is Shape.ITEM:
+                yield piece, self._kinds_of_item(piece)
+            else:
+                for start in self.history.at(Role.CONTENT, piece.source):
+                    yield from self._parts(piece, start, joined, seen) if start.tag == flow.tag else ()
+
+    def _parts(self, piece: Piece, start: Turn, joined: set[Turn], seen: set[Turn]) -> Iterator[tuple[Piece, frozenset[Kind]]]:
+        pending = [start]
+        for flow in pending:
+            if flow in seen:
+                continue
+            seen.add(flow)
+            if not flow.path and self.history.pieces(flow):
+                joined.add(flow)
+                yield from ((inner._replace(), kinds) for inner, kinds in self._flattened(flow, joined, seen))
+            elif self.history.is_unknown(flow):
+                yield piece, SIGNED if any("thinking" in str(key) for key in flow.path) else _ANYTHING
+            else:
+                pending += [each for each in flow.sources if each.tag.role is Role.CONTENT]
+
+    def _kinds_of_item(self, piece: Piece) -> frozenset[Kind]:
+        kinds: set[Kind] = set()
+        for origin in self.graph.origins(*piece.source[:3]):
+            label = label_of(self.graph, origin.value, "type", origin.frame) if origin.fact else None
+            if label == "thinking":
+                kinds |= SIGNED
+            else:
+                kinds.add(next((kind for kind in Kind if kind.value == label), Kind.OTHER))
+        return frozenset(kinds or _ANYTHING)
+
+    @cached_property
+    def rebuilt(self) -> list[Rebuilt]:
+        found: dict[Value, Rebuilt] = {}
+        for flow, value in self.history.built(Role.BLOCK):
+            if flow.tag.signed and not (isinstance(value, Call) and self._is_neutral(value)):
+                label = label_of(self.graph, value, "type", flow.frame) or self._type_from_loop(flow, value)
+                if label in THINKING_TYPES:
+                    found.setdefault(value, Rebuilt(flow, value, label))
+        return list(found.values())
+
+    def _is_neutral(self, call: Call) -> bool:
+        """A project's own class may keep a signature under any name."""
+        return any(not self.graph.names.record_fields(cls) or "type" not in cls.attributes for cls in self.graph.calls.constructed(call))
+
+    def _type_from_loop(self, flow: Turn, block: Value) -> str | None:
+        """For `{"type": b.type, ...}`, whether a thinking block can be the `b`."""
+        given = entries_of(self.graph, block).get("type")
+        if not isinstance(given, Field) or given.key != "type":
+            return None
+        evaluator = assuming(self.graph, given.base, samples.block(Kind.THINKING, not given.attribute))
+        guards = [*block.place.guards(), *(guard for each in flow.onward() if each.frame is flow.frame for guard in each.guards)]
+        return "thinking" if evaluator.allows(guards, flow.frame) else None
+
+    def lacks(self, block: Rebuilt, key: str) -> bool:
+        value = block.value
+        if key in entries_of(self.graph, value) or spreads_of(value) or self.writes_of(block, key):
+            return False
+        return not any(isinstance(use, Write) and use.target is value and use.constant_key is None for use in value.uses)
+
+    def writes_of(self, block: Rebuilt, key: str) -> list[Write]:
+        """Writes of a key in the function or class that makes the block, which fill it in later."""
+        function = block.value.place.function
+        functions = function.owner.functions if function.owner else [function]
+        bodies = [self.graph.project.body(each) for each in (function, *functions) if key in each.text]
+        return [write for body in bodies for write in body.writes if write.constant_key == key]
+
+    def needs_text(self, block: Rebuilt) -> Value | None:
+        """The test that keeps a thinking block from being made when its text is empty."""
+        text = entries_of(self.graph, block.value).get("thinking")
+        if text is None or isinstance(text, Const):
+            return None
+        spellings = {text_of(each) for each in computed_from([text])[:4] if isinstance(each, Field) and each.key != "join"}
+        variables = [text, *(part for part in text.operands() if part.name and not isinstance(text, Field))]
+
+        def allows(assumed: object, test: Value, truth: bool) -> bool:
+            def given(value: Value) -> object:
+                is_text = value in variables or (isinstance(value, Field) and text_of(value) in spellings)
+                same_field = isinstance(value, Field) and isinstance(text, Field) and (value.base, value.key) == (text.base, text.key)
+                return assumed if is_text or same_field else UNKNOWN
+
+            return Evaluator(self.graph, given).truth(test, block.flow.frame) in (None, truth)
+
+        emptied = ["", *([None] if self._turns_empty_into_none(text) else [])]
+        for test, truth, _ in block.value.place.guards():
+            if allows("words", test, truth) and not all(allows(empty, test, truth) for empty in emptied):
+                return test
+        return None
+
+    def _turns_empty_into_none(self, text: Value) -> bool:
+        slots = self.graph.slots.read_by(text) or (self.graph.slots.by_name(text.key) if isinstance(text, Field) else [])
+        values = [write.value for slot in slots for write in self.graph.slots.assignments(slot) if write.value]
+        return any(text_of(value).endswith("or None") for value in values)
+
+    @cached_property
+    def key_filters(self) -> list[KeyFilter]:
+        """Copies of a block that go key by key, with the signed keys that they leave out."""
+        found: dict[Write, KeyFilter] = {}
+        for flow, value in self.history.built(Role.BLOCK):
+            if not flow.tag.signed or not isinstance(value, Mapping):
+                continue
+            for write in (use for use in value.uses if isinstance(use, Write) and use.target is value):
+                if (original := copied_entry(write)) and self._may_be_thinking(flow, value, original):
+                    lost = [key for key in SIGNED_ENTRIES if not self._copies(write, key, original, flow.frame)]
+                    found.setdefault(write, KeyFilter(flow, write, self._needed(lost, value, original, flow.frame)))
+        return [each for each in found.values() if each.lost]
+
+    def _reaches(self, kind: Kind, copy: Value, original: Value, frame: Frame | None) -> bool:
+        evaluator = assuming(self.graph, original, samples.block(kind, True))
+        return evaluator.allows(copy.place.guards(), frame)
+
+    def _may_be_thinking(self, flow: Turn, copy: Value, original: Value) -> bool:
+        return any(self._reaches(kind, copy, original, flow.frame) for kind in SIGNED)
+
+    def _needed(self, lost: list[str], copy: Value, original: Value, frame: Frame | None) -> list[str]:
+        kinds = {"signature": Kind.THINKING, "thinking": Kind.EMPTY_THINKING, "data": Kind.REDACTED}
+        return [key for key in lost if self._reaches(kinds[key], copy, original, frame)]
+
+    def _copies(self, write: Write, key: str, original: Value, frame: Frame | None) -> bool:
+        kind = Kind.REDACTED if key == "data" else Kind.EMPTY_THINKING
+        sample = samples.block(kind, True)
+        evaluator = Evaluator(self.graph, lambda value: key if value is write.key else sample if value is original else UNKNOWN)
+        assert write.key
+        listed = write.key.operands()[0]
+        if not isinstance(write.key, Position) and listed is not original:
+            keys = evaluator.value(listed, frame)
+            keys = self._field_names(listed, frame) if keys is UNKNOWN else keys
+            if isinstance(keys, list | dict) and key not in keys:
+                return False
+        return evaluator.allows(guards_in_loop(write, write.place.loops[-1]), frame)
+
+    def _field_names(self, keys: Value, frame: Frame | None) -> object:
+        """For keys taken from `fields(cls)` or `cls.model_fields`, the class's own."""
+        for value in computed_from([keys]):
+            named = value.arguments[:1] if isinstance(value, Call) and value.spelled == "fields" else []
+            named += [value.base] if isinstance(value, Field) and value.key.strip("_").endswith(("fields", "annotations")) else []
+            for cls in (target for each in named for target in self.graph.targets.of(each)):
+                if hasattr(cls, "fields"):
+                    return list(self.graph.names.record_fields(cls))
+        return UNKNOWN
+
+    def _replayed(self) -> Iterator[tuple[Turn, Value]]:
+        """The blocks, and copies of blocks, that can be a reply's thinking."""
+        for flow in self.history.of(Role.BLOCK):
+            if flow.tag.signed and isinstance(flow.value, Value):
+                yield flow, flow.value
+
+    def _writes(self) -> Iterator[tuple[Turn, Write]]:
+        """Writes into blocks, in the history or on their way there."""
+        for flow, block in self._replayed():
+            yield from ((flow, each.write) for each in self.graph.mutations.of(block, ()))
+        for flow in self.history.of(Role.CONTENT):
+            mutations = self.graph.mutations.of(flow.value, (ELEMENT,)) if flow.tag.signed else ()
+            yield from ((flow, each.write) for each in mutations if each.alias.inside)
+        for write, [(flow, mutation), *_] in self.history.mutations.items():
+            if len(mutation.alias.inside) == 3:
+                yield flow, write
+
+    def dropped_keys(self) -> Iterator[tuple[Turn, Fact, str]]:
+        for flow, write in self._writes():
+            if write.action is Action.DELETE and write.key:
+                listed = self.graph.strings(write.key.base if isinstance(write.key, Each) else write.key)
+                yield from ((flow, write, key) for key in _SIGNED_KEYS if key in listed)
+        for flow, block in self._replayed():
+            if isinstance(block, Copy) and block.settings:
+                excluded, included = (block.settings.entries.get(name) for name in ("exclude", "include"))
+                if excluded:
+                    yield from ((flow, block, key) for key in _SIGNED_KEYS if key in self.graph.strings(excluded))
+                if included and (listed := self.graph.strings(included)):
+                    yield from ((flow, block, key) for key in SIGNED_ENTRIES if key not in listed)
+
+    def altered(self) -> Iterator[tuple[Turn, Fact]]:
+        """Where the text or signature of a thinking block is cut, tidied or replaced."""
+        for flow, write in self._writes():
+            if write.constant_key in ("thinking", "signature") and write.value and self._alters(write.value, flow):
+                yield flow, write
+        for flow, block in self.history.built(Role.BLOCK):
+            entries = entries_of(self.graph, block)
+            if flow.tag.signed and (spreads_of(block) or "signature" in entries):
+                changed = [entries[key] for key in ("thinking", "signature") if key in entries]
+                is_blanked = bool(spreads_of(block)) and isinstance(entries.get("thinking"), Const)
+                if is_blanked or any(self._alters(each, flow) for each in changed if not isinstance(each, Const)):
+                    yield flow, block
+
+    def _alters(self, value: Value, flow: Turn) -> bool:
+        if isinstance(value, Const):
+            return isinstance(value.value, str)
+        values = computed_from([value])[:12]
+        if any(isinstance(each, Field) and "delta" in (each.key, each.base.name) for each in values):
+            return False
+        is_own = any(isinstance(each, Field) and each.key in ("thinking", "signature") for each in values)
+        edits = any(isinstance(each, Slice) or (isinstance(each, Call) and _EDITS_TEXT.search(each.spelled)) for each in values)
+        return is_own and edits

@@ -1,0 +1,206 @@
+"""Whether a piece of code runs once for each history, or can run after that history has been sent."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from ptlint.conversations.history import History, Role
+from ptlint.conversations.sends import Send, Sends
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Action, Call, Const, Fact, Field, Guard, Index, Loop, Operation, Slice, Value, Write
+from ptlint.flow.memo import remembered
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
+
+_MOST_SPINE_SENDS = 150
+_HANDLER_NAME = re.compile(r"_*(on|do|cmd|handle|action|execute|run|call)(_|$)")
+_PLAIN_DECORATORS = frozenset({"abstractmethod", "classmethod", "contextmanager", "override", "setter", "staticmethod"})
+
+
+def plain(guard: Guard) -> tuple[Value, bool]:
+    """A guard's test without its negations, and the truth that it must then have."""
+    test, truth = guard.test, guard.truth
+    while isinstance(test, Operation) and test.operator in ("not", "bool") and test.parts:
+        test, truth = test.parts[0], truth == (test.operator == "bool")
+    return test, truth
+
+
+def conditions(guard: Guard) -> Iterator[tuple[Value, bool]]:
+    """All that a guard makes certain: each side of a true `and`, and of a false `or`."""
+    test, truth = plain(guard)
+    if isinstance(test, Operation) and test.operator == ("and" if truth else "or"):
+        for part in test.parts:
+            yield from conditions(Guard(part, truth))
+    else:
+        yield test, truth
+
+
+def known_empty(guard: Guard) -> Iterator[Value]:
+    """The values that are `None` or empty when a guard holds."""
+    for test, truth in conditions(guard):
+        match test:
+            case Operation(operator="==" | "!=", parts=[subject, Const(value=None | 0 | "")]):
+                if truth == (test.operator == "=="):
+                    yield subject.parts[0] if isinstance(subject, Operation) and subject.operator == "len" else subject
+            case Operation(operator="in" | "not in", parts=[_, whole]) if truth == (test.operator == "not in"):
+                yield whole
+            case _ if not truth:
+                yield test
+
+
+def exclusive(first: Fact, second: Fact) -> bool:
+    """Whether two facts of one function lie in branches of which only one runs."""
+    held = {condition for guard in first.place.guards() for condition in conditions(guard)}
+    return any((test, not truth) in held for guard in second.place.guards() for test, truth in conditions(guard))
+
+
+def root_of(value: Value) -> Value:
+    while isinstance(value, Field | Index):
+        value = value.base
+    return value
+
+
+class Cadence:
+    def __init__(self, sends: Sends, history: History) -> None:
+        self.sends, self.history, self.graph = sends, history, history.graph
+
+    @cached_property
+    def spine(self) -> dict[Function, list[Send]]:
+        """The functions that send this history, or call one that does, each with those calls."""
+        found = dict.fromkeys(self.history.route.sends.values())
+        pending = [send for send in found if send.homes]
+        for send in pending:
+            for _, outer in self.sends.outer(send, None) if len(pending) < _MOST_SPINE_SENDS else ():
+                if outer not in found:
+                    found[outer] = None
+                    pending.append(outer)
+        spine: dict[Function, list[Send]] = {}
+        for send in found:
+            spine.setdefault(send.function, []).append(send)
+        return spine
+
+    @cached_property
+    def is_open(self) -> bool:
+        """Whether the conversation is driven from outside the project, as a library's is."""
+        sends = [send for sends in self.spine.values() for send in sends]
+        tops = [send for send in sends if not self.sends.outer(send, None)]
+        return all(send.parameters or send.outlives or send.loaded for send in tops)
+
+    def is_turn_loop(self, loop: Loop, function: Function) -> bool:
+        """Whether the same history is sent on each pass of a loop."""
+        return any(loop in send.call.place.loops and self._survives(send, loop) for send in self.spine.get(function, []))
+
+    def _survives(self, send: Send, loop: Loop) -> bool:
+        if any(loop in reset.place.loops and self._covers(reset, send.call) for reset in self._resets_in(send.function)):
+            return False
+        outside = [birth for birth in send.births if loop not in birth.place.loops]
+        return bool(send.parameters or send.outlives or outside or (send.loaded and not send.births))
+
+    @remembered(False)
+    def is_late(self, fact: Fact) -> bool:
+        function = fact.place.function
+        if self._is_first_turn(fact):
+            return False
+        resets = [reset for reset in self._resets_in(function) if self._covers(reset, fact)]
+        turn_loops = [loop for loop in fact.place.loops if self.is_turn_loop(loop, function)]
+        if turn_loops:
+            return not any(turn_loops[-1] in reset.place.loops for reset in resets)
+        sends = self.spine.get(function, [])
+        earlier = [send.call for send in sends if send.call.order < fact.order and not exclusive(send.call, fact)]
+        if any(not any(reset.order > call.order for reset in resets) for call in earlier):
+            return True
+        return not resets and self.is_entered_late(function)
+
+    def _is_first_turn(self, fact: Fact) -> bool:
+        return any(self.history.holds_turns(value) for guard in fact.place.guards() for value in known_empty(guard))
+
+    @remembered(False)
+    def is_entered_late(self, function: Function) -> bool:
+        if function.is_constructor or function.runs_at_import:
+            return False
+        if any(function in request.hooks for request in self.history.route.requests):
+            return True
+        if function in self.spine:
+            return any(map(self._is_sent_again, self.spine[function]))
+        if any(inner.outer is function for inner in self.spine):
+            return False
+        sites = self.graph.calls.callers(function)
+        if not sites:
+            return self._runs_unprompted(function)
+        return any(self.is_late(site.call) and not self._sets_up(site.call, site.receiver) for site in sites)
+
+    def _is_sent_again(self, send: Send) -> bool:
+        if send.outlives or any(birth.place.function is not send.function for birth in send.births):
+            return True
+        if send.loaded and not send.call.place.loops:
+            return True
+        if not send.parameters:
+            return False
+        outer = [each for each in self.sends.outer(send, None) if each[1].function in self.spine]
+        if not outer:
+            return True
+        is_demo = [site.call.place.function.runs_at_import and not each.parameters for site, each in outer]
+        return (all(is_demo) and bool(send.slots)) or any(self.is_late(site.call) for site, _ in outer)
+
+    def _sets_up(self, call: Fact, receiver: Value | None) -> bool:
+        """Whether a call configures an object that its function has just made."""
+        made = root_of(receiver) if receiver else None
+        function = call.place.function
+        return isinstance(made, Call) and bool(self.graph.calls.constructed(made)) and (
+            function not in self.spine or made.place.loops == call.place.loops
+        ) and not any(send.call.order < call.order for send in self.spine.get(function, []))
+
+    def is_late_write(self, write: Write) -> bool:
+        return self.is_late(write) and not self._sets_up(write, write.target)
+
+    def _runs_unprompted(self, function: Function) -> bool:
+        """For a function that the project never calls: whether a user or a framework may, between two requests."""
+        if function.name == "main":
+            return False
+        is_handler = bool(set(function.decorators) - _PLAIN_DECORATORS) or _HANDLER_NAME.match(function.name)
+        return bool(is_handler or function.outer or self.is_open or self.graph.calls.references(function))
+
+    @cached_property
+    def _resets(self) -> dict[Function, list[Fact]]:
+        """Where the history starts over."""
+        history, slots = self.history, self.graph.slots
+        sends = [send for sends in self.spine.values() for send in sends]
+        resets: list[Fact] = [birth for send in sends if not send.parameters and not send.slots for birth in send.births if birth in send.homes and birth.place.loops and self._is_fresh(birth)]
+        resets += [write for write, found in history.mutations.items() if not found[0][1].alias.inside and _empties(write, history)]
+        for slot in dict.fromkeys(slot for send in sends for slot in send.slots):
+            resets += [write for write in slots.assignments(slot) if write.value and self._is_fresh(write.value)]
+        by_function: dict[Function, list[Fact]] = {}
+        for reset in resets:
+            by_function.setdefault(reset.place.function, []).append(reset)
+        return by_function
+
+    def _is_fresh(self, value: Fact) -> bool:
+        flows = self.history.at(Role.HISTORY, Source(value)) if isinstance(value, Value) else []
+        upstream = (each for flow in flows for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY))
+        return not any(each.value is not value and (isinstance(each.value, Slot) or (not each.path and self.history.is_store(each))) for each in upstream)
+
+    @remembered()
+    def _resets_in(self, function: Function, depth: int = 2) -> list[Fact]:
+        found = list(self._resets.get(function, []))
+        for call in self.graph.project.body(function).calls if depth and self._resets else ():
+            callees = [site.function for site in self.graph.calls.callees(call) if not site.function.is_constructor]
+            resets = [reset for callee in callees if callee not in self.spine for reset in self._resets_in(callee, depth - 1)]
+            if any(all(guard.early for guard in reset.place.guards()) for reset in resets):
+                found.append(call)
+        return found
+
+    @staticmethod
+    def _covers(reset: Fact, fact: Fact) -> bool:
+        """Whether the reset runs whenever the fact does."""
+        held = set(fact.place.guards())
+        return all(guard in held or (guard.early and reset.order > fact.order) for guard in reset.place.guards())
+
+
+def _empties(write: Write, history: History) -> bool:
+    if write.action is Action.SPLICE and isinstance(write.key, Slice) and write.key.upper is None:
+        from_start = write.key.lower is None or (isinstance(write.key.lower, Const) and write.key.lower.value == 1)
+        return from_start and not (write.value and history.has_past(Source(write.value)))
+    if write.action is Action.CLEAR:
+        refills = [each for each in history.mutations if each.place is write.place and each.action is Action.EXTEND]
+        return not any(each.value and history.has_past(Source(each.value)) for each in refills)
+    return False

@@ -1,0 +1,51 @@
+"""On-demand compaction: its requests, and how their block is joined to the turns that are kept."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from ptlint.conversations.cuts import Assembly, Cuts, same_bound
+from ptlint.conversations.history import Role
+from ptlint.conversations.requests import Request
+from ptlint.conversations.shapes import entries_of, label_of, spreads_of
+from ptlint.facts.records import Action, Fact, Slice, Value
+
+
+class Compaction:
+    def __init__(self, cuts: Cuts) -> None:
+        self.cuts, self.history, self.graph = cuts, cuts.history, cuts.graph
+
+    @cached_property
+    def requests(self) -> list[Request]:
+        return [request for request in self.history.route.requests if request.asks_for_compaction(self.graph)]
+
+    @cached_property
+    def seams(self) -> list[Assembly]:
+        return [each for each in self.cuts.assemblies if self.requests and any(map(self.cuts.is_compaction, each.before))]
+
+    @cached_property
+    def keeps_turns(self) -> bool:
+        """False only if the block is seen to replace the whole history."""
+        splices = any(write.action is Action.SPLICE and getattr(write.key, "upper", None) for write in self.history.mutations)
+        comes_back = any(flow.value is request.call for request in self.requests for flow in self.history.flows)
+        return bool(self.seams) or splices or not comes_back
+
+    def intruders(self, seam: Assembly) -> list[Fact]:
+        """What is put between the compaction block and the kept turns."""
+        last = max(index for index, piece in enumerate(seam.before) if self.cuts.is_compaction(piece))
+        return [piece.fact for piece in seam.before[last + 1 :]]
+
+    def summarised_elsewhere(self, seam: Assembly) -> Slice | None:
+        """The slice that was summarised, if the kept turns do not start where it ends."""
+        tail = seam.tail.fact if seam.tail else None
+        sent = [flow.value for request in self.requests for flow in request.sets(self.graph, "messages")]
+        heads = [each for each in sent if isinstance(each, Slice) and each.upper]
+        if not isinstance(tail, Slice) or not heads or heads[0].place.function is not tail.place.function:
+            return None
+        return None if any(same_bound(head.upper, tail.lower) for head in heads) else heads[0]
+
+    def rebuilt_blocks(self) -> Iterator[Value]:
+        """Compaction blocks that the project makes from a summary's text."""
+        for flow, block in self.history.built(Role.BLOCK):
+            is_whole = spreads_of(block) or {"signature", "encrypted_content"} & set(entries_of(self.graph, block))
+            if self.requests and not is_whole and label_of(self.graph, block, "type", flow.frame) == "compaction":
+                yield block

@@ -1,0 +1,364 @@
+"""Edits to the list of messages: turns dropped from its start or middle, replaced by a summary, or moved."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from ptlint.conversations import samples
+from ptlint.conversations.cadence import Cadence
+from ptlint.conversations.filters import assuming, deciding_test, guards_in_loop
+from ptlint.conversations.history import Phase, Role, Turn
+from ptlint.conversations.lists import Piece, Shape, computed_from
+from ptlint.conversations.positions import Positions, Timing, conditions_along, conditions_of, is_reversed, stops_early
+from ptlint.conversations.shapes import is_built
+from ptlint.facts.describe import text_of
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Copying,
+    Fact,
+    Field,
+    Guard,
+    Index,
+    Operation,
+    Slice,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import Frame
+from ptlint.flow.mutations import Mutation
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
+from ptlint.knowledge.senders import HISTORY_FILTERS, HISTORY_WINDOWS
+
+_NEWEST_ROWS = re.compile(r"\bdesc\s+limit\b", re.IGNORECASE)
+_STORED_ORDER = re.compile(r"id|time|date|creat|index|seq|order|\bts\b|pos")
+
+
+class Loss(IntEnum):
+    """In the order in which one function's cuts stand for each other."""
+
+    SUMMARY = 1
+    MIDDLE = 2
+    WINDOW = 3
+    ORDER = 4
+
+
+class Cut(NamedTuple):
+    loss: Loss
+    fact: Fact
+    flow: Turn
+    tail: Fact | None = None  # where the kept turns are picked, if that is elsewhere
+
+
+class Assembly(NamedTuple):
+    """A list made of earlier turns with something before or after them."""
+
+    flow: Turn
+    before: list[Piece]
+    turns: list[Piece]
+    between: list[Piece]
+    after: list[Piece]
+    tail: Cut | None  # how the last run of turns was cut from the history
+
+
+class Cuts:
+    def __init__(self, cadence: Cadence, positions: Positions) -> None:
+        self.cadence, self.positions, self.history, self.graph = cadence, positions, cadence.history, cadence.graph
+
+    @cached_property
+    def all(self) -> list[Cut]:
+        """At most one for each function: its other cuts tidy up after that one."""
+        explained: set[Fact] = set()
+        found: list[Cut] = []
+        for assembly in self.assemblies:
+            if assembly.tail and (cut := self._joined(assembly, assembly.tail)) is not assembly.tail:
+                explained.add(assembly.tail.fact)
+                found += [cut] if cut else []
+        found += [cut for cut in self._selections.values() if cut.fact not in explained]
+        found += [cut for write, reached in self.history.mutations.items() if (cut := self._mutation(write, reached))]
+        by_function: dict[object, Cut] = {}
+        for cut in sorted(found, key=lambda cut: (cut.loss is Loss.ORDER, cut.loss is not Loss.SUMMARY, cut.fact.order)):
+            by_function.setdefault(cut.fact.place.function, cut)
+        return list(by_function.values())
+
+    @cached_property
+    def _selections(self) -> dict[Turn, Cut]:
+        flows = [flow for flow in self.history.of(Role.HISTORY) if flow.tag.phase is not Phase.NEW]
+        return {flow: cut for flow in flows if flow in self.history.with_past and (cut := self._selection(flow))}
+
+    def _selection(self, flow: Turn) -> Cut | None:
+        match value := flow.value:
+            case Slice() if self._is_window(value, flow):
+                return Cut(Loss.WINDOW, value, flow)
+            case Copy(kind=Copying.BOUNDED):
+                return Cut(Loss.WINDOW, value, flow)
+            case Copy(kind=Copying.SORTED) if self._reorders(value.settings):
+                return Cut(Loss.ORDER, value, flow)
+            case Call() if not self.graph.calls.callees(value):
+                if value.spelled in HISTORY_FILTERS:
+                    return Cut(Loss.MIDDLE, value, flow)
+                return Cut(Loss.WINDOW, value, flow) if self._takes_newest(value, flow.frame) else None
+        walks: dict[object, list[Piece]] = {}
+        for piece in self.history.pieces(flow):
+            if piece.shape is Shape.WALK and self.history.has_past(piece.source):
+                walks.setdefault(piece.loop, []).append(piece)
+        return next(filter(None, (self._walk(flow, each) for each in walks.values())), None)
+
+    def _takes_newest(self, call: Call, frame: Frame | None) -> bool:
+        if call.spelled in HISTORY_WINDOWS:
+            return "first" not in self.graph.strings(call.keywords, frame)
+        chain = [call]
+        while isinstance(chain[-1].function, Field) and isinstance(inner := chain[-1].function.base, Call):
+            chain.append(inner)
+        words = [word for each in chain for part in each.arguments for word in self.graph.strings(part, frame)]
+        is_range = call.spelled == "lrange" and len(call.arguments) == 3 and text_of(call.arguments[1]).startswith("-")
+        is_limited = any(each.spelled == "limit" for each in chain) and bool(re.search(r"desc|, -1|\(\W-", text_of(call)))
+        return is_range or is_limited or any(map(_NEWEST_ROWS.search, words))
+
+    @staticmethod
+    def _reorders(settings: Value | None) -> bool:
+        key = getattr(settings, "entries", {}).get("key")
+        return key is not None and not _STORED_ORDER.search(text_of(key))
+
+    def _is_window(self, cut: Slice, flow: Turn) -> bool:
+        lower = cut.lower
+        if lower is None or not self.history.has_past(Source(cut.base, (), flow.frame)):
+            return False
+        if isinstance(lower, Const) and isinstance(lower.value, int):
+            if lower.value < 0:
+                return lower.value < -1 and cut.upper is None
+            guards = [(guard, flow.frame) for guard in cut.place.guards()]
+            return cut.upper is None and self.positions.timing(guards) is Timing.MOVING and not self.names(guards, "system")
+        if isinstance(lower, Operation) and lower.operator == "len" and self.history.holds_turns(lower.parts[0]):
+            return False
+        return not self.is_boundary(lower, flow.frame)
+
+    def is_boundary(self, index: Value, frame: Frame | None) -> bool:
+        """Whether an index only passes the leading system messages, or finds the last compaction block."""
+        values = self.positions.inputs(index, frame)
+        guards = [(guard, None) for value in values for guard in value.place.guards()]
+        guards += [(guard, frame) for use in index.uses for guard in use.place.guards()]
+        guards += [(Guard(value, True), None) for value in values if isinstance(value, Operation)]
+        if self.names(guards, "compaction"):
+            return True
+        subtracts = any(isinstance(value, Operation) and value.operator in ("-", "negative") for value in values)
+        by_size = any(isinstance(each, Operation) and each.operator == ">" for guard, _ in guards for each in computed_from([guard.test]))
+        counts_system = any(isinstance(value, Operation) and value.operator == "len" and "sys" in (value.parts[0].name or "") for value in values)
+        return not subtracts and (counts_system or (self.names(guards, "system") and not by_size))
+
+    def names(self, conditions: list[tuple[Guard, Frame | None]] | list[tuple[Guard, None]], word: str) -> bool:
+        """Whether a test compares with this word, or with an enum member or class named after it."""
+        for guard, frame in conditions:
+            for value in (*computed_from([guard.test])[:40], *self.positions.inputs(guard.test, frame)):
+                name = value.value if isinstance(value, Const) else value.key if isinstance(value, Field) else None
+                if str(name or getattr(value, "identifier", "")).lower().removesuffix("message") == word:
+                    return True
+        return False
+
+    def _walk(self, flow: Turn, walks: list[Piece]) -> Cut | None:
+        first = walks[0]
+        write, loop, frame = first.fact, first.loop, first.item.frame if first.item else None
+        if not isinstance(write, Write) or not loop:
+            return None
+        exits = stops_early(loop, write)
+        if exits and is_reversed(loop):
+            if self.names([(guard, frame) for guard in exits], "compaction"):
+                return None
+            return Cut(Loss.WINDOW, min((guard.test for guard in exits), key=lambda test: test.order), flow)
+        guards = [guards_in_loop(each.fact, loop) for each in walks if isinstance(each.fact, Write)]
+        common = [guard for guard in guards[0] if all(guard in others for others in guards)]
+        test = deciding_test(first) or write
+        if self.positions.timing((guard, frame) for guard in common) is Timing.MOVING:
+            return Cut(Loss.WINDOW if is_reversed(loop) else Loss.MIDDLE, test, flow)
+        selective = [guard for guard in common if self._can_drop(first, guard, frame)]
+        is_occasional = self.positions.timing(conditions_along(flow.onward())) is Timing.MOVING
+        if selective and (self.replaces_store(flow) or is_occasional or self._tests_changing_flag(selective)):
+            return Cut(Loss.MIDDLE, test, flow)
+        return None
+
+    def replaces_store(self, flow: Turn) -> bool:
+        """Whether the list is made from the stored history and then takes its place, while the conversation lives."""
+        writes = [each.via for each in flow.onward() if isinstance(each.via, Write) and each.via.action in (Action.ASSIGN, Action.SPLICE)]
+        stores = any(isinstance(each.value, Slot) for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY))
+        if writes:
+            return (stores or writes[0].action is Action.SPLICE) and self.cadence.is_late(writes[0])
+        return flow.tag.phase is Phase.KEPT and not any(isinstance(each.value, Slot) for each in flow.onward())
+
+    def _can_drop(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
+        """False for a test that only leaves out system messages, or messages with no content."""
+        assert walk.element
+        tested = [each for each in self.positions.inputs(guard.test, frame)]
+        if walk.element not in computed_from([guard.test]):
+            return False
+        turns = [samples.message(role) for role in ("user", "assistant")]
+        if all(assuming(self.graph, walk.element, turn).ensures([guard], frame) for turn in turns):
+            return False
+        is_presence = all(not isinstance(each, Const) or not each.value for each in tested)
+        keys = {each.key for each in tested if isinstance(each, Field)} - {"strip", "get"}
+        return not (is_presence and keys <= {"content", "role", "tool_calls"} and not any(isinstance(each, Operation) and each.operator in ("in", "not in", "!=") for each in tested))
+
+    def _tests_changing_flag(self, guards: list[Guard]) -> bool:
+        keys = {each.key for guard in guards for each in computed_from([guard.test])[:20] if isinstance(each, Field)}
+        flags = [(write, reached[0][1]) for write, reached in self.history.mutations.items() if write.constant_key in keys - {"content", "role"}]
+        return any(len(mutation.alias.inside) == 1 and self.cadence.is_late(write) for write, mutation in flags)
+
+    @cached_property
+    def assemblies(self) -> list[Assembly]:
+        found = []
+        for flow in self.history.of(Role.HISTORY):
+            if isinstance(flow.value, Slot) or flow.tag.phase is Phase.NEW:
+                continue
+            pieces = [each for each in self.history.pieces(flow) if self._is_part(each, flow)]
+            past = [index for index, piece in enumerate(pieces) if piece.shape is not Shape.ITEM and self.history.has_past(piece.source)]
+            if past and len(pieces) > 1:
+                inner = pieces[past[0] : past[-1] + 1]
+                turns = [pieces[index] for index in past]
+                between = [piece for piece in inner if piece not in turns and not _in_loop_of(piece, turns)]
+                before, after = ([each for each in part if not _in_loop_of(each, turns)] for part in (pieces[: past[0]], pieces[past[-1] + 1 :]))
+                found.append(Assembly(flow, before, turns, between, after, self._cut_in(turns[-1])))
+        return found
+
+    @staticmethod
+    def _is_part(piece: Piece, flow: Turn) -> bool:
+        return not (isinstance(piece.fact, Write) and piece.fact.action is Action.SPLICE)
+
+    def _unjoined(self, piece: Piece) -> Iterator[Turn]:
+        """The lists that a piece is a plain copy or selection of."""
+
+        def is_plain(flow: Turn) -> bool:
+            is_joined = sum(each.shape is not Shape.WALK for each in self.history.pieces(flow)) > 1 if not flow.path else False
+            return flow.tag.role is Role.HISTORY and not isinstance(flow.value, Slot) and not is_joined
+
+        for start in self.history.at(Role.HISTORY, piece.source):
+            yield from start.upstream(is_plain) if is_plain(start) else ()
+
+    def _cut_in(self, piece: Piece) -> Cut | None:
+        cuts = (self._selections.get(flow) for flow in self._unjoined(piece))
+        return next((cut for cut in cuts if cut and cut.loss is Loss.WINDOW and not isinstance(cut.fact, Copy)), None)
+
+    def head_of(self, piece: Piece) -> Slice | None:
+        slices = (flow.value for flow in self._unjoined(piece) if not flow.path)
+        return next((each for each in slices if isinstance(each, Slice) and each.upper and not isinstance(each.lower, Operation)), None)
+
+    def _joined(self, assembly: Assembly, tail: Cut) -> Cut | None:
+        """What a tail of the history amounts to, given what is put before it."""
+        flow, fact = assembly.flow, assembly.flow.fact
+        assert fact
+        heads = [head for piece in assembly.turns[:-1] if (head := self.head_of(piece))]
+        if isinstance(tail.fact, Slice) and any(same_bound(head.upper, tail.fact.lower) for head in heads):
+            return Cut(Loss.ORDER, assembly.between[0].fact, flow) if assembly.between and not self._at_start(heads) else None
+        added = [piece for piece in assembly.before + assembly.between if not self._is_kept_message(piece)]
+        if any(map(self.is_compaction, added)):
+            return None
+        if isinstance(assembly.turns[-1].fact, Write) and assembly.turns[-1].shape is Shape.LIST:
+            fact = assembly.turns[-1].fact
+        if any(map(self._is_summary, added)):
+            return Cut(Loss.SUMMARY, fact, flow, tail.fact)
+        if heads or any(self._is_kept_message(piece) for piece in assembly.before):
+            return Cut(Loss.MIDDLE, fact, flow, tail.fact)
+        return tail
+
+    def _at_start(self, heads: list[Slice]) -> bool:
+        return all(isinstance(head.upper, Const) and head.upper.value == 1 for head in heads)
+
+    def _is_kept_message(self, piece: Piece) -> bool:
+        flows = self.graph.trace(*piece.source[:3])[:6] if piece.shape is Shape.ITEM else []
+        return any(isinstance(flow.value, Index) and self.positions.is_message(flow.value) for flow in flows)
+
+    def messages_in(self, piece: Piece) -> list[tuple[Value, Frame | None]]:
+        source = piece.item or piece.source
+        origins = self.graph.origins(source.value, ("[]",) if piece.shape is Shape.LIST else (), source.frame)
+        return [(flow.value, flow.frame) for flow in origins if isinstance(flow.value, Value) and is_built(self.graph, flow.value)]
+
+    def is_compaction(self, piece: Piece) -> bool:
+        """Whether a piece holds what an on-demand compaction returned."""
+        compactions = [each.call for each in self.history.route.requests if each.asks_for_compaction(self.graph)]
+        source = piece.source
+        path = ("[]", "content") if piece.shape is Shape.LIST else ("content",)
+        flows = self.graph.trace(source.value, path, source.frame)
+        named = any("compaction" in self.graph.strings(message, frame) for message, frame in self.messages_in(piece))
+        return named or any(flow.value in compactions and flow.path[-1:] != ("text",) for flow in flows)
+
+    def _is_summary(self, piece: Piece) -> bool:
+        for message, frame in self.messages_in(piece):
+            is_fixed = all(isinstance(flow.value, Const) for flow in self.graph.origins(message, ("content",), frame))
+            is_prompt = self.history.role_of(message, frame) == "system" and "summar" not in text_of(message).lower()
+            if not is_prompt and not (is_fixed and self.graph.is_fully_known(message, ("content",), frame)):
+                return True
+        return False
+
+    def _mutation(self, write: Write, reached: list[tuple[Turn, Mutation]]) -> Cut | None:
+        whole = [(flow, mutation) for flow, mutation in reached if not mutation.alias.inside and flow.tag.phase is not Phase.NEW]
+        if not whole:
+            return None
+        stored = [each for each in whole if self.history.is_store(each[0])]
+        flow, mutation = (stored or whole)[0]
+        frame = self.graph.mutations.frame(mutation, flow.frame)
+        conditions = conditions_of(write, mutation.alias.sites, frame)
+        is_moving = self.positions.timing(conditions) is Timing.MOVING
+        if not is_moving and self.names([each for each in conditions if not each[0].early][:2], "system") and write.constant_key == 0:
+            return None
+        loss = self._loss(write, frame, bool(stored), is_moving)
+        return Cut(loss, write, flow) if loss else None
+
+    def _loss(self, write: Write, frame: Frame | None, is_stored: bool, is_moving: bool) -> Loss | None:
+        key = write.key
+        match write.action:
+            case Action.DELETE if key and not self.is_newest(key, frame) and not isinstance(write.constant_key, str):
+                if self._drains(write) or not (is_stored or is_moving or not isinstance(key, Const)):
+                    return None
+                return Loss.WINDOW if write.constant_key == 0 else Loss.MIDDLE
+            case Action.REMOVE if not write.place.handler:
+                return Loss.MIDDLE
+            case Action.SPLICE if isinstance(key, Slice) and key.upper and not same_bound(key.lower, key.upper):
+                if write.value and not (isinstance(write.value, Const) or not write.value.operands()):
+                    piece = Piece(Shape.LIST, Source(write.value, (), frame), write)
+                    return None if self.is_compaction(piece) or self.history.has_past(piece.source) else Loss.SUMMARY
+                return Loss.MIDDLE if key.lower else Loss.WINDOW
+            case Action.INSERT | Action.SPLICE if key and write.value and not self._refills(write):
+                if isinstance(key, Slice) and not key.upper:
+                    return None
+                if is_stored:
+                    return Loss.ORDER if self.cadence.is_late(write) and not self.is_newest(key, frame) and self._outlives(write) else None
+                return None if isinstance(key, Const | Slice) or self.is_boundary(key, frame) or self.is_newest(key, frame) else Loss.ORDER
+            case Action.SORT if write.call and self._reorders(write.call.keywords):
+                return Loss.ORDER
+        return None
+
+    def _outlives(self, write: Write) -> bool:
+        """False for an insert into a working copy that is made anew for each turn."""
+        target = write.target
+        return not isinstance(target, Copy | Operation) or target.place.loops != write.place.loops
+
+    def _refills(self, write: Write) -> bool:
+        flows = self.history.of(Role.HISTORY)
+        return any(piece.fact is write and piece.shape is Shape.WALK for flow in flows for piece in self.history.pieces(flow))
+
+    def _drains(self, write: Write) -> bool:
+        """Whether each message that is popped goes on into the next list."""
+        popped = write.call
+        return popped is not None and any(flow.value is popped for flow in self.history.of(Role.MESSAGE))
+
+    def is_newest(self, index: Value, frame: Frame | None) -> bool:
+        if isinstance(index, Const):
+            return index.value == -1
+        if isinstance(index, Operation) and index.operator in ("-", "len"):
+            counted = index.parts[0]
+            by_one = index.operator == "len" or (isinstance(index.parts[1], Const) and index.parts[1].value == 1)
+            return by_one and (index.operator == "len" or (isinstance(counted, Operation) and counted.operator == "len"))
+        return False
+
+
+def same_bound(first: Value | None, second: Value | None) -> bool:
+    return bool(first and second) and (first is second or (not isinstance(first, Choice) and text_of(first) == text_of(second)))  # type: ignore[arg-type]
+
+
+def _in_loop_of(piece: Piece, turns: list[Piece]) -> bool:
+    """Whether a piece is added by the same loop that walks the history, as a converter's extra messages are."""
+    return any(each.loop and each.loop in piece.fact.place.loops for each in turns)

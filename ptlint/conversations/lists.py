@@ -1,0 +1,170 @@
+"""A list as the pieces that it is put together from: single items, other lists, and lists walked by a loop."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Copying,
+    Each,
+    Fact,
+    Index,
+    Items,
+    Loop,
+    Mapping,
+    Operation,
+    Param,
+    Position,
+    Slice,
+    Spread,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import Frame, Site
+from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
+from ptlint.knowledge.effects import LOGGING_CALL
+from ptlint.knowledge.senders import HISTORY_FILTERS, HISTORY_WINDOWS
+
+_MOST_OPERANDS = 300
+
+
+class Shape(Enum):
+    ITEM = auto()
+    LIST = auto()
+    WALK = auto()  # an item made from each element of another list
+
+
+class Piece(NamedTuple):
+    shape: Shape
+    source: Source  # the item, the list, or the list that is walked
+    fact: Fact  # the item in a literal, or the write that adds it
+    item: Source | None = None  # for a walk, what is added
+    element: Value | None = None  # for a walk, what it is made from
+
+    @property
+    def loop(self) -> Loop | None:
+        return loop_of(self.element) if self.element else None
+
+
+def loop_of(element: Value) -> Loop | None:
+    if isinstance(element, Each):
+        return element.loop
+    if isinstance(element, Index) and isinstance(element.index, Position):
+        return element.index.loop
+    return element.place.loops[-1] if element.place.loops else None
+
+
+def pieces_of(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Piece]:
+    """In the order that they end up in, as far as the order of the statements shows."""
+    pieces: list[Piece] = []
+    match value:
+        case Items():
+            pieces = [Piece(Shape.LIST if isinstance(each, Spread) else Shape.ITEM, Source(each, (), frame), each) for each in value.items]
+        case Operation(operator="+"):
+            pieces = [Piece(Shape.LIST, Source(part, (), frame), part) for part in value.parts]
+        case Choice() | Const():
+            return []
+    mutations = graph.mutations.of(value, ())
+    for mutation in sorted(mutations, key=lambda each: (each.alias.sites[0].call if each.alias.sites else each.write).order):
+        write = mutation.write
+        if not write.value or write.action in (Action.STORE, Action.ASSIGN, Action.UPDATE):
+            continue
+        added = Source(write.value, (), graph.mutations.frame(mutation, frame), write)
+        shape = Shape.ITEM if write.action in (Action.APPEND, Action.INSERT) else Shape.LIST
+        piece = Piece(shape, added, write)
+        if not grows(graph, write) and (element := _walked_element(write, mutation.alias.sites)):
+            at = added.frame if element.place.function is write.place.function else frame
+            piece = Piece(Shape.WALK, Source(element.operands()[0], (), at, write), write, added, element)
+        at_front = write.action is Action.INSERT and write.constant_key == 0
+        pieces.insert(0 if at_front else len(pieces), piece)
+    return pieces
+
+
+def _walked_element(write: Write, sites: tuple[Site, ...]) -> Value | None:
+    """The element of an enclosing loop that the written value is made from. That of the outermost loop wins."""
+    loops = write.place.loops or (sites[0].call.place.loops if sites else ())
+    values: list[Value] = [write.value] if write.value else []
+    if not write.place.loops and sites:
+        values = list(sites[0].call.operands())
+    if not loops or (isinstance(write.target, Param) and not sites):
+        return None
+    born_in = write.target.place.loops if isinstance(write.target, Items) else ()
+    elements = [each for each in computed_from(values) if _is_element(each) and loop_of(each) in loops]
+    elements = [each for each in elements if loop_of(each) not in born_in]
+    return min(elements, key=lambda each: loops.index(loop_of(each)), default=None)
+
+
+def _is_element(value: Value) -> bool:
+    if isinstance(value, Index):
+        popped = any(isinstance(use, Call) and use.spelled in ("pop", "popleft") for use in value.uses)
+        counted = isinstance(value.index, Position) or (isinstance(value.index, Choice) and value.index.loop)
+        return bool(popped or counted)
+    return isinstance(value, Each)
+
+
+def computed_from(values: list[Value]) -> list[Value]:
+    """The values, and all that they are computed from or filled with in their own function."""
+    found = dict.fromkeys(values)
+    pending = list(found)
+    for value in pending:
+        written = [use.value for use in value.uses if isinstance(use, Write) and use.target is value and use.value]
+        for part in (*value.operands(), *(written if isinstance(value, Items) or value.name else ())):
+            if part not in found and len(pending) < _MOST_OPERANDS:
+                found[part] = None
+                pending.append(part)
+    return pending
+
+
+def whole_list_sources(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
+    """The lists that this one is, or is a slice of."""
+    value = flow.value
+    if flow.path:
+        yield from graph.sources.of(value, flow.path, flow.frame)
+        return
+    yield from graph.sources.direct(value, (), flow.frame)
+    if isinstance(value, Slice):
+        yield Source(value.base, (), flow.frame)
+    elif isinstance(value, Call) and value.spelled in HISTORY_WINDOWS | HISTORY_FILTERS and not graph.calls.callees(value):
+        yield Source(value.arguments[0], (), flow.frame) if value.arguments else Source(value.keywords, ("messages",), flow.frame)
+
+
+def list_sources(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
+    """Every list whose items end up in this one, changed or not."""
+    yield from whole_list_sources(graph, flow)
+    if not flow.path and isinstance(flow.value, Items | Operation):
+        pieces = pieces_of(graph, flow.value, flow.frame)
+        yield from (piece.source for piece in pieces if piece.shape is not Shape.ITEM)
+
+
+def grows(graph: Graph, write: Write) -> bool:
+    """Whether a write adds to a list that is already in use, as opposed to filling a new one."""
+    born = write.target
+    while isinstance(born, Choice) and born.options:
+        born = born.options[0].value
+    if not isinstance(born, Items | Copy | Operation | Call | Slice):
+        return not isinstance(born, Param | Const)
+    writers = {each.alias.sites[0].call for each in graph.mutations.of(born, ()) if each.alias.sites}
+    loops = [loop for loop in write.place.loops if loop not in born.place.loops]
+    return any(
+        (use.order < write.order or any(loop in use.place.loops for loop in loops)) and _hands_on(use, writers)
+        for use in (*born.uses, *write.target.uses)
+    )
+
+
+def _hands_on(use: Fact, writers: set[Call]) -> bool:
+    """Whether a use passes the whole list to a call that does not fill it."""
+    match use:
+        case Call():
+            return use.meaning is None and use not in writers and not LOGGING_CALL.match(use.spelled)
+        case Mapping():
+            return not writers.intersection(use.uses)
+        case Operation(operator="+") | Spread() | Slice() | Items() | Copy(kind=Copying.SHALLOW | Copying.DEEP):
+            return any(_hands_on(onward, writers) for onward in use.uses)
+    return False

@@ -1,0 +1,140 @@
+"""Whether a test treats a message the same way on every request, or by where it now stands in the history."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+from ptlint.conversations.history import History, Turn
+from ptlint.conversations.lists import computed_from
+from ptlint.facts.records import (
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Copying,
+    Each,
+    Fact,
+    Guard,
+    Index,
+    Loop,
+    Operation,
+    Param,
+    Position,
+    Slice,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import Frame, Site
+from ptlint.flow.inputs import local_inputs
+from ptlint.flow.memo import remembered
+from ptlint.flow.sources import Source
+from ptlint.knowledge.effects import Changing, volatility_of
+
+_ORDERINGS = ("<", "<=", ">", ">=")
+Condition = tuple[Guard, Frame | None]
+
+
+class Timing(IntEnum):
+    FIXED = 0  # depends on the message alone
+    NEWEST = 1  # picks the last message
+    MOVING = 2  # depends on its age, or on the size of the history
+
+
+def is_reversed(loop: Loop) -> bool:
+    for value in computed_from([loop.source] if loop.source else [])[:8]:
+        counts_down = isinstance(value, Call) and value.spelled == "range" and len(value.arguments) == 3
+        if counts_down or (isinstance(value, Copy) and value.kind is Copying.REVERSED):
+            return True
+    return False
+
+
+def stops_early(loop: Loop, inside: Fact) -> list[Guard]:
+    """The conditions under which a loop is left before its end."""
+    body = inside.place.function.lowered
+    jumps = [jump for jump in (body.jumps if body else []) if jump.kind in ("break", "return")]
+    return [guard for jump in jumps if jump.place.loops[-1:] == (loop,) for guard in jump.place.guards(loop)]
+
+
+def conditions_along(flows: Iterable[Turn]) -> list[Condition]:
+    found: list[Condition] = []
+    for flow in flows:
+        found += [(guard, flow.frame) for guard in flow.guards]
+        if isinstance(flow.via, Write):
+            found += [(guard, flow.frame) for guard in flow.via.place.guards()]
+    return found
+
+
+def conditions_of(write: Write, sites: tuple[Site, ...], frame: Frame | None) -> list[Condition]:
+    """The guards of a write, and of the calls that lead to it."""
+    found = [(guard, frame) for guard in write.place.guards()]
+    for site in sites[::-1]:
+        frame = frame.outer if frame else None
+        found += [(guard, frame) for guard in site.call.place.guards()]
+    return found
+
+
+class Positions:
+    def __init__(self, history: History) -> None:
+        self.history, self.graph = history, history.graph
+
+    def timing(self, conditions: Iterable[Condition]) -> Timing:
+        return max((self._timing(guard.test, frame) for guard, frame in conditions), default=Timing.FIXED)
+
+    @remembered()
+    def inputs(self, value: Value, frame: Frame | None) -> list[Value]:
+        def stop(each: Value) -> bool:
+            return isinstance(each, Each | Position) or self.history.holds_turns(each) or self.is_message(each)
+
+        flows = local_inputs(self.graph, Source(value, (), frame), stop)
+        return [flow.value for flow in flows if isinstance(flow.value, Value)]
+
+    def is_message(self, value: Value) -> bool:
+        return isinstance(value, Each | Index) and self.history.holds_turns(value.base)
+
+    def counts_messages(self, value: Value) -> bool:
+        return isinstance(value, Position) and any(map(self.history.holds_turns, computed_from([value.base])[:12]))
+
+    @remembered(Timing.FIXED)
+    def _timing(self, test: Value, frame: Frame | None) -> Timing:
+        flows = local_inputs(self.graph, Source(test, (), frame), lambda each: not _is_logic(each, self.history))
+        leaves = [(flow.value, flow.frame) for flow in flows if isinstance(flow.value, Value)]
+        return max(self._comparison(value, at) for value, at in leaves)
+
+    def _comparison(self, test: Value, frame: Frame | None) -> Timing:
+        if isinstance(test, Choice) and test.loop and len(test.options) > 1:  # a flag that a backward walk sets
+            return Timing.MOVING if is_reversed(test.loop) else Timing.FIXED
+        if not isinstance(test, Operation) or _is_logic(test, self.history) or len(test.parts) < 2:
+            return Timing.FIXED
+        sides = [self.inputs(part, frame) for part in test.parts]
+        values = [value for side in sides for value in side]
+        counted = any(map(self.counts_messages, values))
+        against_constant = any(isinstance(part, Const) for part in test.parts)
+        if test.operator in ("==", "!="):
+            is_last = any(self.is_message(part) and _is_last(part) for part in test.parts)
+            return Timing.NEWEST if is_last or (counted and not against_constant) else Timing.FIXED
+        if test.operator in ("in", "not in"):
+            picks = any(isinstance(value, Slice) or self.counts_messages(value) for value in sides[1])
+            return Timing.MOVING if picks or (counted and not isinstance(test.parts[1], Const)) else Timing.FIXED
+        if test.operator not in _ORDERINGS or any(isinstance(p, Const) and p.value in (0, 1) for p in test.parts):
+            return Timing.FIXED
+        if counted:
+            return Timing.FIXED if against_constant and len(values) <= 2 else Timing.MOVING
+        return Timing.MOVING if any(map(self._grows_with_history, values)) else Timing.FIXED
+
+    def _grows_with_history(self, value: Value) -> bool:
+        if isinstance(value, Call):
+            return Changing.CLOCK in map(volatility_of, self.graph.calls.externals(value))
+        is_total = isinstance(value, Choice) and bool(value.loop) and len(value.options) > 1
+        return is_total or self.history.holds_turns(value) or getattr(value, "key", "") == "input_tokens"
+
+
+def _is_logic(value: Value, history: History) -> bool:
+    """Whether a value only combines or hands on the results of tests."""
+    if isinstance(value, Operation):
+        return value.operator in ("and", "or", "not", "bool")
+    return (isinstance(value, Call) and bool(history.graph.calls.callees(value))) or (
+        isinstance(value, Param) or (isinstance(value, Choice) and not value.loop)
+    )
+
+
+def _is_last(value: Value) -> bool:
+    return isinstance(value, Index) and isinstance(value.index, Const) and value.index.value == -1

@@ -1,0 +1,116 @@
+"""Thinking that is removed on purpose, and whether the removal leaves a gap."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from ptlint.conversations import samples
+from ptlint.conversations.blocks import Content
+from ptlint.conversations.filters import assuming, guards_in_loop
+from ptlint.conversations.history import Phase, Role, Turn
+from ptlint.conversations.lists import computed_from
+from ptlint.conversations.positions import Condition, Timing, conditions_along
+from ptlint.conversations.rewrites import Rewrites
+from ptlint.conversations.samples import Kind
+from ptlint.conversations.thinking import Thinking
+from ptlint.conversations.volatility import Volatility
+from ptlint.facts.describe import text_of
+from ptlint.facts.records import Const, Each, Fact, Field, Index, Operation, Param, Position, Slice, Value, Write
+from ptlint.flow.sources import Source
+
+FOR_ONE_REQUEST = "removes thinking for some requests only, so later ones send it again"
+FROM_THE_MIDDLE = "removes thinking from some turns while earlier and later turns keep theirs"
+PART_OF_A_TURN = "keeps only part of a turn's thinking"
+_STRUCTURAL = frozenset({"role", "content", "get", "type"})
+
+
+class Removal(NamedTuple):
+    fact: Fact
+    flow: Turn
+    gap: str | None = None  # how it breaks the chain of thinking blocks, if it does
+    on_model_switch: bool = False
+    always: bool = False
+
+
+class Removals:
+    def __init__(self, thinking: Thinking, rewrites: Rewrites, volatility: Volatility) -> None:
+        self.thinking, self.rewrites, self.volatility = thinking, rewrites, volatility
+        self.history, self.graph, self.positions = rewrites.history, rewrites.graph, rewrites.positions
+
+    @cached_property
+    def all(self) -> list[Removal]:
+        strips = [self._judge(strip) for strip in self.thinking.strips if strip.flow.tag.signed]
+        return [*strips, *self._partial()]
+
+    def _judge(self, strip: Content) -> Removal:
+        flows = list(strip.flow.onward())
+        conditions = conditions_along(flows) + [(guard, each.frame) for each in flows[:1] if each.fact for guard in each.fact.place.guards()]
+        reach = next((self.rewrites.reaches[each.via] for each in flows if each.via in self.rewrites.reaches), None)  # type: ignore[index]
+        conditions += reach.conditions if reach else []
+        is_lasting = reach.is_stored if reach else strip.flow.tag.phase is not Phase.WIRE
+        own = [each for each in conditions if not each[0].early or each[0].test.place.loops or each[1]]
+        fact = reach.mutation.write if reach else strip.fact
+        if switch := next((guard.test for guard, _ in self._with_callers(own, fact) if re.search(r"model", text_of(guard.test))), None):
+            return Removal(fact, strip.flow, None if is_lasting else FOR_ONE_REQUEST, on_model_switch=bool(switch))
+        is_old = strip.flow.tag.phase is not Phase.NEW
+        if is_old and (any(map(self._picks_turns, own)) or (reach and self._is_inner(reach.mutation.alias.selectors))):
+            return Removal(fact, strip.flow, FROM_THE_MIDDLE)
+        if not is_lasting:
+            if occasion := next(filter(None, map(self._occasion, own)), None):
+                return Removal(occasion, strip.flow, FOR_ONE_REQUEST)
+            if handled := next((each.fact for each in flows if each.fact and each.fact.place.handler), None):
+                return Removal(handled, strip.flow, FOR_ONE_REQUEST)
+        is_plain = self.positions.timing(own) is Timing.FIXED and all(self._is_about_message(each) for each in own)
+        return Removal(fact, strip.flow, always=is_plain and not reach)
+
+    def _with_callers(self, conditions: list[Condition], fact: Fact) -> list[Condition]:
+        sites = self.graph.calls.callers(fact.place.function)
+        return conditions + [(guard, None) for site in sites for guard in site.call.place.guards() if not guard.early]
+
+    def _is_about_message(self, condition: Condition) -> bool:
+        return any(isinstance(each, Each | Position | Index) for each in self.positions.inputs(condition[0].test, condition[1]))
+
+    def _picks_turns(self, condition: Condition) -> bool:
+        """Whether a test sorts assistant turns by what is in them, which has nothing to do with their age."""
+        inputs = self.positions.inputs(condition[0].test, condition[1])
+        if not self._is_about_message(condition) or self.positions.timing([condition]) is not Timing.FIXED:
+            return False
+        words = {each.value for each in inputs if isinstance(each, Const)} | {each.key for each in inputs if isinstance(each, Field)}
+        by_size = any(isinstance(each, Operation) and each.operator in (">", "<", "%") for each in inputs)
+        return by_size or bool(words & {"tool_use", "tool_calls", "stop_reason"})
+
+    @staticmethod
+    def _is_inner(selectors: tuple[Value, ...]) -> bool:
+        first = selectors[0] if selectors else None
+        if isinstance(first, Slice):
+            return bool(first.upper and first.lower) and not (isinstance(first.lower, Const) and first.lower.value == 1)
+        if isinstance(first, Index):
+            return isinstance(first.index, Param) or (isinstance(first.index, Const) and first.index.value not in (-2, -1, 0, 1))
+        return False
+
+    def _occasion(self, condition: Condition) -> Value | None:
+        """The test, if it holds for some requests and not for later ones."""
+        guard, frame = condition
+        if self._is_about_message(condition):
+            return None
+        changes = self.volatility.survey([Source(guard.test, (), frame)], as_test=True).changes
+        choices = [use for use in self.history.lists if any(guard in option.guards for option in getattr(use, "options", ()))]
+        return next(iter(choices), guard.test) if any(not each.between_runs for each in changes) else None  # type: ignore[return-value]
+
+    def _partial(self) -> Iterator[Removal]:
+        """Filters that tell one thinking block of a turn from another, by its position or size."""
+        for content in self.thinking.blocks.contents:
+            for walk in content.walks if content.flow.tag.signed and Kind.TEXT in content.kept else ():
+                assert walk.element and walk.item and isinstance(walk.fact, Write)
+                for guard in guards_in_loop(walk.fact, walk.loop):
+                    kinds = (Kind.THINKING, Kind.TEXT)
+                    thinking, text = (assuming(self.graph, walk.element, samples.block(kind, True)).truth(guard.test, walk.item.frame) for kind in kinds)
+                    inputs = computed_from([guard.test])[:20]
+                    is_counted = any(isinstance(each, Position) or getattr(each, "loop", None) and not isinstance(each, Each) for each in inputs)
+                    picks_one = any(isinstance(each, Operation) and each.operator in ("==", "!=") and walk.element in each.parts for each in inputs)
+                    if thinking is None and text is guard.truth and (is_counted or picks_one):
+                        yield Removal(guard.test, content.flow, PART_OF_A_TURN)
+        for flow in self.history.of(Role.CONTENT):
+            if flow.tag.signed and isinstance(flow.value, Slice) and "think" in (flow.value.base.name or ""):
+                yield Removal(flow.value, flow, PART_OF_A_TURN)

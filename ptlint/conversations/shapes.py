@@ -1,0 +1,49 @@
+"""Reading a message or block that the project builds, whether as a dict or as an object."""
+
+from ptlint.facts.records import Call, Field, Mapping, Value
+from ptlint.flow.calls import Frame
+from ptlint.flow.graph import Graph
+from ptlint.flow.slots import Slot
+from ptlint.knowledge.senders import MESSAGE_CLASSES
+
+
+def is_built(graph: Graph, value: Value | Slot) -> bool:
+    if isinstance(value, Call):
+        return bool(graph.calls.constructed(value)) or (value.spelled[:1].isupper() and not graph.calls.callees(value))
+    return isinstance(value, Mapping)
+
+
+def entries_of(graph: Graph, value: Value) -> dict[str, Value]:
+    if isinstance(value, Mapping):
+        return value.entries
+    if not isinstance(value, Call):
+        return {}
+    classes = graph.calls.constructed(value)
+    constructor = next(iter(graph.calls.callees(value)), None)
+    names: list[str] = ["content"] if value.spelled in MESSAGE_CLASSES else []
+    if constructor:
+        names = list(graph.project.body(constructor.function).parameters)[1:]
+    elif classes:
+        names = list(graph.names.record_fields(classes[0]))
+    return dict(zip(names, value.arguments, strict=False)) | value.keywords.entries
+
+
+def spreads_of(value: Value) -> list[Value]:
+    return value.spreads if isinstance(value, Mapping) else value.keywords.spreads if isinstance(value, Call) else []
+
+
+def label_of(graph: Graph, value: Value, key: str, frame: Frame | None) -> str | None:
+    """The one string that a message's `role` or a block's `type` is, if it can only be one."""
+    if isinstance(value, Call) and key == "role" and value.spelled in MESSAGE_CLASSES:
+        return MESSAGE_CLASSES[value.spelled]
+    given = entries_of(graph, value).get(key)
+    if isinstance(given, Field):  # a member of an enum, or a copy of another message's
+        return given.key.lower() if given.key.isupper() else None
+    if given is None:
+        classes = graph.calls.constructed(value) if isinstance(value, Call) else []
+        slots = [slot for cls in classes if (slot := graph.slots.attribute(cls, key))]
+        given = next((default for slot in slots for default in graph.slots.defaults(slot)), None)
+    if given is None or not graph.is_fully_known(given, (), frame):
+        return None
+    labels = set(graph.constants(given, (), frame))
+    return str(labels.pop()) if len(labels) == 1 else None

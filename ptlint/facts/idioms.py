@@ -1,0 +1,203 @@
+"""Calls that are another spelling of a plain fact: `list(x)` is a copy, `filter()` a loop, `x.pop(0)` a write."""
+
+import ast
+
+from ptlint.facts.builder import Builder
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Copying,
+    Each,
+    Field,
+    Guard,
+    Index,
+    Items,
+    Loop,
+    Mapping,
+    Operation,
+    Option,
+    Slice,
+    Spread,
+    Text,
+    Value,
+)
+
+_BUILTIN_COPIES = {
+    "frozenset": Copying.UNORDERED,
+    "iter": Copying.SAME,
+    "list": Copying.SHALLOW,
+    "reversed": Copying.REVERSED,
+    "set": Copying.UNORDERED,
+    "sorted": Copying.SORTED,
+    "tuple": Copying.SHALLOW,
+    "vars": Copying.SAME,
+}
+# Copies of the first argument.
+_FUNCTION_COPIES = {
+    **dict.fromkeys(["asdict", "deepcopy", "dump_python", "model_validate", "validate_python"], Copying.DEEP),
+    **dict.fromkeys(["create_task", "ensure_future", "shield", "urlopen", "wait_for"], Copying.SAME),
+    **dict.fromkeys(["enter_async_context", "enter_context", "run_until_complete"], Copying.SAME),
+    **dict.fromkeys(["dump", "dumps", "dump_json"], Copying.ENCODED),
+    **dict.fromkeys(["load", "loads", "model_validate_json", "safe_load", "validate_json"], Copying.DECODED),
+    "copy": Copying.SHALLOW,
+}
+# Copies of the receiver.
+_METHOD_COPIES = {
+    **dict.fromkeys(["dict", "model_dump", "to_dict", "to_param"], Copying.DEEP),
+    **dict.fromkeys(["decode", "encode", "get_final_message", "get_final_response", "json", "parse"], Copying.SAME),
+    **dict.fromkeys(["aread", "read", "result", "until_done", "values", "__enter__", "__aenter__"], Copying.SAME),
+    **dict.fromkeys(["model_dump_json", "to_json"], Copying.ENCODED),
+    "copy": Copying.SHALLOW,
+}
+# Functions that call one of their arguments with the rest, and its position.
+_RUNNERS = {"run_in_executor": 1, "run_in_threadpool": 0, "run_sync": 0, "submit": 0, "to_thread": 0}
+
+
+def lower_call(
+    at: Builder, builtin: str, function: Value, arguments: list[Value], keywords: Mapping, node: ast.AST
+) -> Value:
+    if builtin and (value := _builtin(at, builtin, arguments, keywords, node)):
+        return value
+    name = function.key if isinstance(function, Field) else function.name
+    match name, arguments:
+        case "cast", [_, value]:
+            return value
+        case "partial", [target, *rest]:
+            call = at.call(target, rest, keywords, node)
+            call.deferred = True
+            return call
+        case str(), [_, *_] if len(arguments) > (skipped := _RUNNERS.get(name, len(arguments))):
+            if name != "submit" or isinstance(arguments[0], Field):
+                return at.call(arguments[skipped], arguments[skipped + 1 :], keywords, node)
+        case "get", [Const(value=str(key)), *default] if isinstance(function, Field) and not keywords.entries:
+            return _or_default(at, at.field(function.base, key, False, node), default, node)
+    call = at.call(function, arguments, keywords, node)
+    call.meaning = _method(at, call, function.base, node) if isinstance(function, Field) else None
+    call.meaning = call.meaning or _library_function(at, call, node)
+    if call.meaning:
+        call.meaning.uses.append(call)
+    return call
+
+
+def _or_default(at: Builder, value: Value, default: list[Value], node: ast.AST) -> Value:
+    return at.emit(Operation("default", [value, default[0]]), node) if default else value
+
+
+def _builtin(at: Builder, name: str, arguments: list[Value], keywords: Mapping, node: ast.AST) -> Value | None:
+    match name, arguments:
+        case "len" | "isinstance" | "hasattr" | "bool" | "any" | "all", _:
+            return at.emit(Operation(name, arguments), node)
+        case "str" | "repr", [value]:
+            return at.emit(Text([value]), node)
+        case "dict", [value] if not keywords.operands():
+            return at.emit(Copy(value, Copying.SHALLOW), node)
+        case "dict", _:
+            return at.emit(Mapping(dict(keywords.entries), arguments + keywords.spreads, []), node)
+        case "list" | "set", []:
+            return at.emit(Items([], list if name == "list" else set), node)
+        case "getattr", [base, Const(value=str(key)), *default]:
+            return _or_default(at, at.field(base, key, True, node), default, node)
+        case "getattr", [base, key, *default]:
+            return _or_default(at, at.emit(Index(base, key), node), default, node)
+        case "setattr", [base, Const() as key, value]:
+            at.write(node, Action.ASSIGN, base, key, value)
+        case "next", [base, *default]:
+            return _or_default(at, at.emit(Index(base, at.const(0, node)), node), default, node)
+        case "map" | "filter", [function, source]:
+            return _loop_over(at, name, function, source, node)
+        case _, [value] if name in _BUILTIN_COPIES:
+            return at.emit(Copy(value, _BUILTIN_COPIES[name], keywords), node)
+    return None
+
+
+def _loop_over(at: Builder, name: str, function: Value, source: Value, node: ast.AST) -> Value:
+    place, result = at.place, at.emit(Items([]), node)
+    at.enter(loop := Loop(node, source))
+    loop.element = element = at.emit(Each(source, loop), node)
+    applied = element if isinstance(function, Const) else at.call(function, [element], at.emit(Mapping({}, [], []), node), node)
+    if name == "filter":
+        at.assume(Guard(applied, True))
+    at.write(node, Action.APPEND, result, None, element if name == "filter" else applied)
+    at.place = place
+    return result
+
+
+def _library_function(at: Builder, call: Call, node: ast.AST) -> Value | None:
+    keywords = call.keywords
+    match call.spelled, call.arguments:
+        case "deque", _:
+            base = call.arguments[0] if call.arguments else at.emit(Items([]), node)
+            bound = keywords.entries.get("maxlen") or next(iter(call.arguments[1:]), None)
+            bounded = bound is not None and not (isinstance(bound, Const) and bound.value is None)
+            return at.emit(Copy(base, Copying.BOUNDED if bounded else Copying.SHALLOW), node)
+        case "defaultdict" | "OrderedDict", _:
+            return at.emit(Mapping({}, [], []), node)
+        case "replace" | "evolve", [base] if keywords.operands():
+            return at.emit(Mapping(dict(keywords.entries), [base, *keywords.spreads], []), node)
+        case "field" | "Field" | "PrivateAttr", _:
+            if factory := keywords.entries.get("default_factory"):
+                empty = at.emit(Mapping({}, [], []), node)
+                return _builtin(at, factory.name or "", [], empty, node) or at.call(factory, [], empty, node)
+            return keywords.entries.get("default") or next(iter(call.arguments), None)
+        case "chain", _:
+            return at.emit(Items([at.emit(Spread(part), node) for part in call.arguments]), node)
+        case "islice", [base, lower, upper]:
+            return at.emit(Slice(base, lower, None if isinstance(upper, Const) and upper.value is None else upper), node)
+        case "dedent" | "cleandoc", [text]:
+            return at.emit(Text([text]), node)
+        case name, [value, *_] if name in _FUNCTION_COPIES:
+            return at.emit(Copy(value, _FUNCTION_COPIES[name], keywords), node)
+    return None
+
+
+def _method(at: Builder, call: Call, base: Value, node: ast.AST) -> Value | None:
+    def write(action: Action, key: Value | None = None, value: Value | None = None) -> None:
+        at.write(node, action, base, key, value, call)
+
+    def item(key: Value) -> Value:
+        if isinstance(key, Const) and isinstance(key.value, str):
+            return at.field(base, key.value, False, node)
+        return at.emit(Index(base, key), node)
+
+    keywords = call.keywords
+    match call.spelled, call.arguments:
+        case "append" | "add", [value]:
+            write(Action.APPEND, None, value)
+        case "extend", [value]:
+            write(Action.EXTEND, None, value)
+        case "insert", [index, value]:
+            write(Action.INSERT, index, value)
+        case "appendleft", [value]:
+            write(Action.INSERT, at.const(0, node), value)
+        case "update", _:
+            write(Action.UPDATE, None, call.arguments[0] if call.arguments else keywords)
+        case "remove", [value]:
+            write(Action.REMOVE, value)
+        case "clear" | "sort" | "reverse", []:
+            write(Action[call.spelled.upper()])
+        case "pop" | "popleft", _:
+            key = call.arguments[0] if call.arguments else at.const(-1 if call.spelled == "pop" else 0, node)
+            write(Action.DELETE, key)
+            return _or_default(at, item(key), call.arguments[1:], node)
+        case "setdefault", [key, value]:
+            write(Action.STORE, key, value)
+            return at.emit(Choice([Option(item(key)), Option(value)]), node)
+        case "get", [key, *default]:
+            return _or_default(at, item(key), default, node)
+        case "join", [parts]:
+            return at.emit(Text([base, parts]), node)
+        case "format" | "render" | "substitute" | "safe_substitute" | "format_map", _:
+            return at.emit(Text([base, *call.arguments, *keywords.operands()]), node)
+        case "model_copy" | "copy", [] if update := keywords.entries.get("update"):
+            entries = dict(update.entries) if isinstance(update, Mapping) else {}
+            return at.emit(Mapping(entries, [base] if entries else [base, update], []), node)
+        case "_replace" | "replace" | "override", [] if keywords.entries:
+            return at.emit(Mapping(dict(keywords.entries), [base], []), node)
+        case "model_copy", []:
+            return at.emit(Copy(base, Copying.DEEP if "deep" in keywords.entries else Copying.SHALLOW), node)
+        case name, [] if name in _METHOD_COPIES:
+            return at.emit(Copy(base, _METHOD_COPIES[name], keywords), node)
+    return None

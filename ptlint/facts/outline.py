@@ -1,0 +1,214 @@
+"""What a module defines and imports, read without entering any function."""
+
+from __future__ import annotations
+
+import ast
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from ptlint.facts.annotations import Annotation, dotted_name, read_annotation
+from ptlint.facts.records import Body
+from ptlint.files.source import SourceFile
+
+FunctionSyntax = ast.FunctionDef | ast.AsyncFunctionDef
+BodySyntax = FunctionSyntax | ast.Lambda | ast.ClassDef | ast.Module
+
+_ASSIGNED_ATTRIBUTE = re.compile(r"(?:self|cls)\.(\w+)(?= *(?::[^=\n]+|(?:, *[\w.]+)* *)=[^=])")
+
+
+class Import(NamedTuple):
+    dotted: str
+    level: int
+
+
+class Signature(NamedTuple):
+    names: frozenset[str]
+    required: int
+    open: bool  # takes *args or **kwargs
+
+
+class Function:
+    """A function, a lambda, or the statements of a module or class."""
+
+    def __init__(
+        self, module: Module, name: str, syntax: BodySyntax, owner: Class | None = None, outer: Function | None = None
+    ) -> None:
+        self.module, self.name, self.syntax, self.owner, self.outer = module, name, syntax, owner, outer
+        self.decorators = _decorators(syntax) if isinstance(syntax, FunctionSyntax) else ()
+        self.runs_at_import = isinstance(syntax, ast.Module | ast.ClassDef)
+        self.lowered: Body | None = None
+
+    @property
+    def lines(self) -> range:
+        if isinstance(self.syntax, ast.Module):
+            return range(1, len(self.module.source.lines) + 1)
+        return range(self.syntax.lineno, (self.syntax.end_lineno or 0) + 1)
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(self.module.source.lines[self.lines.start - 1 : self.lines.stop - 1])
+
+    @cached_property
+    def returns(self) -> Annotation | None:
+        return read_annotation(self.syntax.returns) if isinstance(self.syntax, FunctionSyntax) else None
+
+    @cached_property
+    def assigned_attributes(self) -> set[str]:
+        return set(_ASSIGNED_ATTRIBUTE.findall(self.text))
+
+    @property
+    def decorator_texts(self) -> list[str]:
+        return [ast.unparse(each) for each in getattr(self.syntax, "decorator_list", [])]
+
+    @cached_property
+    def signature(self) -> Signature:
+        if isinstance(self.syntax, ast.Module | ast.ClassDef):
+            return Signature(frozenset(), 0, False)
+        given = self.syntax.args
+        positional = given.posonlyargs + given.args
+        names = frozenset(argument.arg for argument in positional + given.kwonlyargs)
+        return Signature(names, len(positional) - len(given.defaults), bool(given.vararg or given.kwarg))
+
+    @property
+    def is_property(self) -> bool:
+        return "property" in self.decorators or "cached_property" in self.decorators
+
+    @property
+    def takes_receiver(self) -> bool:
+        return self.owner is not None and not self.runs_at_import and "staticmethod" not in self.decorators
+
+    @property
+    def is_constructor(self) -> bool:
+        return self.name in ("__init__", "__post_init__", "model_post_init", "__new__")
+
+
+class Class:
+    def __init__(self, module: Module, syntax: ast.ClassDef) -> None:
+        self.module, self.name = module, syntax.name
+        self.bases = [name for base in syntax.bases if (name := dotted_name(base))]
+        self.statements = Function(module, syntax.name, syntax, self)
+        self.methods: dict[str, Function] = {}
+        self.functions: list[Function] = []  # also the setters and overloads that `methods` leaves out
+        self.fields: dict[str, ast.expr | None] = {}  # each with its annotation, in order
+        for statement in _flatten(syntax.body):
+            match statement:
+                case ast.FunctionDef() | ast.AsyncFunctionDef():
+                    self.functions.append(method := Function(module, statement.name, statement, self))
+                    if not {"setter", "deleter", "overload"}.intersection(method.decorators):
+                        self.methods[method.name] = method
+                case ast.AnnAssign(target=ast.Name(id=name)):
+                    self.fields[name] = statement.annotation
+                case ast.Assign(targets=[ast.Name(id=name)]):
+                    self.fields.setdefault(name, None)
+
+    @cached_property
+    def attributes(self) -> set[str]:
+        """The fields, and the attributes that methods seem to assign."""
+        return {*self.fields, *(name for function in self.functions for name in function.assigned_attributes)}
+
+    def functions_assigning(self, attribute: str) -> list[Function]:
+        return [function for function in self.functions if attribute in function.assigned_attributes]
+
+    def annotation_of(self, field: str) -> Annotation | None:
+        return read_annotation(self.fields.get(field))
+
+
+class Module:
+    def __init__(self, source: SourceFile, tree: ast.Module) -> None:
+        self.source = source
+        self.statements = Function(self, "<module>", tree)
+        self.definitions: dict[str, Function | Class] = {}
+        self.imports: dict[str, Import] = {}
+        self.star_imports: list[Import] = []
+        self.variables: set[str] = set()
+        self.classes: list[Class] = []
+        self.functions: list[Function] = []  # every one that is not inside another, in source order
+        for statement in _flatten(tree.body):
+            self._read(statement)
+        self._starts = [function.lines.start for function in self.functions]
+
+    def _read(self, statement: ast.stmt) -> None:
+        match statement:
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                self.functions.append(function := Function(self, statement.name, statement))
+                self.definitions[statement.name] = function
+            case ast.ClassDef():
+                self.classes.append(cls := Class(self, statement))
+                self.definitions[statement.name] = cls
+                self.functions += cls.functions
+            case ast.Import() | ast.ImportFrom():
+                for name, imported in imported_names(statement):
+                    if name == "*":
+                        self.star_imports.append(imported)
+                    else:
+                        self.imports.setdefault(name, imported)
+            case _:
+                self.variables.update(bound_names(statement))
+
+    def function_at(self, line: int) -> Function:
+        """The outermost function that holds the line, or else the statements of its class or module."""
+        index = bisect_right(self._starts, line) - 1
+        if index >= 0 and line in self.functions[index].lines:
+            return self.functions[index]
+        return next((cls.statements for cls in self.classes if line in cls.statements.lines), self.statements)
+
+
+def imported_names(statement: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, Import]]:
+    for alias in statement.names:
+        if isinstance(statement, ast.ImportFrom):
+            parts = (statement.module, alias.name if alias.name != "*" else None)
+            yield alias.asname or alias.name, Import(".".join(filter(None, parts)), statement.level)
+        elif alias.asname:
+            yield alias.asname, Import(alias.name, 0)
+        else:
+            top = alias.name.partition(".")[0]
+            yield top, Import(top, 0)
+
+
+def bound_names(statement: ast.stmt) -> Iterator[str]:
+    """The variables that one statement assigns, without those of the statements inside it."""
+    match statement:
+        case ast.Assign():
+            pending = list(statement.targets)
+        case ast.AugAssign() | ast.AnnAssign() | ast.For() | ast.AsyncFor():
+            pending = [statement.target]
+        case ast.With() | ast.AsyncWith():
+            pending = [item.optional_vars for item in statement.items if item.optional_vars]
+        case _:
+            return
+    for target in pending:
+        match target:
+            case ast.Name():
+                yield target.id
+            case ast.Tuple() | ast.List():
+                pending += target.elts
+            case ast.Starred():
+                pending.append(target.value)
+
+
+def _flatten(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """Each statement and those in its branches, in source order, without entering definitions."""
+    pending = list(statements)[::-1]
+    while pending:
+        yield (statement := pending.pop())
+        match statement:
+            case ast.If() | ast.For() | ast.AsyncFor() | ast.While():
+                pending += (statement.body + statement.orelse)[::-1]
+            case ast.With() | ast.AsyncWith():
+                pending += statement.body[::-1]
+            case ast.Try() | ast.TryStar():
+                handled = [inner for handler in statement.handlers for inner in handler.body]
+                pending += (statement.body + handled + statement.orelse + statement.finalbody)[::-1]
+            case ast.Match():
+                pending += [inner for case in statement.cases for inner in case.body][::-1]
+
+
+def names_bound_in(statements: Iterable[ast.stmt]) -> dict[str, None]:
+    return dict.fromkeys(name for statement in _flatten(statements) for name in bound_names(statement))
+
+
+def _decorators(syntax: FunctionSyntax) -> tuple[str, ...]:
+    return tuple((dotted_name(decorator) or "").rpartition(".")[2] for decorator in syntax.decorator_list)

@@ -1,0 +1,247 @@
+"""Works out what tests and converters do with a sample value, without running any of the project's code."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ptlint.facts.outline import Class
+from ptlint.facts.records import (
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Copying,
+    Field,
+    Global,
+    Guard,
+    Imported,
+    Index,
+    Items,
+    Mapping,
+    Operation,
+    Param,
+    Spread,
+    Text,
+    Value,
+)
+from ptlint.flow.calls import Frame
+from ptlint.flow.graph import Graph
+from ptlint.flow.names import External
+from ptlint.flow.slots import Slot
+
+
+class Unknown:
+    """A result that depends on more than the sample."""
+
+
+UNKNOWN = Unknown()
+_MOST_STEPS = 4000
+_EMPTY_SAFE_METHODS: dict[str, Callable[..., object]] = {
+    "strip": str.strip,
+    "lstrip": str.lstrip,
+    "rstrip": str.rstrip,
+    "lower": str.lower,
+    "isspace": str.isspace,
+    "startswith": str.startswith,
+    "endswith": str.endswith,
+}
+
+
+class Sample(NamedTuple):
+    """A stand-in for a dict or object of some kind."""
+
+    fields: dict[str, object]
+    absent: frozenset[str]  # keys that it is known to lack; others are unknown
+    is_a: Callable[[str], bool | None]  # given a class name
+
+    def read(self, key: str) -> object:
+        return self.fields.get(key, None if key in self.absent else UNKNOWN)
+
+    def has(self, key: object) -> object:
+        return key in self.fields or (False if key in self.absent else UNKNOWN)
+
+
+class Evaluator:
+    def __init__(self, graph: Graph, given: Callable[[Value], object]) -> None:
+        """`given` says what a value is assumed to be, or returns `UNKNOWN`."""
+        self.graph, self.given = graph, given
+        self._results: dict[tuple[Value, Frame | None], object] = {}
+
+    def allows(self, guards: Iterable[Guard], frame: Frame | None) -> bool:
+        return all(self.truth(guard.test, frame) in (None, guard.truth) for guard in guards)
+
+    def ensures(self, guards: Iterable[Guard], frame: Frame | None) -> bool:
+        return all(self.truth(guard.test, frame) is guard.truth for guard in guards)
+
+    def truth(self, value: Value, frame: Frame | None) -> bool | None:
+        if isinstance(value, Operation) and value.operator in ("and", "or"):
+            return _combine([self.truth(part, frame) for part in value.parts], decisive=value.operator == "or")
+        if isinstance(value, Choice | Call) and self.given(value) is UNKNOWN and not self._is_plain(value):
+            ends = [(end, inner) for end, inner in self.outcomes(value, frame) if end is not value]
+            truths = {self.truth(end, inner) for end, inner in ends if not isinstance(end, Choice)}
+            return truths.pop() if len(truths) == 1 else None
+        result = self.value(value, frame)
+        return None if result is UNKNOWN else bool(result)
+
+    def _is_plain(self, value: Value) -> bool:
+        return isinstance(value, Call) and not self.graph.calls.callees(value)
+
+    def outcomes(self, value: Value, frame: Frame | None) -> Iterator[tuple[Value, Frame | None]]:
+        """The expressions that a value may turn out to be, past the branches and calls that the sample decides."""
+        pending = [(value, frame)]
+        for each, at in pending:
+            onward: list[tuple[Value, Frame | None]] = []
+            if len(pending) > 60 or self.given(each) is not UNKNOWN or (isinstance(each, Choice) and each.loop):
+                yield each, at
+            elif isinstance(each, Choice):
+                onward = [(option.value, at) for option in each.options if self.allows(option.guards, at)]
+            elif isinstance(each, Call) and not self._is_plain(each) and not self.graph.calls.constructed(each):
+                sources = self.graph.sources.direct(each, (), at)
+                onward = [(source.value, source.frame) for source in sources if isinstance(source.value, Value)]
+            else:
+                yield each, at
+            pending += [step for step in onward if step not in pending]
+
+    def value(self, value: Value, frame: Frame | None) -> object:
+        key = (value, frame)
+        if key not in self._results:
+            self._results[key] = given = self.given(value)
+            if given is UNKNOWN and len(self._results) < _MOST_STEPS:
+                self._results[key] = self._evaluate(value, frame)
+        return self._results[key]
+
+    def _evaluate(self, value: Value, frame: Frame | None) -> object:
+        match value:
+            case Const():
+                return value.value
+            case Operation():
+                return self._operation(value, frame)
+            case Field():
+                base = self.value(value.base, frame)
+                if isinstance(base, Sample | dict):
+                    return _item(base, value.key, value.attribute)
+                return base if value.key == "value" and isinstance(base, str) else self._constant(value)
+            case Index():
+                return _item(self.value(value.base, frame), self.value(value.index, frame), False)
+            case Global() | Imported():
+                return self._constant(value)
+            case Param() if frame and frame.of(value.place.function):
+                given = [source for source in self.graph.sources.direct(value, (), frame) if not source.path]
+                return _agreed(self.value(s.value, s.frame) for s in given if isinstance(s.value, Value))
+            case Copy() if value.kind not in (Copying.ENCODED, Copying.DECODED):
+                return self.value(value.base, frame)
+            case Items() if value.items:
+                items = [(item, self.value(item, frame)) for item in value.items]
+                spread = [each for item, result in items for each in _listed(result, isinstance(item, Spread))]
+                return UNKNOWN if UNKNOWN in spread else spread
+            case Spread() | Text(parts=[_]):
+                return self.value(value.operands()[0], frame)
+            case Mapping() if value.entries and not value.spreads:
+                return {key: self.value(item, frame) for key, item in value.entries.items()}
+            case Call() if self._is_plain(value):
+                return self._library_call(value, frame)
+            case Choice() | Call():
+                return _agreed(UNKNOWN if end is value else self.value(end, at) for end, at in self.outcomes(value, frame))
+        return UNKNOWN
+
+    def _constant(self, value: Value) -> object:
+        def held(slot: Slot) -> object:
+            if self.graph.slots.is_record_field(slot) and self.graph.slots.is_scalar(slot):
+                return UNKNOWN
+            defaults = [self.value(default, None) for default in self.graph.slots.defaults(slot)]
+            return _agreed(defaults) if _agreed(defaults) is UNKNOWN or not self.graph.slots.assignments(slot) else UNKNOWN
+
+        return _agreed(held(slot) for slot in self.graph.slots.read_by(value))
+
+    def _library_call(self, call: Call, frame: Frame | None) -> object:
+        if call.meaning:
+            return self.value(call.meaning, frame)
+        if isinstance(call.function, Field) and isinstance(text := self.value(call.function.base, frame), str):
+            arguments = [self.value(argument, frame) for argument in call.arguments]
+            if call.spelled in _EMPTY_SAFE_METHODS and len(arguments) == call.spelled.endswith("with"):
+                given = [tuple(each) if isinstance(each, list) else each for each in arguments]
+                if all(isinstance(part, str) for each in arguments for part in _listed(each, isinstance(each, list))):
+                    return _EMPTY_SAFE_METHODS[call.spelled](text, *given)
+        return UNKNOWN
+
+    def _operation(self, operation: Operation, frame: Frame | None) -> object:
+        if operation.operator in ("not", "bool"):
+            truth = self.truth(operation.parts[0], frame) if operation.parts else None
+            return UNKNOWN if truth is None else truth == (operation.operator == "bool")
+        if operation.operator == "isinstance" and len(operation.parts) == 2:
+            return self._isinstance(self.value(operation.parts[0], frame), operation.parts[1])
+        if operation.operator == "default":
+            first = operation.parts[0]
+            base = self.value(first.base, frame) if isinstance(first, Field) else None
+            missing = isinstance(first, Field) and isinstance(base, Sample) and first.key in base.absent
+            found = None if missing else self.value(first, frame)
+            return self.value(operation.parts[1], frame) if found is None else found
+        if operation.operator in ("and", "or"):
+            for part in operation.parts[:-1]:
+                if (truth := self.truth(part, frame)) is None:
+                    return UNKNOWN
+                if truth == (operation.operator == "or"):
+                    return self.value(part, frame)
+            return self.value(operation.parts[-1], frame) if operation.parts else True
+        return _apply(operation.operator, [self.value(part, frame) for part in operation.parts])
+
+    def _isinstance(self, subject: object, classes: Value) -> object:
+        if not isinstance(subject, Sample | str):
+            return UNKNOWN
+        answers = [subject.is_a(name) if isinstance(subject, Sample) else name == "str" for name in self._names(classes)]
+        answer = _combine(answers or [None], decisive=True)
+        return UNKNOWN if answer is None else answer
+
+    def _names(self, classes: Value) -> list[str]:
+        if isinstance(classes, Items | Operation):
+            return [name for part in classes.operands() for name in self._names(part)]
+        names = [
+            target.name if isinstance(target, Class) else target.dotted.rpartition(".")[2]
+            for target in self.graph.targets.of(classes)
+            if isinstance(target, Class | External)
+        ]
+        return names or ["?"]
+
+
+def _combine(truths: list[bool | None], decisive: bool) -> bool | None:
+    return decisive if decisive in truths else None if None in truths else not decisive
+
+
+def _agreed(results: Iterable[object]) -> object:
+    first, *rest = list(results) or [UNKNOWN]
+    return first if all(other == first for other in rest) else UNKNOWN
+
+
+def _listed(result: Any, spread: bool) -> list[Any]:
+    return list(result) if spread and isinstance(result, list | dict) else [result]
+
+
+def _item(base: object, key: object, attribute: bool) -> object:
+    if isinstance(base, Sample) and isinstance(key, str):
+        # An attribute that the SDK's own class lacks belongs to some other class, of which nothing is known.
+        return UNKNOWN if attribute and key in base.absent else base.read(key)
+    if isinstance(base, dict) and isinstance(key, str):
+        return base.get(key, UNKNOWN if attribute else None)
+    return UNKNOWN
+
+
+def _apply(operator: str, parts: list[Any]) -> object:
+    if any(part is UNKNOWN for part in parts):
+        return UNKNOWN
+    match operator, parts:
+        case "==" | "!=", [left, right]:
+            return (left == right) == (operator == "==")
+        case "hasattr", [Sample() as sample, key]:
+            return sample.has(key)
+        case "in" | "not in", [key, Sample() as sample]:
+            return UNKNOWN if (has := sample.has(key)) is UNKNOWN else has == (operator == "in")
+        case "in" | "not in", [item, list() | dict() as whole]:
+            return (item in list(whole)) == (operator == "in")
+        case "in" | "not in", [str(item), str(whole)]:
+            return (item in whole) == (operator == "in")
+        case "len", [str() | list() as sized]:
+            return len(sized)
+        case ">", [int(left), int(right)]:
+            return left > right
+        case "+" | "|", [list(), *_] if all(isinstance(part, list) for part in parts):
+            return [item for part in parts for item in part]
+    return UNKNOWN

@@ -1,0 +1,117 @@
+"""What a value is computed from: its sources, its operands, what is written into it, and the tests that pick it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Copy,
+    Field,
+    Guard,
+    Index,
+    Items,
+    Mapping,
+    Operation,
+    Param,
+    Position,
+    Slice,
+    Text,
+    Value,
+    Write,
+)
+from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.mutations import ANY, Mutation
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
+from ptlint.flow.targets import is_receiver
+
+_MOST_TEST_INPUTS = 120
+
+
+class Input(NamedTuple):
+    source: Source
+    chooses: bool = False  # decides which value is used, and is not part of it
+
+
+def inputs(graph: Graph, flow: Flow[Any]) -> Iterator[Input]:
+    value, path, frame = flow.value, flow.path, flow.frame
+    if isinstance(value, Slot):
+        sources = list(graph.sources.direct(value, path, frame))
+    elif is_receiver(value) and not path:
+        return
+    else:
+        sources = list(graph.sources.of(value, path, frame))
+    if isinstance(value, Items | Mapping) and not path:
+        sources += written_into(graph, flow)
+    for source in sources:
+        yield Input(source)
+        for guard in deciding_guards(value, source):
+            yield Input(Source(guard.test, (), source.frame), chooses=True)
+    if isinstance(value, Value):
+        yield from _operands(graph, value, flow, bool(sources))
+
+
+def written_into(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
+    for mutation in graph.mutations.of(flow.value, (ANY,) * 5):
+        write = mutation.write
+        if (part := write.value or write.key) and not is_cache_marker(mutation):
+            yield Source(part, (), graph.mutations.frame(mutation, flow.frame), write)
+
+
+def is_cache_marker(mutation: Mutation) -> bool:
+    write = mutation.write
+    keys = [write.constant_key, *mutation.alias.inside]
+    if isinstance(write.value, Mapping) and (write.action is Action.UPDATE or write.value.spreads or len(write.value.entries) == 1):
+        keys += write.value.entries
+    return any(isinstance(key, str) and key.startswith("cache") for key in keys)
+
+
+def deciding_guards(value: Value | Slot, source: Source) -> list[Guard]:
+    """The tests that hold for this source of a value, and not for the value as a whole."""
+    if isinstance(source.via, Write) and isinstance(value, Value):
+        function = source.via.place.function
+        shared = set(value.place.guards()) if function is value.place.function else set()
+        guards = source.via.place.guards()
+        return [guard for guard in guards if guard not in shared and (source.via.place.loops or not guard.early)]
+    if isinstance(value, Choice) and len(value.options) > 1:
+        return [guard for guard in source.guards if not all(guard in option.guards for option in value.options)]
+    return []
+
+
+def _operands(graph: Graph, value: Value, flow: Flow[Any], has_sources: bool) -> Iterator[Input]:
+    parts: list[Value] = []
+    match value:
+        case Index() if not isinstance(value.index, Position):
+            yield Input(Source(value.index, (), flow.frame), chooses=True)
+        case Call() if not graph.calls.callees(value) and not graph.calls.constructed(value) and not value.meaning:
+            receiver = [value.function.base] if isinstance(value.function, Field) else []
+            parts = [*receiver, *value.arguments, value.keywords]
+        case Mapping() if not flow.path:
+            parts = [part for key, part in value.entries.items() if key != "cache_control"] + value.spreads
+        case Slice() if not flow.path:
+            parts = [value.base]
+        case Operation() if not flow.path or not has_sources:
+            parts = value.parts
+        case Items() | Position() if not flow.path:
+            parts = list(value.operands())
+        case Text():
+            parts = value.parts
+        case Copy() if flow.path:
+            return
+    yield from (Input(Source(part, (), flow.frame)) for part in parts)
+
+
+def local_inputs(graph: Graph, start: Source, stop: Callable[[Value], bool]) -> list[Flow[None]]:
+    """A value's inputs in its own function and those that it calls, going no further than `stop` says."""
+
+    def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
+        value = flow.value
+        if isinstance(value, Slot) or stop(value) or (isinstance(value, Param) and not flow.frame):
+            return
+        yield from ((each.source, None) for each in inputs(graph, flow))
+        if isinstance(value, Slice):
+            yield from ((Source(bound, (), flow.frame), None) for bound in (value.lower, value.upper) if bound)
+
+    return graph.walk([(start, None)], step, _MOST_TEST_INPUTS)

@@ -1,0 +1,28 @@
+"""Remembering the answers to questions that may depend on themselves."""
+
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def remembered(meanwhile: object = ()) -> Callable[[F], F]:
+    """Cache a method on its object. A call that comes round to itself gets `meanwhile`."""
+
+    def decorate(method: F) -> F:
+        name = f"_remembered_{method.__name__}"
+
+        @wraps(method)
+        def lookup(self: object, *key: Hashable) -> object:
+            try:
+                return self.__dict__[name][key]
+            except KeyError:
+                answers = self.__dict__.setdefault(name, {})
+            answers[key] = meanwhile
+            answers[key] = answer = method(self, *key)
+            return answer
+
+        return cast(F, lookup)
+
+    return decorate

@@ -1,0 +1,161 @@
+"""Forward from a value, through its aliases, to the writes that change it or something inside it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Copying,
+    Each,
+    Fact,
+    Field,
+    Index,
+    Items,
+    Mapping,
+    Operation,
+    Slice,
+    Spread,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import ELEMENT, Frame, Path, Site
+from ptlint.flow.memo import remembered
+from ptlint.flow.slots import Slot, Slots
+
+ANY = "*"  # in a wanted path: any key or item
+
+_DEEPEST_CALL = 4
+_MOST_ALIASES = 1500
+_SHARES_ITEMS = (Copying.SHALLOW, Copying.REVERSED, Copying.SORTED, Copying.UNORDERED, Copying.BOUNDED)
+
+
+class Alias(NamedTuple):
+    value: Value
+    inside: Path = ()  # where it lies in the value that the search began with
+    wrapped: Path = ()  # where that part lies in this value
+    copied: bool = False  # a new container that holds the same items
+    sites: tuple[Site, ...] = ()
+    detached: bool = False  # reached through a slot, so `sites` starts from no known caller
+    selectors: tuple[Value, ...] = ()  # the slices, subscripts and loop elements that picked it out
+
+
+class Mutation(NamedTuple):
+    write: Write
+    alias: Alias
+
+
+def key_matches(wanted: str | int, key: str | int) -> bool:
+    return wanted in (ANY, key) or (_is_item(wanted) and _is_item(key))
+
+
+def _is_item(key: str | int) -> bool:
+    return key == ELEMENT or isinstance(key, int)
+
+
+class Mutations:
+    def __init__(self, slots: Slots) -> None:
+        self.slots, self.calls, self.project = slots, slots.calls, slots.project
+
+    def frame(self, mutation: Mutation, start: Frame | None) -> Frame | None:
+        frame = None if mutation.alias.detached else start
+        for site in mutation.alias.sites:
+            frame = self.calls.enter(site, frame)
+        return frame
+
+    def is_plain(self, write: Write) -> bool:
+        """False if what looks like `list.append` is a method of the project."""
+        return write.call is None or not self.calls.callees(write.call)
+
+    @remembered()
+    def of(self, start: Value | Slot, wanted: Path) -> tuple[Mutation, ...]:
+        """The writes to `start`, and to what lies inside it along the wanted path."""
+        if isinstance(start, Slot):
+            aliases = [Alias(read, detached=True) for read in self.slots.reads(start)]
+        else:
+            slot = self.slots.bound_to(start)
+            aliases = [Alias(start), *(Alias(read, detached=True) for read in (self.slots.reads(slot) if slot else ()))]
+        seen = {alias[:4] for alias in aliases}
+        found: list[Mutation] = []
+        for alias in aliases:
+            onward = list(self._returned(alias))
+            for use in alias.value.uses:
+                if not (isinstance(use, Write) and use.target is alias.value):
+                    onward += self._onward(alias, use, wanted)
+                elif not (alias.wrapped or alias.copied) and self.is_plain(use):
+                    found.append(Mutation(use, alias))
+            for each in onward:
+                if each[:4] not in seen and len(aliases) < _MOST_ALIASES:
+                    seen.add(each[:4])
+                    aliases.append(each)
+        return tuple(found)
+
+    def _onward(self, alias: Alias, use: Fact, wanted: Path) -> Iterator[Alias]:
+        value = alias.value
+        has_parts = len(alias.inside) < len(wanted) or bool(alias.wrapped)
+        match use:
+            case Field() if not any(isinstance(call, Call) and call.function is use for call in use.uses):
+                yield from self._part(alias, use, use.key, wanted)
+            case Each() | Index() if use.base is value:
+                index = use.index.value if isinstance(use, Index) and isinstance(use.index, Const) else None
+                yield from self._part(alias, use, index if isinstance(index, int) else ELEMENT, wanted)
+            case Choice() | Operation(operator="or" | "default") | Copy(kind=Copying.SAME):
+                yield alias._replace(value=use)
+            case Call() if use.meaning is value:
+                yield alias._replace(value=use)
+            case Call() if use.function is not value:
+                yield from self._entered(alias, use)
+            case Mapping() if use.uses and isinstance(call := use.uses[0], Call) and call.keywords is use:
+                yield from self._entered(alias, call)
+            case Slice() | Copy() if has_parts and use.base is value:
+                if isinstance(use, Slice) or use.kind in _SHARES_ITEMS:
+                    yield alias._replace(value=use, copied=not alias.wrapped, selectors=(*alias.selectors, use))
+            case Operation(operator="+") | Spread() if has_parts:
+                for whole in use.uses if isinstance(use, Spread) else [use]:
+                    if isinstance(whole, Value):
+                        yield alias._replace(value=whole, copied=not alias.wrapped)
+            case Items() if use.kind is tuple and len(alias.wrapped) < 2:
+                yield alias._replace(value=use, wrapped=(use.items.index(value), *alias.wrapped))
+            case Write():
+                yield from self._stored(alias, use, has_parts)
+
+    @staticmethod
+    def _part(alias: Alias, part: Value, key: str | int, wanted: Path) -> Iterator[Alias]:
+        if alias.wrapped:
+            both_numbered = isinstance(key, int) and isinstance(alias.wrapped[0], int)
+            if key == alias.wrapped[0] if both_numbered else key_matches(alias.wrapped[0], key):
+                yield alias._replace(value=part, wrapped=alias.wrapped[1:], selectors=(*alias.selectors, part))
+        elif len(alias.inside) < len(wanted) and key_matches(wanted[len(alias.inside)], key):
+            inside = (*alias.inside, ELEMENT if _is_item(key) else key)
+            yield alias._replace(value=part, inside=inside, copied=False, selectors=(*alias.selectors, part))
+
+    def _entered(self, alias: Alias, call: Call) -> Iterator[Alias]:
+        if len(alias.sites) >= _DEEPEST_CALL:
+            return
+        for site, parameter, path in self.calls.receivers(call, alias.value):
+            if not path and not (parameter.annotation and parameter.annotation.is_scalar):
+                yield alias._replace(value=parameter, sites=(*alias.sites, site))
+
+    def _stored(self, alias: Alias, write: Write, has_parts: bool) -> Iterator[Alias]:
+        if not isinstance(write.target, Items):
+            if write.action is Action.ASSIGN and not (alias.inside or alias.wrapped or alias.copied or alias.detached):
+                reads = [read for slot in self.slots.written_by(write) for read in self.slots.reads(slot)]
+                yield from (alias._replace(value=read, sites=(), detached=True) for read in reads)
+        elif write.action is Action.APPEND and alias.inside and len(alias.wrapped) < 2:
+            yield alias._replace(value=write.target, wrapped=(ELEMENT, *alias.wrapped))
+        elif write.action is Action.EXTEND and has_parts:
+            yield alias._replace(value=write.target, copied=not alias.wrapped)
+
+    def _returned(self, alias: Alias) -> Iterator[Alias]:
+        function = alias.value.place.function
+        if not function.lowered or alias.value is not function.lowered.result:
+            return
+        if alias.sites:
+            yield alias._replace(value=alias.sites[-1].call, sites=alias.sites[:-1])
+        elif alias.detached and function.is_property:
+            yield from (alias._replace(value=read) for read in self.calls.references(function))
+        elif alias.detached and len(function.lowered.calls) <= 2:  # a getter
+            yield from (alias._replace(value=site.call) for site in self.calls.callers(function))

@@ -1,0 +1,164 @@
+"""What a module-level name means, and how the project's classes are related."""
+
+import os
+import re
+from typing import NamedTuple
+
+from ptlint.facts.outline import Class, Function, Module
+from ptlint.flow.memo import remembered
+from ptlint.flow.project import Project
+
+MOST_NAMESAKES = 8  # unrelated classes that a method or attribute of an untyped value may belong to
+_MOST_FILES_DEFINING = 60
+
+
+class External(NamedTuple):
+    """Something outside the project. `?` stands for an unknown value, `()` for the result of a call."""
+
+    dotted: str
+
+
+class Package(NamedTuple):
+    path: str
+
+
+class Variable(NamedTuple):
+    module: Module
+    name: str
+
+
+Meaning = External | Package | Variable | Function | Class
+
+
+class Names:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+
+    @remembered(None)
+    def lookup(self, module: Module, name: str) -> Meaning | None:
+        if name in module.definitions:
+            return module.definitions[name]
+        if name in module.imports:
+            return self.imported(module, *module.imports[name])
+        if name in module.variables:
+            return Variable(module, name)
+        for star in module.star_imports:
+            source = self.imported(module, *star)
+            if isinstance(source, Package) and (found := self.member(source, name)):
+                return found
+        return None
+
+    @remembered(None)
+    def imported(self, module: Module, dotted: str, level: int) -> Meaning | None:
+        path = self.project.locate(module, dotted, level)
+        if path is None:
+            return External(dotted)
+        parts = [part for part in dotted.split(".")[0 if level else 1 :] if part]
+        while len(parts) > 1 and self.project.exists(os.path.join(path, parts[0])):
+            path = os.path.join(path, parts.pop(0))
+        found: Meaning | None = Package(path)
+        for part in parts:
+            found = self.member(found, part) if isinstance(found, Package) else None
+        return found or External(dotted)
+
+    def member(self, package: Package, name: str) -> Meaning | None:
+        module = self.project.module_at(package.path)
+        found = self.lookup(module, name) if module else None
+        path = os.path.join(package.path, name)
+        return Package(path) if self.project.exists(path) and isinstance(found, External | None) else found
+
+    def dotted(self, module: Module, dotted: str) -> Meaning | None:
+        first, *rest = dotted.split(".")
+        found = self.lookup(module, first)
+        for part in rest:
+            match found:
+                case Package():
+                    found = self.member(found, part)
+                case External():
+                    found = External(f"{found.dotted}.{part}")
+                case _:
+                    return None
+        return found
+
+    @remembered()
+    def ancestors(self, cls: Class) -> tuple[Class, ...]:
+        """The class and its bases in the project, nearest first."""
+        bases = [base for name in cls.bases if isinstance(base := self.dotted(cls.module, name), Class)]
+        lineage = [cls, *(ancestor for base in bases for ancestor in self.ancestors(base))]
+        return tuple(dict.fromkeys(lineage[::-1]))[::-1]
+
+    @remembered()
+    def descendants(self, cls: Class) -> tuple[Class, ...]:
+        pattern = rf"class \w+(?:\[[^\]]*\])?\([^)]*\b{cls.name}\b"
+        modules = (self.project.module(source) for source, _ in self.project.matches(pattern, self.project.holding(cls.name)))
+        children = [
+            child
+            for module in dict.fromkeys(modules)
+            if module
+            for child in module.classes
+            if any(self.dotted(module, base) is cls for base in child.bases if base.endswith(cls.name))
+        ]
+        return tuple(dict.fromkeys([*children, *(each for child in children for each in self.descendants(child))]))
+
+    @remembered()
+    def relatives(self, cls: Class) -> tuple[Class, ...]:
+        """Every class whose methods can run on an instance of this one, mixins of subclasses included."""
+        family = (cls, *self.descendants(cls))
+        return tuple(dict.fromkeys(ancestor for member in family for ancestor in self.ancestors(member)))
+
+    def method(self, cls: Class, name: str) -> Function | None:
+        return next((each.methods[name] for each in self.ancestors(cls) if name in each.methods), None)
+
+    @remembered()
+    def implementations(self, cls: Class, name: str) -> tuple[Function, ...]:
+        """The method as the class has it, its overrides, and for a Protocol those of the classes that fit."""
+        found = [self.method(member, name) for member in (cls, *self.descendants(cls))]
+        if any(base.endswith("Protocol") for base in cls.bases) and name in cls.methods:
+            required = [each for each, method in cls.methods.items() if not method.is_property]
+            found += [
+                method
+                for method in self._methods_named(name)
+                if method.owner and 2 * sum(not self.method(method.owner, each) for each in required) < len(required)
+            ]
+        return tuple(dict.fromkeys(method for method in found if method))
+
+    @remembered()
+    def _methods_named(self, name: str) -> tuple[Function, ...]:
+        lines = self.project.matches(rf" def {name}[(\[]", self.project.holding(name))
+        if len({source for source, _ in lines}) > _MOST_FILES_DEFINING:
+            return ()
+        return tuple(each for each in self.project.functions_at(lines) if each.owner and each.name == name)
+
+    @remembered()
+    def namesakes(self, name: str) -> tuple[Function, ...]:
+        """The methods that a call on an untyped value may mean, if few unrelated classes have one."""
+        methods = self._methods_named(name)
+        families = {self.ancestors(method.owner)[-1] for method in methods if method.owner}
+        return methods if len(families) <= MOST_NAMESAKES else ()
+
+    @remembered()
+    def declarers(self, attribute: str) -> tuple[Class, ...]:
+        """The classes that an attribute of an untyped value may belong to, if they are few."""
+        pattern = rf"(?:self\.|\n    ){re.escape(attribute)} *(?::|=[^=])"
+        lines = self.project.matches(pattern, self.project.holding(attribute))
+        if len({source for source, _ in lines}) > _MOST_FILES_DEFINING // 2:
+            return ()
+        modules = dict.fromkeys(self.project.module(source) for source, _ in lines)
+        classes = (cls for module in modules if module for cls in module.classes if attribute in cls.attributes)
+        owners = tuple(dict.fromkeys(self.declarer(cls, attribute) or cls for cls in classes))
+        return owners if len(owners) <= MOST_NAMESAKES else ()
+
+    @remembered(None)
+    def declarer(self, cls: Class, attribute: str) -> Class | None:
+        """The topmost class that gives instances of this one the attribute."""
+        inherited = next((each for each in self.ancestors(cls)[::-1] if attribute in each.attributes), None)
+        return inherited or next((each for each in self.relatives(cls) if attribute in each.attributes), None)
+
+    def is_record(self, cls: Class) -> bool:
+        """Whether the class takes its fields as arguments, like a dataclass, TypedDict or pydantic model."""
+        return self.method(cls, "__init__") is None
+
+    @remembered()
+    def record_fields(self, cls: Class) -> tuple[str, ...]:
+        lineage = self.ancestors(cls)[::-1]
+        return tuple(dict.fromkeys(name for each in lineage for name, typed in each.fields.items() if typed))

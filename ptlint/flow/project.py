@@ -1,0 +1,177 @@
+"""The project's files as modules: searched as bytes, and parsed only when a search leads to them."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from ptlint.facts.lowering import body_of
+from ptlint.facts.outline import Function, Module
+from ptlint.facts.records import Body
+from ptlint.files.source import NotAnalysable, SourceFile
+from ptlint.knowledge.senders import CLIENT_LIBRARIES
+
+SMALL_PROJECT_BYTES = 4_000_000  # below this, narrowing the scope costs more than it saves
+_WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
+_IMPORTED_PACKAGE = re.compile(rb"\n[ \t]*(?:from|import) +(\w+)")
+
+
+class Project:
+    def __init__(self, sources: Sequence[SourceFile]) -> None:
+        self.sources = {source.path: source for source in sorted(sources, key=lambda source: source.path)}
+        self.scope = list(self.sources.values())
+        self.failures: dict[str, NotAnalysable] = {}
+        self._modules: dict[str, Module | None] = {}
+        self._holders: dict[str, list[SourceFile]] = {}
+
+    def module(self, source: SourceFile) -> Module | None:
+        if source.path not in self._modules:
+            try:
+                self._modules[source.path] = Module(source, source.parse())
+            except NotAnalysable as failure:
+                self._modules[source.path] = None
+                self.failures[source.path] = failure
+        return self._modules[source.path]
+
+    def body(self, function: Function) -> Body:
+        try:
+            return body_of(function)
+        except RecursionError:
+            failure = NotAnalysable(f"`{function.name}` is nested too deeply", function.lines.start)
+            self.failures.setdefault(function.module.source.path, failure)
+            return body_of(function)
+
+    def bodies(self, function: Function) -> Iterator[Body]:
+        """The body of a function and those of the functions inside it."""
+        pending = [function]
+        for each in pending:
+            yield (body := self.body(each))
+            pending += body.nested
+
+    def holding(self, word: str) -> list[SourceFile]:
+        """The files in scope that have this word in them."""
+        if word not in self._holders:
+            needle = word.encode()
+            self._holders[word] = [source for source, words in self._words if needle in words]
+        return self._holders[word]
+
+    @cached_property
+    def _words(self) -> list[tuple[SourceFile, set[bytes]]]:
+        return [(source, set(source.data.translate(_WORD_BYTES).split())) for source in self.scope]
+
+    def matches(self, pattern: str, sources: Iterable[SourceFile]) -> list[tuple[SourceFile, int]]:
+        """Each line on which a regular expression matches. Parses nothing."""
+        found, search = [], re.compile(pattern).finditer
+        for source in sources:
+            try:
+                text = source.text
+            except NotAnalysable as failure:
+                self.failures[source.path] = failure
+                continue
+            line, offset = 1, 0
+            for match in search(text):
+                line += text.count("\n", offset, match.start())
+                offset = match.start()
+                found.append((source, line))
+        return found
+
+    def functions_at(self, lines: Iterable[tuple[SourceFile, int]]) -> list[Function]:
+        found = (module.function_at(line) for source, line in lines if (module := self.module(source)))
+        return list(dict.fromkeys(found))
+
+    def bodies_matching(self, pattern: str, sources: Iterable[SourceFile]) -> Iterator[Body]:
+        for function in self.functions_at(self.matches(pattern, sources)):
+            yield from self.bodies(function)
+
+    def locate(self, importer: Module, dotted: str, level: int) -> str | None:
+        """The path, less any suffix, of the module or package that an import's first name means."""
+        folder = os.path.dirname(importer.source.path)
+        if level:
+            for _ in range(level - 1):
+                folder = os.path.dirname(folder)
+            return folder
+        name = dotted.partition(".")[0]
+        shadowing = name in sys.stdlib_module_names or name in CLIENT_LIBRARIES
+        candidates = [
+            path
+            for path in self._paths_by_name.get(name, ())
+            if (self._is_package(path) or not shadowing)
+            and (not self._is_package(os.path.dirname(path)) or (os.path.dirname(path) == folder and not shadowing))
+        ]
+        return max(candidates, key=lambda path: self._fit(path, dotted, folder), default=None)
+
+    def _fit(self, path: str, dotted: str, folder: str) -> tuple[bool, bool, int, int]:
+        inner = os.path.join(path, *dotted.split(".")[1:2])
+        importable = self._is_package(path) or f"{path}.py" in self.sources
+        shared = len(os.path.commonpath([os.path.dirname(path), folder]))
+        return importable or self.exists(inner), self.exists(inner), shared, -len(path)
+
+    def exists(self, path: str) -> bool:
+        return path in self._paths_by_name.get(os.path.basename(path), ())
+
+    def module_at(self, path: str) -> Module | None:
+        source = self.sources.get(f"{path}.py") or self.sources.get(os.path.join(path, "__init__.py"))
+        return self.module(source) if source else None
+
+    def _is_package(self, folder: str) -> bool:
+        return os.path.join(folder, "__init__.py") in self.sources
+
+    @cached_property
+    def _paths_by_name(self) -> dict[str, dict[str, None]]:
+        paths: dict[str, dict[str, None]] = {}
+        for file in self.sources:
+            path = file.removesuffix(".py")
+            while (name := os.path.basename(path)) and path not in paths.setdefault(name, {}):
+                paths[name][path] = None
+                path = os.path.dirname(path)
+        return paths
+
+    def narrow_scope(self, seeds: Iterable[SourceFile]) -> None:
+        """Search only the packages that hold the seeds, their importers, and what those import."""
+        if sum(len(source.data) for source in self.scope) < SMALL_PROJECT_BYTES:
+            return
+        packages: dict[str, list[SourceFile]] = {}
+        top_of: dict[str, str] = {}
+        for source in self.scope:
+            folder = os.path.dirname(source.path)
+            top = top_of.get(folder) or top_of.setdefault(folder, self._top_package(folder))
+            packages.setdefault(top, []).append(source)
+        pending = list(dict.fromkeys(top_of[os.path.dirname(seed.path)] for seed in seeds))
+        outside = {top: files for top, files in packages.items() if top not in pending}
+        for top in pending:
+            names = {name.encode() for name in self._import_names(top, packages[top])}
+            for other, files in list(outside.items()):
+                if any(name in file.data and name in _imports(file) for name in names for file in files):
+                    pending.append(other)
+                    del outside[other]
+        imported = {name.decode() for top in pending for file in packages[top] for name in _imports(file)}
+        pending += [top for top, files in outside.items() if imported.intersection(self._import_names(top, files))]
+        self.scope = sorted((file for top in pending for file in packages[top]), key=lambda file: file.path)
+
+    def _top_package(self, folder: str) -> str:
+        """The outermost package around a folder, or the folder itself if it is in none."""
+        top = folder
+        for _ in range(folder.count(os.sep)):
+            top = folder if self._is_package(folder) else top
+            folder = os.path.dirname(folder)
+        return top
+
+    def _import_names(self, top: str, files: list[SourceFile]) -> list[str]:
+        if self._is_package(top):
+            return [os.path.basename(top), os.path.basename(os.path.dirname(top))][: 1 if self._is_root(top) else 2]
+        return [os.path.basename(top), *(os.path.basename(file.path).removesuffix(".py") for file in files[:8])]
+
+    def _is_root(self, top: str) -> bool:
+        """Whether a package lies in the project's own folder or a source folder, so in no namespace package."""
+        parent = os.path.dirname(top)
+        return os.path.basename(parent) in ("src", "lib") or len(parent) <= len(self._common_folder)
+
+    @cached_property
+    def _common_folder(self) -> str:
+        paths = list(self.sources)
+        return os.path.commonpath([os.path.dirname(paths[0]), os.path.dirname(paths[-1])])
+
+
+def _imports(source: SourceFile) -> list[bytes]:
+    return _IMPORTED_PACKAGE.findall(b"\n" + source.data.removeprefix(b"\xef\xbb\xbf"))

@@ -1,0 +1,210 @@
+"""Attributes and global variables: the places where a value outlives the call that stored it."""
+
+import re
+from collections.abc import Iterator
+
+from ptlint.facts.outline import Class, Module
+from ptlint.facts.records import (
+    Action,
+    Body,
+    Call,
+    Copy,
+    Copying,
+    Field,
+    Global,
+    Imported,
+    Items,
+    Mapping,
+    Operation,
+    Text,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import Calls, Path
+from ptlint.flow.memo import remembered
+from ptlint.flow.names import Package, Variable
+from ptlint.flow.targets import Instance, is_receiver
+from ptlint.knowledge.effects import STORING_METHODS
+
+_MOST_READING_LINES = 250  # past this, only lines that visibly write are read
+_MUTATORS = "append|appendleft|extend|insert|pop|popleft|remove|clear|sort|reverse|update|add|discard|setdefault"
+_MUTATED = rf"(?:\[[^\n]*\])?(?:\.(?:{_MUTATORS})\(| *[-+|]?=(?!=))"
+_ASSIGNED = r"(?:(?:, *[\w.]+)* *|: [^=\n]+)[-+|]?=(?!=)"
+
+
+class Slot:
+    """An attribute as one class sees it, or a module's variable."""
+
+    __slots__ = ("name", "owner", "viewer")
+
+    def __init__(self, owner: Class | Module, name: str, viewer: Class | None) -> None:
+        self.owner, self.name, self.viewer = owner, name, viewer
+
+    @property
+    def identity(self) -> tuple[Class | Module, str]:
+        return self.owner, self.name
+
+
+class Slots:
+    def __init__(self, calls: Calls) -> None:
+        self.calls, self.targets, self.names, self.project = calls, calls.targets, calls.names, calls.project
+
+    @remembered()
+    def read_by(self, value: Value) -> tuple[Slot, ...]:
+        module = value.place.function.module
+        match value:
+            case Global():
+                meanings = [self.names.lookup(module, value.identifier)]
+            case Imported():
+                meanings = [self.names.imported(module, value.dotted, value.level)]
+            case Field(attribute=True):
+                return self._on(value.base, value.key)
+            case _:
+                return ()
+        return tuple(self.variable(*meaning) for meaning in meanings if isinstance(meaning, Variable))
+
+    def _on(self, base: Value, name: str) -> tuple[Slot, ...]:
+        found: list[Slot | None] = []
+        for target in self.targets.of(base):
+            match target:
+                case Instance(cls) | (Class() as cls):
+                    found.append(self.attribute(cls, name))
+                case Package() if isinstance(member := self.names.member(target, name), Variable):
+                    found.append(self.variable(*member))
+        return tuple(dict.fromkeys(slot for slot in found if slot))
+
+    @remembered(None)
+    def attribute(self, cls: Class, name: str) -> Slot | None:
+        owner = self.names.declarer(cls, name)
+        return Slot(owner, name, cls) if owner else None
+
+    @remembered(None)
+    def variable(self, module: Module, name: str) -> Slot:
+        return Slot(module, name, None)
+
+    def bound_to(self, value: Value) -> Slot | None:
+        """The global variable that a value in a module's own statements is bound to."""
+        function = value.place.function
+        if function.runs_at_import and not function.owner and value.name in function.module.variables:
+            return self.variable(function.module, value.name or "")
+        return None
+
+    def by_name(self, name: str) -> list[Slot]:
+        return [slot for cls in self.names.declarers(name) if (slot := self.attribute(cls, name))]
+
+    def written_by(self, write: Write) -> tuple[Slot, ...]:
+        name = write.constant_key
+        return self._on(write.target, name) if isinstance(name, str) else self.read_by(write.target)
+
+    @remembered()
+    def defaults(self, slot: Slot) -> tuple[Value, ...]:
+        """What the module's or class's own statements bind."""
+        if isinstance(slot.owner, Module):
+            return tuple(self.project.body(slot.owner.statements).bindings.get(slot.name, []))
+        classes = [cls for cls in self.names.relatives(slot.viewer or slot.owner) if slot.name in cls.fields]
+        return tuple(value for cls in classes for value in self.project.body(cls.statements).bindings.get(slot.name, []))
+
+    @remembered()
+    def constructor_arguments(self, slot: Slot) -> tuple[tuple[Value, Path], ...]:
+        if not self.is_record_field(slot) or not slot.viewer:
+            return ()
+        return tuple(
+            argument
+            for call in self.calls.constructions(slot.viewer)
+            for cls in self.calls.constructed(call)
+            for argument in self.calls.field_arguments(call, cls, slot.name)
+        )
+
+    def is_record_field(self, slot: Slot) -> bool:
+        return isinstance(slot.owner, Class) and slot.name in slot.owner.fields and self.names.is_record(slot.owner)
+
+    def is_scalar(self, slot: Slot) -> bool:
+        annotation = slot.owner.annotation_of(slot.name) if isinstance(slot.owner, Class) else None
+        return bool(annotation and annotation.is_scalar)
+
+    @remembered()
+    def assignments(self, slot: Slot) -> tuple[Write, ...]:
+        if isinstance(slot.owner, Module):
+            bodies = self._bodies(rf"global [^\n]*\b{slot.name}\b|\.{slot.name}{_ASSIGNED}", slot)
+        else:
+            bodies = self._bodies(rf"\.{slot.name}{_ASSIGNED}", slot)
+        return tuple(
+            write
+            for body in bodies
+            for write in body.writes
+            if write.action is Action.ASSIGN and self._assigns(write, slot)
+        )
+
+    def _assigns(self, write: Write, slot: Slot) -> bool:
+        if write.key is None:
+            return slot in self.read_by(write.target)
+        return write.constant_key == slot.name and self._belongs(write.target, slot)
+
+    def _belongs(self, base: Value, slot: Slot) -> bool:
+        """Whether the slot can be the attribute of its name on this value."""
+        if any(other.identity == slot.identity for other in self._on(base, slot.name)):
+            owner = base.place.function.owner
+            return not (slot.viewer and owner and is_receiver(base)) or owner in self.names.relatives(slot.viewer)
+        return self.targets.is_untyped(base) and self.names.declarers(slot.name) == (slot.owner,)
+
+    @remembered()
+    def reads(self, slot: Slot) -> tuple[Value, ...]:
+        pattern = rf"{self._spelling(slot)}\b"
+        if len(self.project.matches(pattern, self.project.holding(slot.name))) <= _MOST_READING_LINES:
+            return tuple(self._reads(self._bodies(pattern, slot), slot))
+        family = self.names.relatives(slot.viewer) if slot.viewer else ()
+        nearby = self.project.bodies_matching(pattern, dict.fromkeys(cls.module.source for cls in family))
+        return tuple(dict.fromkeys([*self._reads(nearby, slot), *self.mutating_reads(slot)]))
+
+    @remembered()
+    def mutating_reads(self, slot: Slot) -> tuple[Value, ...]:
+        """The reads on lines that visibly change the value, which are found without lowering the others."""
+        spelling = self._spelling(slot)
+        return tuple(self._reads(self._bodies(rf"{spelling}(?:{_MUTATED}|\[[^\n]*\]\n)", slot), slot))
+
+    @staticmethod
+    def _spelling(slot: Slot) -> str:
+        return slot.name if isinstance(slot.owner, Module) else rf"\.{slot.name}"
+
+    def _bodies(self, pattern: str, slot: Slot) -> Iterator[Body]:
+        sources = self.project.holding(slot.name)
+        if slot.name.startswith("_") and len(sources) > 1:  # private: only where its owner is known
+            family = self.names.relatives(slot.viewer) if slot.viewer else ()
+            own = {cls.module.source for cls in family} or {getattr(slot.owner, "source", None)}
+            outside = re.compile(rf"\.{slot.name}(?<!self\.{slot.name})|import [^\n]*{slot.name}".encode())
+            sources = [source for source in sources if source in own or outside.search(source.data)]
+        return self.project.bodies_matching(pattern, sources)
+
+    def _reads(self, bodies: Iterator[Body], slot: Slot) -> Iterator[Value]:
+        for body in bodies:
+            for value in body.mentions.get(slot.name, []):
+                if isinstance(value, Field) and isinstance(slot.owner, Class):
+                    if value.attribute and self._belongs(value.base, slot):
+                        yield value
+                elif slot in self.read_by(value):
+                    yield value
+
+    @remembered()
+    def saved_in(self, module: Module) -> tuple[Copy, ...]:
+        """What a module serialises and keeps: the other end of whatever it loads."""
+        bodies = self.project.bodies_matching(r"dumps?\(|dump_json\(|to_json\(", [module.source])
+        encoded = (call.meaning for body in bodies for call in body.calls)
+        return tuple(each for each in encoded if isinstance(each, Copy) and each.kind is Copying.ENCODED and _is_kept(each))
+
+
+def _is_kept(encoded: Value) -> bool:
+    values = [encoded]
+    for value in values:
+        for use in value.uses:
+            match use:
+                case Call(spelled="dump") if use.meaning is value:
+                    return True
+                case Call() if use.meaning is not value and use.spelled in STORING_METHODS:
+                    return True
+                case Write(action=Action.STORE | Action.ASSIGN):
+                    return True
+                case Call() if use.meaning is not value and not use.spelled[:1].isupper():
+                    pass
+                case Call() | Items() | Mapping() | Copy() | Operation(operator="+") | Text() if use not in values:
+                    values.append(use)
+    return False

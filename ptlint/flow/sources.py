@@ -1,0 +1,244 @@
+"""One step backward: where a value, or the part of it at a path, comes from."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ptlint.facts.outline import Class
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Copying,
+    Each,
+    Field,
+    Global,
+    Guard,
+    Imported,
+    Index,
+    Items,
+    Mapping,
+    Operation,
+    Param,
+    Position,
+    Slice,
+    Spread,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import ELEMENT, Frame, Path, Site
+from ptlint.flow.memo import remembered
+from ptlint.flow.mutations import Mutations, key_matches
+from ptlint.flow.slots import Slot
+from ptlint.flow.targets import is_receiver
+from ptlint.knowledge.senders import MESSAGE_CLASSES
+
+SERIALISED = "<json>"  # in a path: what the text decodes to
+
+_LONGEST_PATH = 7
+_DEEPEST_CALL = 10
+
+
+class Source(NamedTuple):
+    value: Value | Slot
+    path: Path = ()
+    frame: Frame | None = None
+    via: Write | Site | None = None  # the write that put it there, or the caller that passed it
+    guards: tuple[Guard, ...] = ()
+
+
+class Sources:
+    def __init__(self, mutations: Mutations) -> None:
+        self.mutations, self.slots, self.calls = mutations, mutations.slots, mutations.calls
+        self.targets, self.names, self.project = self.calls.targets, self.calls.names, self.calls.project
+
+    @remembered()
+    def of(self, value: Value | Slot, path: Path, frame: Frame | None) -> tuple[Source, ...]:
+        if len(path) > _LONGEST_PATH:
+            return ()
+        found = list(self.direct(value, path, frame))
+        if path and path[0] != SERIALISED and (isinstance(value, Slot) or self._may_be_written(value)):
+            found += self.written(value, path, frame)
+        return tuple(found)
+
+    @staticmethod
+    def _may_be_written(value: Value) -> bool:
+        return not (isinstance(value, Const | Choice) or is_receiver(value))
+
+    def direct(self, value: Value | Slot, path: Path, frame: Frame | None) -> Iterator[Source]:
+        """The sources that the value's own expression gives, without what is written into it later."""
+        match value:
+            case Slot():
+                yield from self._slot(value, path)
+                return
+            case Choice():
+                yield from (Source(option.value, path, frame, None, option.guards) for option in value.options)
+            case Param():
+                yield from self._parameter(value, path, frame)
+            case Field():
+                yield from self._field(value, path, frame)
+            case Call():
+                yield from self._call(value, path, frame)
+            case Each() | Index():
+                index = value.index.value if isinstance(value, Index) and isinstance(value.index, Const) else None
+                yield Source(value.base, (index if isinstance(index, int) else ELEMENT, *path), frame)
+            case Global() | Imported():
+                yield from (Source(slot, path) for slot in self.slots.read_by(value))
+            case Operation(operator="or" | "default"):
+                yield from (Source(part, path, frame) for part in value.parts)
+            case Operation(operator="and") if value.parts:
+                yield Source(value.parts[-1], path, frame)
+            case Copy(kind=Copying.DECODED):
+                yield Source(value.base, (SERIALISED, *path), frame)
+            case Copy(kind=Copying.ENCODED) if path[:1] == (SERIALISED,):
+                yield Source(value.base, path[1:], frame)
+            case Copy() | Spread():
+                yield Source(value.base, path, frame)
+            case _ if path:
+                yield from self._part(value, path, frame)
+        if (slot := self.slots.bound_to(value)) and self.slots.assignments(slot):
+            yield Source(slot, path)
+
+    def _part(self, value: Value, path: Path, frame: Frame | None) -> Iterator[Source]:
+        key, rest = path[0], path[1:]
+        match value:
+            case Mapping() if key in value.entries:
+                yield Source(value.entries[str(key)], rest, frame)
+            case Mapping():
+                yield from (Source(spread, path, frame) for spread in value.spreads)
+                if key == ELEMENT:
+                    yield from (Source(item, rest, frame) for item in value.entries.values())
+                if key_matches(ELEMENT, key):
+                    yield from (Source(item, rest, frame) for _, item in value.computed)
+            case Items(kind=kind) if kind is tuple and isinstance(key, int) and -len(value.items) <= key < len(value.items):
+                yield Source(value.items[key], rest, frame)
+            case Items() if key_matches(ELEMENT, key):
+                yield from (Source(item, path if isinstance(item, Spread) else rest, frame) for item in value.items)
+            case Slice():
+                yield Source(value.base, path, frame)
+            case Operation(operator="+" | "|"):
+                yield from (Source(part, path, frame) for part in value.parts)
+
+    def _parameter(self, parameter: Param, path: Path, frame: Frame | None) -> Iterator[Source]:
+        function = parameter.place.function
+        own = frame.of(function) if frame else None
+        defaulted = False
+        sites = [own.site] if own else self.calls.callers(function)
+        for site in sites:
+            arguments = self.calls.arguments(site, parameter)
+            for given, inside in arguments:
+                yield Source(given, inside + path, own.outer if own else None, None if own else site)
+            defaulted |= not site.call.deferred and all(inside for _, inside in arguments)
+        if parameter.default and (defaulted or not sites):
+            yield Source(parameter.default, path, frame)
+        if not sites and path and isinstance(path[0], str):
+            classes = self.targets.classes(parameter)
+            slots = [self.slots.attribute(cls, path[0]) for cls in classes]
+            yield from (Source(slot, path[1:]) for slot in slots if slot and not self.slots.is_scalar(slot))
+
+    def _field(self, field: Field, path: Path, frame: Frame | None) -> Iterator[Source]:
+        slots = self.slots.read_by(field)
+        getters = self.getters(field) if field.attribute else []
+        for site in getters:
+            yield from self._result(site, path, frame)
+        if not slots and not getters:
+            yield Source(field.base, (field.key, *path), frame)
+            if field.attribute and self.targets.is_untyped(field.base):
+                stateful = [slot for slot in self.slots.by_name(field.key) if self._is_stateful(slot)]
+                yield from (Source(slot, path) for slot in stateful if len(stateful) == 1 and field.key != "content")
+        for slot in slots:
+            unknown_receiver = is_receiver(field.base) and not (frame and frame.of(field.place.function))
+            if self.slots.is_record_field(slot) and not unknown_receiver and not self._is_stateful(slot):
+                yield Source(field.base, (field.key, *path), frame)
+            else:
+                yield Source(slot, path)
+
+    @remembered(False)
+    def _is_stateful(self, slot: Slot) -> bool:
+        reads = self.slots.mutating_reads(slot)
+        return bool(self.slots.assignments(slot)) or any(isinstance(use, Write) for read in reads for use in read.uses)
+
+    @remembered()
+    def getters(self, field: Field) -> list[Site]:
+        """The properties that reading an attribute runs, each as the call that it amounts to."""
+        classes = self.targets.classes(field.base)
+        methods = [each for cls in classes for each in self.names.implementations(cls, field.key) if each.is_property]
+        if not methods:
+            return []
+        keywords = Mapping({}, [], [])
+        call = Call(field, [], keywords, field.key)
+        for made in (keywords, call):
+            made.syntax, made.place, made.order = field.syntax, field.place, field.order
+            made.uses, made.name, made.annotation = field.uses if made is call else [], None, None
+        return [Site(call, method, field.base) for method in dict.fromkeys(methods)]
+
+    def _call(self, call: Call, path: Path, frame: Frame | None) -> Iterator[Source]:
+        if call.deferred:
+            return
+        if classes := self.calls.constructed(call):
+            if path and isinstance(path[0], str):
+                yield from (source for cls in classes for source in self._built(call, cls, path[0], path[1:], frame))
+        elif sites := self.calls.callees(call):
+            yield from (source for site in sites for source in self._result(site, path, frame))
+        elif call.meaning:
+            yield Source(call.meaning, path, frame)
+        elif SERIALISED in path:
+            rest = path[path.index(SERIALISED) + 1 :]
+            yield from (Source(saved.base, rest) for saved in self.slots.saved_in(call.place.function.module))
+        elif path and call.spelled[:1].isupper():  # a library's record, such as `MessageParam(role=...)`
+            if path[0] == "content" and call.arguments and call.spelled in MESSAGE_CLASSES:
+                yield Source(call.arguments[0], path[1:], frame)
+            yield Source(call.keywords, path, frame)
+
+    def _built(self, call: Call, cls: Class, name: str, rest: Path, frame: Frame | None) -> Iterator[Source]:
+        slot = self.slots.attribute(cls, name)
+        if not self.names.is_record(cls):
+            yield from [Source(slot, rest)] if slot else []
+            return
+        arguments = self.calls.field_arguments(call, cls, name)
+        yield from (Source(given, inside + rest, frame) for given, inside in arguments)
+        if slot and all(inside for _, inside in arguments):
+            yield from (Source(default, rest) for default in self.slots.defaults(slot))
+
+    def _result(self, site: Site, path: Path, frame: Frame | None) -> Iterator[Source]:
+        if frame and (frame.depth >= _DEEPEST_CALL or frame.of(site.function)):
+            yield from self.passed_through(site.call, path, frame)
+        elif result := self.project.body(site.function).result:
+            yield Source(result, path, self.calls.enter(site, frame))
+
+    @staticmethod
+    def passed_through(call: Call, path: Path, frame: Frame | None) -> list[Source]:
+        """For a call that is not entered: take it to return its first argument."""
+        return [Source(argument, path, frame) for argument in call.arguments[:1]]
+
+    def _slot(self, slot: Slot, path: Path) -> Iterator[Source]:
+        yield from (Source(default, path) for default in self.slots.defaults(slot))
+        yield from (Source(given, inside + path) for given, inside in self.slots.constructor_arguments(slot))
+        yield from (Source(write.value, path, None, write) for write in self.slots.assignments(slot) if write.value)
+
+    def written(self, value: Value | Slot, path: Path, frame: Frame | None) -> Iterator[Source]:
+        """What later writes put at the path."""
+        for mutation in self.mutations.of(value, path[:-1]):
+            write, rest = mutation.write, path[len(mutation.alias.inside) :]
+            if not write.value:
+                continue
+            if write.action in (Action.EXTEND, Action.UPDATE, Action.SPLICE):
+                source = Source(write.value, rest)
+            elif original := copied_entry(write):
+                source = Source(original, rest)
+            elif rest[0] == write.constant_key or (key_matches(ELEMENT, rest[0]) and write.action is not Action.ASSIGN):
+                source = Source(write.value, rest[1:])
+            else:
+                continue
+            yield source._replace(frame=self.mutations.frame(mutation, frame), via=write)
+
+
+def copied_entry(write: Write) -> Value | None:
+    """For `copy[key] = original[key]` with a key that a loop supplies, the original."""
+    if write.action is Action.STORE and isinstance(write.key, Position | Each) and write.value:
+        reads = [use for use in write.key.uses if isinstance(use, Index) and use.index is write.key]
+        for read in reads:
+            if write.value is read or write.value in read.uses:
+                return read.base
+    return None

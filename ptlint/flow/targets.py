@@ -1,0 +1,235 @@
+"""What a value is, as far as calls and attributes need to know: a function, a class, an instance, a container."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ptlint.facts.annotations import Annotation
+from ptlint.facts.outline import Class, Function, Module
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Copy,
+    Defined,
+    Each,
+    Field,
+    Global,
+    Imported,
+    Index,
+    Items,
+    Mapping,
+    Operation,
+    Param,
+    Slice,
+    Spread,
+    Value,
+    Write,
+)
+from ptlint.flow.memo import remembered
+from ptlint.flow.names import External, Meaning, Names, Package, Variable
+
+UNKNOWN = "?"
+_MOST_TARGETS = 48
+_VAGUE_TYPES = ("typing.", "typing_extensions.", "collections.", "types.")
+_BUILTIN_METHODS = frozenset(name for kind in (str, list, dict, set) for name in dir(kind)) | {
+    *("close", "debug", "error", "exception", "exists", "flush", "group", "info", "match", "open", "put"),
+    *("resolve", "set", "start", "wait", "warning", "write"),
+}
+
+
+class Instance(NamedTuple):
+    cls: Class
+
+
+class Method(NamedTuple):
+    function: Function
+    receiver: Value
+
+
+class Partial(NamedTuple):
+    call: Call
+
+
+class Container(NamedTuple):
+    """A literal list or dict, or a collection of annotated elements."""
+
+    contents: Value | tuple["Target", ...]
+
+
+Target = External | Package | Function | Class | Instance | Method | Partial | Container
+
+
+class Targets:
+    def __init__(self, names: Names) -> None:
+        self.names, self.project = names, names.project
+
+    @remembered()
+    def of(self, value: Value) -> tuple[Target, ...]:
+        declared = self.annotated(value.annotation, value.place.function.module)
+        if declared and isinstance(value, Param):
+            return declared
+        return tuple(dict.fromkeys([*declared, *self._infer(value)]))[:_MOST_TARGETS]
+
+    def classes(self, value: Value) -> list[Class]:
+        return [target.cls for target in self.of(value) if isinstance(target, Instance)]
+
+    def externals(self, value: Value) -> list[str]:
+        return [target.dotted for target in self.of(value) if isinstance(target, External)]
+
+    def is_untyped(self, value: Value) -> bool:
+        return all(isinstance(target, External) and target.dotted.startswith(UNKNOWN) for target in self.of(value))
+
+    def _infer(self, value: Value) -> Iterable[Target]:
+        function = value.place.function
+        match value:
+            case Field(attribute=True):
+                return self._attribute(value)
+            case Global():
+                found = self.names.lookup(function.module, value.identifier)
+                return self._meant(found) if found else [External(f"builtins.{value.identifier}")]
+            case Call():
+                return [Partial(value)] if value.deferred else self._result(value)
+            case Param() if function.owner and is_receiver(value):
+                return [function.owner if "classmethod" in function.decorators else Instance(function.owner)]
+            case Choice() | Operation(operator="or" | "default"):
+                return [target for part in value.operands() for target in self.of(part)]
+            case Imported():
+                return self._meant(self.names.imported(function.module, value.dotted, value.level))
+            case Defined():
+                return [value.definition]
+            case Items() | Mapping():
+                return [Container(value)]
+            case Copy() | Slice() | Spread():
+                return self.of(value.base)
+            case Each() | Index() | Field():
+                return self._elements(value.base)
+        return ()
+
+    def _meant(self, meaning: Meaning | None) -> Iterable[Target]:
+        if isinstance(meaning, Variable):
+            values = self.project.body(meaning.module.statements).bindings.get(meaning.name, [])
+            return [target for value in values for target in self.of(value)]
+        return [meaning] if meaning else ()
+
+    @remembered()
+    def annotated(self, annotation: Annotation | None, module: Module) -> tuple[Target, ...]:
+        if annotation is None:
+            return ()
+        found: list[Target] = []
+        for name in annotation.names:
+            match self.names.dotted(module, name):
+                case Class() as cls:
+                    found.append(Instance(cls))
+                case External(dotted) if not dotted.startswith(_VAGUE_TYPES):
+                    found.append(External(f"{dotted}()"))
+        if elements := self.annotated(Annotation(annotation.elements), module) if annotation.elements else ():
+            found.append(Container(elements))
+        return tuple(found)
+
+    def _elements(self, base: Value) -> Iterator[Target]:
+        for target in self.of(base):
+            match target:
+                case Container(Value() as literal):
+                    added = [use.value for use in literal.uses if isinstance(use, Write) and use.target is literal]
+                    for item in (*literal.operands(), *filter(None, added))[:_MOST_TARGETS]:
+                        yield from self._elements(item) if isinstance(item, Spread) else self.of(item)
+                case Container(tuple(elements)):
+                    yield from elements
+
+    def _attribute(self, field: Field) -> list[Target]:
+        found: list[Target] = []
+        name, base = field.key, field.base
+        if isinstance(base, Call) and base.spelled == "super" and (owner := field.place.function.owner):
+            inherited = [each.methods[name] for each in self.names.ancestors(owner)[1:] if name in each.methods]
+            receiver = next(iter(self.project.body(field.place.function).parameters.values()), base)
+            return [Method(inherited[0], receiver)] if inherited else [External(f"super().{name}")]
+        for target in self.of(base):
+            match target:
+                case External(dotted):
+                    found.append(External(f"{dotted}.{name}"))
+                case Package():
+                    found += self._meant(self.names.member(target, name))
+                case Instance(cls):
+                    found += self._member(cls, name, base)
+                case Class():
+                    method = self.names.method(target, name)
+                    if method:
+                        found.append(Method(method, base) if "classmethod" in method.decorators else method)
+                    else:
+                        found += self._held(target, name)
+        return found or [External(f"{UNKNOWN}.{name}")]
+
+    def _member(self, cls: Class, name: str, receiver: Value) -> Iterator[Target]:
+        for method in self.names.implementations(cls, name):
+            yield from self._returned(method) if method.is_property else [Method(method, receiver)]
+        yield from self._held(cls, name)
+
+    @remembered()
+    def _held(self, cls: Class, name: str) -> tuple[Target, ...]:
+        """What an attribute holds, by its annotation and by what the class's own methods assign."""
+        found: list[Target] = []
+        if not self.names.declarer(cls, name):
+            return ()
+        for each in self.names.relatives(cls):
+            if name not in each.attributes:
+                continue
+            found += self.annotated(each.annotation_of(name), each.module)
+            values = list(self.project.body(each.statements).bindings.get(name, [])) if name in each.fields else []
+            for function in each.functions_assigning(name):
+                writes = self.project.body(function).writes
+                values += [w.value for w in writes if w.action is Action.ASSIGN and w.constant_key == name and w.value]
+            found += [target for value in values for target in self.of(value)]
+        return tuple(dict.fromkeys(found))
+
+    def _result(self, call: Call) -> Iterator[Target]:
+        resolved = False
+        for target in self.called(call):
+            match target:
+                case Class():
+                    yield Instance(target)
+                case (Function() as function) | Method(function):
+                    yield from self._returned(function)
+                case Partial(inner):
+                    yield from self._result(inner) if inner.order < call.order else ()
+                case External(dotted) if not call.meaning:
+                    yield External(f"{dotted}()")
+                    continue
+                case _:
+                    continue
+            resolved = True
+        if call.meaning and not resolved:
+            yield from self.of(call.meaning)
+
+    @remembered()
+    def _returned(self, function: Function) -> tuple[Target, ...]:
+        if function.returns and (function.returns.is_scalar or function.returns.names == ("dict",)):
+            return self.annotated(function.returns, function.module)
+        result = self.project.body(function).result
+        return self.annotated(function.returns, function.module) or (self.of(result) if result else ())
+
+    @remembered()
+    def called(self, call: Call) -> tuple[Target, ...]:
+        """What a call may run. A method of an untyped value is looked for by name."""
+        function = call.function
+        found = self.of(function)
+        if not isinstance(function, Field) or call.meaning or function.key in _BUILTIN_METHODS:
+            return found
+        if not self.is_untyped(function) or function.key.startswith("__"):
+            return found
+        fitting = [method for method in self.names.namesakes(function.key) if self._accepts(method, call)]
+        return (*found, *(Method(method, function.base) for method in fitting))
+
+    @staticmethod
+    def _accepts(method: Function, call: Call) -> bool:
+        signature = method.signature
+        given = len(call.arguments) + method.takes_receiver
+        if method.is_property or not (signature.open or set(call.keywords.entries) <= signature.names):
+            return False
+        spread = call.keywords.spreads or any(isinstance(argument, Spread) for argument in call.arguments)
+        enough = bool(spread) or call.deferred or given + len(call.keywords.entries) >= signature.required
+        return enough and (signature.open or given <= len(signature.names))
+
+
+def is_receiver(value: Value) -> bool:
+    """Whether a value is a method's `self` or `cls`."""
+    return isinstance(value, Param) and value.position == 0 and not value.stars and value.place.function.takes_receiver

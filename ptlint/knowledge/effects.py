@@ -1,0 +1,59 @@
+"""Library calls whose result changes from one evaluation to the next, and calls that store or log."""
+
+import re
+from enum import Enum
+
+
+class Changing(Enum):
+    """What a volatile value reads. Each value completes the sentence "it is built from ..."."""
+
+    CLOCK = "the clock"
+    RANDOM = "a random value"
+    FILE = "a file that is read again"
+    FOLDER = "a folder listing"
+    ENVIRONMENT = "the environment"
+    PROCESS = "a command's output"
+    LISTING = "a live tool listing"
+    RETRIEVAL = "retrieved data"
+    INPUT = "the latest input"
+    COUNTER = "a value that changes as the conversation goes on"
+    STATE = "state that changes during the conversation"
+    SET_ORDER = "the order of a set, which differs between processes"
+    DECLARED = "a function declared volatile"
+
+
+# Matched against a call's dotted name. `?` is a value of unknown type.
+_VOLATILE_CALLS = {
+    Changing.CLOCK: r"(^|\.)(datetime|date|arrow|pendulum|timezone|Timestamp)\.(now|utcnow|today)"
+    r"|^time\.(time|time_ns|ctime|asctime|monotonic|perf_counter|localtime|gmtime|strftime)",
+    Changing.RANDOM: r"^(random|secrets)\.[a-z]\w+|^uuid\.uuid[147]|^os\.urandom",
+    Changing.FILE: r"\.(read_text|read_bytes)|^(builtins|aiofiles|io|codecs)\.open|Path\(\)\.open",
+    Changing.FOLDER: r"^os\.(listdir|scandir|walk)|^glob\.i?glob|\.(iterdir|r?glob)",
+    Changing.ENVIRONMENT: r"^os\.(getenv|getcwd|environ\.\w+)|Path\.cwd|^psutil\.\w+|^shutil\.disk_usage",
+    Changing.PROCESS: r"^subprocess\.\w+|^os\.popen|create_subprocess_\w+",
+    Changing.LISTING: r"\.(list_tools|list_tools_sync)",
+    Changing.RETRIEVAL: r"(?<!^re)(?<!compile\(\))\.(search|query|retrieve|recall|fetchall|fetchone|hgetall|lrange)"
+    r"|\.a?(similarity_search|get_relevant_documents)\w*|^(requests|httpx)\.(get|post)|\.urlopen",
+    Changing.INPUT: r"^builtins\.input",
+}
+_VOLATILE_CALL = re.compile("|".join(f"(?P<{kind.name}>(?:{calls})$)" for kind, calls in _VOLATILE_CALLS.items()))
+
+DIFFERS_BETWEEN_RUNS = frozenset(
+    {Changing.CLOCK, Changing.RANDOM, Changing.FILE, Changing.FOLDER, Changing.PROCESS, Changing.SET_ORDER}
+)
+
+CACHING_DECORATORS = frozenset({"alru_cache", "cache", "cached", "cached_property", "lru_cache", "memoize"})
+
+STORING_METHODS = frozenset(
+    {"execute", "executemany", "hset", "lpush", "put", "rpush", "set", "setex", "write", "write_bytes", "write_text"}
+)
+
+LOGGING_CALL = re.compile(r"print|log|warn|info|error|debug|exception|critical|echo|notify|emit|report|metric|incr")
+
+# Parts of a URL which say that its content is replaced.
+MUTABLE_URL = re.compile(r"latest|current|live|snapshot|webcam|/now\b", re.IGNORECASE)
+
+
+def volatility_of(dotted: str) -> Changing | None:
+    found = _VOLATILE_CALL.search(dotted)
+    return Changing[found.lastgroup] if found and found.lastgroup else None

@@ -1,0 +1,44 @@
+"""The ways in which Python reaches Claude, and how to tell them from other vendors' APIs."""
+
+import re
+
+# A project file of one of these names does not stand in for the library.
+CLIENT_LIBRARIES = frozenset({"anthropic", "boto3", "httpx", "litellm", "openai", "pydantic_ai", "requests"})
+
+# A file that holds a request has one of these in it.
+REQUEST_MARKS = (b"messages", b"nthropic", b"claude", b"litellm", b"bedrock", b"pydantic_ai")
+
+SDK_METHODS = ("create", "stream", "parse", "count_tokens", "tool_runner", "acreate")
+SDK_CALL = re.compile(rf"\.messages(\.with_\w+_response)?(?P<batch>\.batches)?\.(?P<method>{'|'.join(SDK_METHODS)})$")
+
+HTTP_METHODS = frozenset({"post", "request", "Request", "stream", "build_request", "fetch", "apost", "post_json"})
+HTTP_BODY_KEYWORDS = ("json", "data", "content", "body", "payload")
+CLAUDE_ENDPOINT = re.compile(r"v1/messages|anthropic-version|anthropic_version|api\.anthropic\.com|^/messages$")
+OTHER_ENDPOINT = re.compile(r"completions|/api/chat|/api/generate|generateContent|/responses|/embeddings")
+
+BEDROCK_CONVERSE = frozenset({"converse", "converse_stream"})
+BEDROCK_INVOKE = frozenset({"invoke_model", "invoke_model_with_response_stream"})
+
+LITELLM_METHODS = frozenset({"completion", "acompletion", "completion_with_retries", "acompletion_with_retries"})
+
+LANGCHAIN_MODELS = ("ChatAnthropic", "ChatAnthropicVertex", "ChatBedrock", "ChatBedrockConverse", "init_chat_model")
+LANGCHAIN_METHODS = frozenset({"invoke", "ainvoke", "stream", "astream"})
+
+PYDANTIC_AI_METHODS = frozenset({"run", "run_sync", "run_stream", "run_stream_sync", "run_stream_events", "iter"})
+
+OTHER_VENDOR_CALL = re.compile(rb"completions\.(create|parse)|responses\.create|generate_content|chat/completions|ollama")
+
+CLAUDE_MODEL = re.compile(r"claude|anthropic|sonnet|opus|haiku|fable", re.IGNORECASE)
+OTHER_MODEL = re.compile(r"gpt|gemini|llama|mistral|deepseek|qwen|grok|command-r|titan|nova|openai|\bo\d", re.IGNORECASE)
+
+# Libraries' message classes, by the role that they stand for.
+MESSAGE_CLASSES = {
+    "AIMessage": "assistant",
+    "HumanMessage": "user",
+    "SystemMessage": "system",
+    "ToolMessage": "user",
+}
+
+# Libraries' functions that take a history first, and return it with turns left out.
+HISTORY_WINDOWS = frozenset({"trim_messages"})
+HISTORY_FILTERS = frozenset({"filter_messages"})
