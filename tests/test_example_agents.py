@@ -81,3 +81,15 @@ def test_as_programs_with_tool_calls(claude_api, tmp_path, package, answers, bre
     command = [sys.executable, "-m", package, tmp_path]
     done = subprocess.run(command, cwd=EXAMPLES, input=questions, capture_output=True, text=True)
     assert (done.stdout.count("This is reply"), len(claude_api.take_breaks())) == (answers, breaks)
+
+
+def test_the_linter_finds_the_same_five_edits_and_none_in_the_append_only_agent():
+    command = [sys.executable, "-m", "ptlint", "--no-cache", "--output-format=json", EXAMPLES]
+    findings = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
+    assert sorted((found["code"], Path(found["filename"]).relative_to(EXAMPLES).as_posix()) for found in findings) == [
+        ("PTL101", "faulty_agent/prompt.py"),
+        ("PTL201", "faulty_agent/toolbox.py"),
+        ("PTL301", "faulty_agent/history.py"),
+        ("PTL401", "faulty_agent/blocks.py"),
+        ("PTL403", "faulty_agent/blocks.py"),
+    ]
