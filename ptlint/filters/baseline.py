@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 from unicodedata import normalize
@@ -50,12 +50,14 @@ def new_findings(baseline: str, findings: Iterable[Finding], sources: Sources) -
 
 def write_baseline(baseline: str, findings: Iterable[Finding], checked: Iterable[str], sources: Sources) -> None:
     """Replace the entries of the files that were checked or are gone, and keep the others."""
-    entries = [_entry(finding, baseline, sources) for finding in findings]
-    replaced = {_relative(path, baseline) for path in checked} | {entry.path for entry in entries}
-    for entry in _read(baseline) if os.path.exists(baseline) else ():
-        if entry.path not in replaced and os.path.exists(os.path.join(os.path.dirname(baseline), entry.path)):
-            entries.append(entry)
-    rows = ",".join(f"\n    {json.dumps(entry._asdict())}" for entry in sorted(entries))
+    folder, replaced = os.path.dirname(baseline), {_relative(path, baseline) for path in checked}
+    kept = Counter(
+        entry
+        for entry in (_read(baseline) if os.path.exists(baseline) else ())
+        if entry.path not in replaced and os.path.exists(os.path.join(folder, entry.path))
+    )
+    entries = kept | Counter(_entry(finding, baseline, sources) for finding in findings)
+    rows = ",".join(f"\n    {json.dumps(entry._asdict())}" for entry in sorted(entries.elements()))
     try:
         write_atomically(baseline, f'{{\n  "version": {VERSION},\n  "findings": [{rows}\n  ]\n}}\n'.encode())
     except OSError as error:

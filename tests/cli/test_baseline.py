@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from workspace import CLEAN, CUT, CUT_LINE, FAULTY
+from workspace import CLEAN, CUT, CUT_LINE, FAULTY, SPLIT, TRIMMER
 
 BASELINE = ("--baseline", "accepted.json")
 
@@ -50,6 +50,13 @@ def test_writing_for_some_files_keeps_the_entries_of_the_others(workspace):
     (entry,) = document["findings"]
     assert (document["version"], entry["path"], entry["code"], entry["scope"]) == (1, "kept.py", "PTL302", "chat")
     assert entry["source"] in CUT
+
+
+def test_writing_for_a_file_keeps_the_other_entries_of_a_file_on_its_path(workspace):
+    workspace.write({**SPLIT, "history.py": TRIMMER + FAULTY})
+    everything = accept(workspace)
+    assert everything.count("history.py") == 2
+    assert accept(workspace, "agent.py") == everything
 
 
 def test_a_configured_baseline_holds_from_any_folder(workspace, monkeypatch):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from workspace import CLEAN, CUT, CUT_LINE, FAULTY, SPLIT, TEXT_ONLY, run_module
+from workspace import CHECKOUT, CLEAN, CUT, CUT_LINE, FAULTY, SPLIT, TEXT_ONLY, run_module
 
 from ptlint import __version__
 from ptlint.cli import terminal
@@ -170,3 +170,10 @@ def test_rule_prints_a_page_or_lists_them(workspace):
     assert [line.split()[0] for line in workspace.run("rule").stdout.splitlines()] == list(RULES)
     for code, rule in RULES.items():
         assert workspace.run("rule", rule.name).stdout.startswith(f"# {code} {rule.name}\n")
+
+
+def test_a_snippet_tried_in_a_clone_gets_its_finding(workspace):
+    snippet = (
+        'def keep(blocks):\n    return [b for b in blocks if not (b["type"] == "thinking" and not b["thinking"])]\n'
+    )
+    assert workspace.codes("--stdin-filename", str(CHECKOUT / "snippet.py"), input=snippet) == ["PTL401"]
