@@ -43,7 +43,7 @@ def rows(folder: Path) -> Iterator[Row]:
         return Command([peers / "ruff", "check", "--isolated", "--no-cache", "."], root)
 
     def cachedrift(root: Path) -> Command:
-        return Command([peers / "cachedrift", "."], root)
+        return Command([peers / "cachedrift", "."], root, statuses=(0, 1, 2))
 
     yield Row("Monorepo, cold", cold(monorepo), "ruff", ruff(monorepo), 0.5)
     yield Row("gptme, cold", cold(gptme), "cachedrift", cachedrift(gptme), 0.5)

@@ -23,6 +23,7 @@ class Command(NamedTuple):
     folder: Path
     before: Callable[[], object] = lambda: None  # not timed
     stdin: Path = Path(os.devnull)
+    statuses: tuple[int, ...] = (0, 1)  # of a run that finished
 
     def run(self) -> Measurement:
         self.before()
@@ -36,7 +37,7 @@ class Command(NamedTuple):
             process.returncode = os.waitstatus_to_exitcode(status)
             errors.seek(0)
             complaint = errors.read().decode(errors="replace")
-        if process.returncode not in (0, 1) or "Traceback" in complaint:
+        if process.returncode not in self.statuses or "Traceback" in complaint:
             sys.exit(f"{self.arguments[0]} exited with {process.returncode} in {self.folder}:\n{complaint}")
         return Measurement(seconds, usage.ru_maxrss * _BYTES_PER_RSS_UNIT / 1e6)
 

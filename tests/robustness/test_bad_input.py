@@ -59,11 +59,9 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_awkward_code_is_analysed_or_refused(workspace, kind):
+def test_awkward_code_gives_the_normal_result(workspace, kind):
     workspace.write({"awkward.py": AWKWARD[kind], "good.py": FAULTY})
-    *awkward, good = workspace.found()
-    assert good == GOOD
-    assert {code for *_, code in awkward} in ({"PTL302"}, {"PTL001"}, {"PTL001", "PTL302"})
+    assert workspace.codes() == ["PTL302", "PTL302"]
 
 
 def test_what_cannot_be_read_is_reported(workspace, monkeypatch):
