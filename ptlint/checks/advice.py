@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.history import Role
+from ptlint.conversations.roles import Role
 from ptlint.conversations.thinking import Replay
 from ptlint.facts.describe import quote
 from ptlint.facts.records import Call, Field, Value
@@ -31,13 +31,22 @@ def thinking_discarded(conversation: Conversation) -> Iterator[Problem]:
 def reasoning_lost_on_model_switch(conversation: Conversation) -> Iterator[Problem]:
     for removal in conversation.removals.all:
         if removal.on_model_switch:
-            message = f"{quote(removal.fact)} removes thinking when the model changes; the API skips what a model cannot read"
+            message = (
+                f"{quote(removal.fact)} removes thinking when the model changes; the API skips what a model cannot read"
+            )
             yield Problem("PTL702", removal.fact, message, path_to_request(conversation, removal.flow, "messages"))
-    models = dict(each for request in conversation.requests if request.method != "count_tokens" for each in conversation.controls.words(request, "model"))
+    models = dict(
+        each
+        for request in conversation.requests
+        if request.method != "count_tokens"
+        for each in conversation.controls.words(request, "model")
+    )
     newer = [model for model in models if runs_check(model)]
     for model, value in models.items():
         if newer and not runs_check(model) and conversation.thinking.replay is Replay.POSSIBLE:
-            yield Problem("PTL702", value, f"The conversation moves to `{model}`, which cannot read the thinking of `{newer[0]}`")
+            yield Problem(
+                "PTL702", value, f"The conversation moves to `{model}`, which cannot read the thinking of `{newer[0]}`"
+            )
 
 
 def effort_changed(conversation: Conversation) -> Iterator[Problem]:

@@ -23,7 +23,9 @@ def compaction_model(conversation: Conversation) -> Iterator[Problem]:
     for request in conversation.compaction.requests if conversation.compaction.keeps_turns else ():
         for model, value in conversation.controls.words(request, "model"):
             if not runs_check(model) and model not in usual:
-                message = f"Compacting on `{model}`, which does not run the check, invalidates the thinking of the kept turns"
+                message = (
+                    f"Compacting on `{model}`, which does not run the check, invalidates the thinking of the kept turns"
+                )
                 yield Problem("PTL501", request.where("model"), message, ((value, "the model"),))
 
 

@@ -16,11 +16,15 @@ from ptlint.knowledge.api import FEATURE_BETAS, MISMATCH_BEHAVIORS, MISMATCH_KEY
 def missing_beta(conversation: Conversation) -> Iterator[Problem]:
     controls = conversation.controls
     for request in conversation.requests:
-        missing = {feature: value for feature, value in controls.features(request) if controls.lacks_beta(request, feature)}
+        missing = {
+            feature: value for feature, value in controls.features(request) if controls.lacks_beta(request, feature)
+        }
         if missing:
             needs = " and ".join(f"`{feature}` without `{FEATURE_BETAS[feature][0]}`" for feature in missing)
             steps = tuple((value, f"`{feature}` is used here") for feature, value in missing.items())
-            yield Problem("PTL601", request.where("betas"), f"This request uses {needs}", steps, (request, list(missing)))
+            yield Problem(
+                "PTL601", request.where("betas"), f"This request uses {needs}", steps, (request, list(missing))
+            )
 
 
 def invalid_block_binding(conversation: Conversation) -> Iterator[Problem]:
@@ -38,7 +42,9 @@ def _binding_mistakes(conversation: Conversation, request: Request) -> Iterator[
         yield value, f"`block_binding` is an object with `{MISMATCH_KEY}`, not {quote(value)}"
     for _, value in controls.words(request, "thinking", MISMATCH_KEY):
         yield value, f"`{MISMATCH_KEY}` belongs inside `thinking.block_binding`"
-    bindings = [flow.value for flow in controls.setting(request, "thinking", "block_binding") if isinstance(flow.value, Value)]
+    bindings = [
+        flow.value for flow in controls.setting(request, "thinking", "block_binding") if isinstance(flow.value, Value)
+    ]
     for key, value in (entry for binding in bindings for entry in entries_of(graph, binding).items()):
         if key != MISMATCH_KEY:
             yield value, f"`block_binding` has no key `{key}`; its one key is `{MISMATCH_KEY}`"
@@ -52,10 +58,15 @@ def _binding_mistakes(conversation: Conversation, request: Request) -> Iterator[
 
 
 def unmonitored_drop_block(conversation: Conversation) -> Iterator[Problem]:
+    project = conversation.graph.project
     for request in conversation.requests:
         for value in conversation.controls.drop_settings(request):
-            if not conversation.graph.project.holding("input_transformations"):
-                message = "`drop_block` is set and nothing reads `input_transformations`, so lost thinking goes unnoticed"
+            if not project.matches(
+                r"(?m)^[^#\n]*[.\"']input_transformations", project.holding("input_transformations")
+            ):
+                message = (
+                    "`drop_block` is set and nothing reads `input_transformations`, so lost thinking goes unnoticed"
+                )
                 yield Problem("PTL603", value, message, ((request.call, "sent here"),))
 
 
@@ -65,13 +76,17 @@ def mismatch_hidden(conversation: Conversation) -> Iterator[Problem]:
         Hidden.UNLOGGED: "This handler removes the thinking and retries with no log, which hides the edit behind the 400",
     }
     for handler, send, hidden in conversation.recovery.hidden_mismatches():
-        yield Problem("PTL604", handler.caught or send.call, messages[hidden], ((send.call, "the request that is retried"),))
+        yield Problem(
+            "PTL604", handler.caught or send.call, messages[hidden], ((send.call, "the request that is retried"),)
+        )
 
 
 def gateway_drops_controls(conversation: Conversation) -> Iterator[Problem]:
     for request in conversation.requests:
         for fact, what in conversation.gateways.omissions(request):
-            yield Problem("PTL605", fact, f"The caller's request is forwarded without {what}", ((request.call, "forwarded here"),))
+            yield Problem(
+                "PTL605", fact, f"The caller's request is forwarded without {what}", ((request.call, "forwarded here"),)
+            )
 
 
 def system_message_misplaced(conversation: Conversation) -> Iterator[Problem]:

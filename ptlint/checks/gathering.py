@@ -5,6 +5,7 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.requests import Client
 from ptlint.facts.describe import span_of
 from ptlint.findings import Analysis, Finding, RequestSite, Severity, Span, Verdict
+from ptlint.knowledge.catalogue import RULES
 
 _VERDICT_ORDER = (Verdict.NOT_FOLLOWED, Verdict.APPEND_ONLY, Verdict.NO_THINKING, Verdict.ONE_SHOT)
 
@@ -27,8 +28,16 @@ def gather(judged: list[tuple[Conversation, list[Judged]]], failures: list[Findi
                 places = dict.fromkeys([*earlier.findings, *((each.span, each.code) for each in reported)])
                 best = min(earlier, site, key=lambda each: _VERDICT_ORDER.index(each.verdict))
                 sites[site.span] = best._replace(findings=tuple(places))
+    requests = sorted(_with_verdict(site) for site in sites.values())
     harmless = [each for place, each in cache_only.items() if place not in findings or each.code == "PTL703"]
-    return Analysis(_in_order([*findings.values(), *failures]), tuple(sorted(sites.values())), _in_order(harmless))
+    return Analysis(_in_order([*findings.values(), *failures]), tuple(requests), _in_order(harmless))
+
+
+def _with_verdict(site: RequestSite) -> RequestSite:
+    reported = tuple((span, code) for span, code in site.findings if RULES[code].on_by_default)
+    if not reported:
+        return site._replace(findings=())
+    return RequestSite(site.span, Verdict.FINDINGS, "what it sends is edited", reported)
 
 
 def _place(finding: Finding) -> tuple[str, int, str]:

@@ -11,7 +11,19 @@ from ptlint.facts.describe import quote, span_of
 from ptlint.facts.records import Call
 from ptlint.findings import Finding, Severity, Span, Step, Verdict
 
-_NEEDS_THINKING = ("PTL1", "PTL2", "PTL301", "PTL302", "PTL303", "PTL304", "PTL305", "PTL306", "PTL307", "PTL308", "PTL501")
+_NEEDS_THINKING = (
+    "PTL1",
+    "PTL2",
+    "PTL301",
+    "PTL302",
+    "PTL303",
+    "PTL304",
+    "PTL305",
+    "PTL306",
+    "PTL307",
+    "PTL308",
+    "PTL501",
+)
 _ONLY_LOSES = ("PTL603", "PTL604", "PTL7")
 
 

@@ -6,8 +6,9 @@ from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, history_name, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.cuts import Loss
-from ptlint.conversations.history import Phase, Role, Turn
+from ptlint.conversations.history import Turn
 from ptlint.conversations.rewrites import Rewrite, Which
+from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.shapes import entries_of, label_of
 from ptlint.facts.describe import quote
 from ptlint.facts.records import Const, Fact, Value, Write
@@ -23,7 +24,11 @@ _CUTS = {
 
 
 def _name(flow: Turn) -> str:
-    return history_name(each for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY) if each.fact is not flow.fact or not each.sources)
+    return history_name(
+        each
+        for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY)
+        if each.fact is not flow.fact or not each.sources
+    )
 
 
 def _on_the_way(fact: Fact, flow: Turn) -> list[Fact]:
@@ -41,7 +46,9 @@ def cut_history(conversation: Conversation) -> Iterator[Problem]:
         picked = [(cut.tail, "the kept turns are picked here")] if cut.tail else []
         steps = (*picked, *path_to_request(conversation, cut.flow, "messages"))
         is_safe = conversation.thinking.is_removed_with(_on_the_way(cut.fact, cut.flow))
-        yield Problem(code, cut.fact, message.format(edit=quote(cut.fact), history=_name(cut.flow)), steps, cut, is_safe)
+        yield Problem(
+            code, cut.fact, message.format(edit=quote(cut.fact), history=_name(cut.flow)), steps, cut, is_safe
+        )
 
 
 def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
@@ -54,7 +61,9 @@ def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
             yield from _changing_opening(conversation, piece.fact, sources, assembly.flow, roles == {"system"})
 
 
-def _changing_opening(conversation: Conversation, fact: Fact, sources: list[Source], flow: Turn, is_system: bool) -> Iterator[Problem]:
+def _changing_opening(
+    conversation: Conversation, fact: Fact, sources: list[Source], flow: Turn, is_system: bool
+) -> Iterator[Problem]:
     survey = conversation.volatility.survey([source._replace(via=None) for source in sources])
     for line, change in reported_changes(conversation, survey, at_join=True):
         code = "PTL104" if change.between_runs else "PTL101" if is_system else "PTL304"
@@ -78,7 +87,11 @@ def rewritten_messages(conversation: Conversation) -> Iterator[Problem]:
         elif rewrite.value:
             changes = conversation.volatility.survey([rewrite.value]).changes
             for change in changes:
-                if change.kind in (Changing.FILE, Changing.CLOCK, Changing.RANDOM) and not change.between_runs and not change.flow.tag.chooses:
+                if (
+                    change.kind in (Changing.FILE, Changing.CLOCK, Changing.RANDOM)
+                    and not change.between_runs
+                    and not change.flow.tag.chooses
+                ):
                     problem = describe(conversation, "PTL305", rewrite.fact, change, "messages", "each earlier message")
                     yield problem._replace(steps=(*problem.steps[:1], *steps))
                     break
@@ -91,23 +104,43 @@ def _rewritten_opening(conversation: Conversation, rewrite: Rewrite) -> Iterator
     rebuilt = list(_changing_opening(conversation, write, [value], rewrite.flow, is_system)) if value else []
     if rebuilt:
         yield rebuilt[0]._replace(fact=write)
-    elif rewrite.is_stored and isinstance(write, Write) and conversation.cadence.is_late(write) and conversation.volatility.is_new(write):
+    elif (
+        rewrite.is_stored
+        and isinstance(write, Write)
+        and conversation.cadence.is_late(write)
+        and conversation.volatility.is_new(write)
+    ):
         subject = "the system message" if is_system else "the first message"
         message = f"{quote(write)} changes {subject} after it has been sent"
-        yield Problem("PTL102" if is_system else "PTL304", write, message, path_to_request(conversation, rewrite.flow, "messages"), rewrite)
+        yield Problem(
+            "PTL102" if is_system else "PTL304",
+            write,
+            message,
+            path_to_request(conversation, rewrite.flow, "messages"),
+            rewrite,
+        )
 
 
 def mutable_urls(conversation: Conversation) -> Iterator[Problem]:
     graph = conversation.graph
     for flow, block in conversation.history.built(Role.BLOCK):
-        if "source" not in entries_of(graph, block) or label_of(graph, block, "type", flow.frame) not in ("image", "document"):
+        if "source" not in entries_of(graph, block) or label_of(graph, block, "type", flow.frame) not in (
+            "image",
+            "document",
+        ):
             continue
         for url in graph.origins(block, ("source", "url"), flow.frame):
             assert isinstance(url.value, Value)
-            is_latest = any(map(MUTABLE_URL.search, (each for each in graph.strings(url.value, url.frame) if "/" in each)))
+            is_latest = any(
+                map(MUTABLE_URL.search, (each for each in graph.strings(url.value, url.frame) if "/" in each))
+            )
             sent_at = flow.frame.outermost if flow.frame else block
-            is_resent = isinstance(url.value, Const) and flow.tag.phase is Phase.NEW and conversation.cadence.is_late(sent_at)
+            is_resent = (
+                isinstance(url.value, Const) and flow.tag.phase is Phase.NEW and conversation.cadence.is_late(sent_at)
+            )
             if is_latest or is_resent:
                 message = f"The content behind {quote(url.value)} changes, and every request fetches it again"
-                yield Problem("PTL308", block, message, ((url.value, "the URL"), *path_to_request(conversation, flow, "messages")))
+                yield Problem(
+                    "PTL308", block, message, ((url.value, "the URL"), *path_to_request(conversation, flow, "messages"))
+                )
                 break

@@ -8,7 +8,7 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.hoisting import hoisting_tests, late_system_messages
 from ptlint.conversations.volatility import Change
 from ptlint.facts.describe import name_of, quote
-from ptlint.facts.records import Value
+from ptlint.facts.records import Action, Mapping, Value, Write
 from ptlint.knowledge.effects import Changing
 
 
@@ -23,11 +23,16 @@ def changing_tools(conversation: Conversation) -> Iterator[Problem]:
     for fact, change in reported_changes(conversation, conversation.survey("tools"), at_join=False):
         code = "PTL104" if change.between_runs else "PTL201" if change.is_direct else "PTL202"
         problem = describe(conversation, "PTL203" if _withholds(conversation, change) else code, fact, change, "tools")
-        yield problem._replace(only_cache=change.kind is Changing.SET_ORDER and change.flow.tag.whole)
+        yield problem._replace(
+            only_cache=change.kind is Changing.SET_ORDER
+            and not any(isinstance(each.value, Mapping) and not each.path for each in change.flow.onward())
+        )
 
 
 def _withholds(conversation: Conversation, change: Change) -> bool:
     """Whether the change picks between the tools and none at all."""
+    if isinstance(change.origin, Write) and change.origin.action in (Action.DELETE, Action.CLEAR):
+        return change.origin.action is Action.CLEAR or change.origin.constant_key == "tools"
     chosen = next((flow for flow in change.flow.onward() if not flow.tag.chooses), None)
     if not change.flow.tag.chooses or chosen is None or not chosen.tag.whole or not isinstance(chosen.value, Value):
         return False
@@ -37,7 +42,7 @@ def _withholds(conversation: Conversation, change: Change) -> bool:
 def differing_requests(conversation: Conversation) -> Iterator[Problem]:
     for part, changed, withheld in (("system", "PTL102", "PTL102"), ("tools", "PTL202", "PTL203")):
         for odd, usual in conversation.variants.conflicts(part):
-            is_compaction = odd.request.asks_for_compaction(conversation.graph)
+            is_compaction = odd.is_compaction
             if is_compaction and not conversation.compaction.keeps_turns:
                 continue
             given = f"{name_of(odd.value)} as `{part}`" if odd.value and odd.marks else f"no `{part}`"

@@ -39,7 +39,9 @@ def path_to_request(conversation: Conversation, flow: Flow[Any], part: str) -> t
     if len(steps) > _MOST_STEPS:
         steps = steps[:2] + steps[2 - _MOST_STEPS :]
     requests = conversation.requests
-    sending = next((each for each in requests if last.fact and each.call.place.function is last.fact.place.function), requests[0])
+    sending = next(
+        (each for each in requests if last.fact and each.call.place.function is last.fact.place.function), requests[0]
+    )
     return (*steps, *([] if conversation.is_assumed else [(sending.call, f"sent as `{part}`")]))
 
 

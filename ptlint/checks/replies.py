@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.blocks import Content, Rebuilt
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.history import Role
 from ptlint.conversations.lists import Shape
+from ptlint.conversations.roles import Role
 from ptlint.conversations.samples import Kind
 from ptlint.conversations.shapes import entries_of
 from ptlint.facts.describe import name_of, quote, text_of
@@ -36,7 +36,13 @@ def empty_thinking_filtered(conversation: Conversation) -> Iterator[Problem]:
             yield Problem("PTL401", content.fact, message.format(quote(content.fact)), steps, content)
     for block in conversation.blocks.rebuilt:
         if not conversation.blocks.lacks(block, "signature") and (test := conversation.blocks.needs_text(block)):
-            yield Problem("PTL401", test, message.format(quote(test)), path_to_request(conversation, block.flow, "messages"), block)
+            yield Problem(
+                "PTL401",
+                test,
+                message.format(quote(test)),
+                path_to_request(conversation, block.flow, "messages"),
+                block,
+            )
 
 
 def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
@@ -45,10 +51,14 @@ def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
     for content in _signed_contents(conversation):
         if thinking.loses_types(content):
             steps = path_to_request(conversation, content.flow, "messages")
-            yield Problem("PTL402", content.fact, message.format(quote(content.fact), _lost_types(content.kept)), steps, content)
+            yield Problem(
+                "PTL402", content.fact, message.format(quote(content.fact), _lost_types(content.kept)), steps, content
+            )
     for parser in thinking.parsers:
         steps = ((parser.content, "the reply's blocks"), *_sent(conversation))
-        yield Problem("PTL402", parser.fact, message.format(quote(parser.fact), _lost_types(parser.kept)), steps, parser)
+        yield Problem(
+            "PTL402", parser.fact, message.format(quote(parser.fact), _lost_types(parser.kept)), steps, parser
+        )
     for flow, turn in thinking.chat_turns:
         message = f"{quote(turn)} keeps the reply's text and tool calls, and leaves out its `thinking_blocks`"
         yield Problem("PTL402", turn, message, path_to_request(conversation, flow, "messages"))
@@ -84,12 +94,19 @@ def blocks_rearranged(conversation: Conversation) -> Iterator[Problem]:
             yield Problem("PTL405", fact, message, path_to_request(conversation, content.flow, "messages"), content)
     for flow in conversation.history.of(Role.CONTENT):
         value = flow.value
-        sorts = [each.write.call for each in conversation.graph.mutations.of(value, ()) if each.write.action is Action.SORT]
+        sorts = [
+            each.write.call for each in conversation.graph.mutations.of(value, ()) if each.write.action is Action.SORT
+        ]
         keys = [(call, call.keywords) for call in sorts if call]
         keys += [(value, value.settings)] if isinstance(value, Copy) and value.kind is Copying.SORTED else []
         for fact, settings in keys if flow.tag.signed else ():
             if settings and "key" in settings.entries and _sorts_by_type(conversation, settings.entries["key"]):
-                yield Problem("PTL405", fact, f"{quote(fact)} sorts a turn's blocks", path_to_request(conversation, flow, "messages"))
+                yield Problem(
+                    "PTL405",
+                    fact,
+                    f"{quote(fact)} sorts a turn's blocks",
+                    path_to_request(conversation, flow, "messages"),
+                )
     for flow, fact in conversation.blocks.altered():
         message = f"{quote(fact)} alters a thinking block, so its signature no longer matches"
         yield Problem("PTL405", fact, message, path_to_request(conversation, flow, "messages"))
@@ -104,17 +121,33 @@ def _regrouping(conversation: Conversation, content: Content) -> Fact | None:
     """The piece that holds a turn's thinking apart from its other blocks."""
     by_loop: dict[object, tuple[Fact, frozenset[Kind]]] = {}
     for piece, kinds in content.pieces:
-        loop = piece.loop or next(iter(piece.fact.place.loops[len(content.flow.fact.place.loops) :]), None) if content.flow.fact else None
+        loop = (
+            piece.loop or next(iter(piece.fact.place.loops[len(content.flow.fact.place.loops) :]), None)
+            if content.flow.fact
+            else None
+        )
         group = (loop, getattr(piece.fact, "target", None)) if loop else piece
         fact, earlier = by_loop.get(group, (piece.fact, frozenset()))
         by_loop[group] = fact, earlier | kinds
-    apart = [fact for fact, kinds in by_loop.values() if Kind.THINKING in kinds and not kinds & {Kind.TEXT, Kind.TOOL_USE}]
+    apart = [
+        fact for fact, kinds in by_loop.values() if Kind.THINKING in kinds and not kinds & {Kind.TEXT, Kind.TOOL_USE}
+    ]
     has_others = any(kinds & {Kind.TEXT, Kind.TOOL_USE} for _, kinds in by_loop.values())
-    is_unsigned = any(conversation.blocks.lacks(each, "signature") for each in conversation.blocks.rebuilt if each.type == "thinking")
+    is_unsigned = any(
+        conversation.blocks.lacks(each, "signature") or _has_made_up_signature(conversation, each)
+        for each in conversation.blocks.rebuilt
+        if each.type == "thinking"
+    )
     if not apart or not has_others or is_unsigned:
         return None
-    is_here = content.flow.fact and apart[0].place.function is content.flow.fact.place.function and content.flow.value is getattr(apart[0], "target", None)
-    own = [piece.fact for piece in conversation.history.pieces(content.flow) if piece.shape is not Shape.ITEM or is_here]
+    is_here = (
+        content.flow.fact
+        and apart[0].place.function is content.flow.fact.place.function
+        and content.flow.value is getattr(apart[0], "target", None)
+    )
+    own = [
+        piece.fact for piece in conversation.history.pieces(content.flow) if piece.shape is not Shape.ITEM or is_here
+    ]
     return apart[0] if is_here or not own else own[0]
 
 
@@ -124,7 +157,13 @@ def stream_loses_signature(conversation: Conversation) -> Iterator[Problem]:
         name, steps = f"`{reader.function.name}`", _sent(conversation)
         opens = thinking.replies.opens_thinking(reader)
         if not reader.reads_signature and ("thinking" in reader.deltas or opens):
-            yield Problem("PTL406", reader.fact, f"{name} rebuilds thinking from the stream and ignores `signature_delta`", steps, reader)
+            yield Problem(
+                "PTL406",
+                reader.fact,
+                f"{name} rebuilds thinking from the stream and ignores `signature_delta`",
+                steps,
+                reader,
+            )
         elif not reader.reads_signature:
             message = f"{name} keeps only text and tool calls from the stream, so thinking is missing when the turn is replayed"
             yield Problem("PTL402", reader.fact, message, steps, reader)
@@ -134,9 +173,17 @@ def stream_loses_signature(conversation: Conversation) -> Iterator[Problem]:
 
 
 def _opened_by_text(conversation: Conversation, function: object) -> Value | None:
-    made = [block.value for block in conversation.blocks.rebuilt if block.value.place.function is function and block.type == "thinking"]
+    made = [
+        block.value
+        for block in conversation.blocks.rebuilt
+        if block.value.place.function is function and block.type == "thinking"
+    ]
     graph = conversation.graph
-    on_text = [each for each in made if any("thinking_delta" in graph.strings(test) for test, truth, _ in each.place.guards() if truth)]
+    on_text = [
+        each
+        for each in made
+        if any("thinking_delta" in graph.strings(test) for test, truth, _ in each.place.guards() if truth)
+    ]
     return made[0] if made and on_text == made else None
 
 
@@ -152,5 +199,7 @@ def _has_made_up_signature(conversation: Conversation, block: Rebuilt) -> bool:
     if signature is None or conversation.blocks.writes_of(block, "signature"):
         return False
     origins = conversation.graph.origins(signature, (), block.flow.frame)
-    is_literal = all(isinstance(flow.value, Const | Text) for flow in origins) and conversation.graph.is_fully_known(signature, (), block.flow.frame)
+    is_literal = all(isinstance(flow.value, Const | Text) for flow in origins) and conversation.graph.is_fully_known(
+        signature, (), block.flow.frame
+    )
     return bool(origins) and is_literal

@@ -37,7 +37,9 @@ def _handles_messages(data: bytes) -> bool:
         return True
     if b"role" in data and re.search(rb"[\"']role[\"']", data) and re.search(rb"[\"'](content|assistant)[\"']", data):
         return bool(re.search(rb"[\"'](user|assistant|system)[\"']|messages", data))
-    return (b"thinking" in data and bool(_THINKING_BLOCK.search(data))) or (b"tool_use" in data and bool(_BLOCK_TYPE.search(data)))
+    return (b"thinking" in data and bool(_THINKING_BLOCK.search(data))) or (
+        b"tool_use" in data and bool(_BLOCK_TYPE.search(data))
+    )
 
 
 def assumed_requests(graph: Graph, files: list[SourceFile]) -> Iterator[Request]:
@@ -45,7 +47,9 @@ def assumed_requests(graph: Graph, files: list[SourceFile]) -> Iterator[Request]
         for function in (module.statements, *module.functions):
             body = graph.project.body(function)
             parts = {part: [Source(value) for value in _named(graph, function, body, part)] for part in _NAMES}
-            takes_turn = any(_CONTENT.search(name) for name in body.parameters) and body.result and not parts["messages"]
+            takes_turn = (
+                any(_CONTENT.search(name) for name in body.parameters) and body.result and not parts["messages"]
+            )
             if takes_turn and body.result:
                 takes_block = any(name.endswith("block") for name in body.parameters)
                 parts["block" if takes_block else "content"] = [Source(body.result)]
@@ -57,28 +61,51 @@ def assumed_requests(graph: Graph, files: list[SourceFile]) -> Iterator[Request]
 def _named(graph: Graph, function: Function, body: Body, part: str) -> list[Value]:
     is_named = _NAMES[part].fullmatch
     found = [values[-1] for name, values in body.bindings.items() if is_named(name)]
-    found += [each for name, values in body.mentions.items() if is_named(name) for each in values if isinstance(each, Field) or each.name]
+    found += [
+        each
+        for name, values in body.mentions.items()
+        if is_named(name)
+        for each in values
+        if isinstance(each, Field) or each.name
+    ]
     found += [each.entries[part] for each in _mappings(body) if part in each.entries]
     if part == "messages":
-        typed = [each for each in body.parameters.values() if each.annotation and "MessageParam" in " ".join(each.annotation.elements)]
+        typed = [
+            each
+            for each in body.parameters.values()
+            if each.annotation and "MessageParam" in " ".join(each.annotation.elements)
+        ]
         found += typed
         takes_history = typed or any(map(is_named, body.parameters))
-        return found + ([body.result] if found and body.result and (takes_history or "messages" in function.name or "history" in function.name) else [])
+        return found + (
+            [body.result]
+            if found and body.result and (takes_history or "messages" in function.name or "history" in function.name)
+            else []
+        )
     if body.result and _BUILDERS[part].search(function.name) and not graph.calls.callers(function):
         found.append(body.result)
     return found
 
 
 def _mappings(body: Body) -> list[Mapping]:
-    values = [*(value for values in body.bindings.values() for value in values), *(body.result.operands() if body.result else ())]
+    values = [
+        *(value for values in body.bindings.values() for value in values),
+        *(body.result.operands() if body.result else ()),
+    ]
     return [each for each in (*values, *(call.keywords for call in body.calls)) if isinstance(each, Mapping)]
 
 
 def _end_of(function: Function, body: Body, parts: dict[str, list[Source]]) -> Value:
     """Where the request would be: after everything else, in the loop that adds to the history if there is one."""
     lists = {source.value for source in parts["messages"]}
-    facts: list[Fact] = [write for write in body.writes if write.target in lists or _NAMES["messages"].fullmatch(write.target.name or "")]
-    facts += [source.value for source in parts["system"] if isinstance(source.value, Value) and source.value.place.function is function]
+    facts: list[Fact] = [
+        write for write in body.writes if write.target in lists or _NAMES["messages"].fullmatch(write.target.name or "")
+    ]
+    facts += [
+        source.value
+        for source in parts["system"]
+        if isinstance(source.value, Value) and source.value.place.function is function
+    ]
     request = Opaque()
     request.uses, request.name, request.annotation = [], None, None
     request.syntax, request.order = function.syntax, 1 << 30

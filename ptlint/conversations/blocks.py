@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from ptlint.conversations import samples
 from ptlint.conversations.filters import assuming, deciding_test, guards_in_loop, kinds_kept
-from ptlint.conversations.history import History, Role, Turn
+from ptlint.conversations.history import History, Turn
 from ptlint.conversations.lists import Piece, Shape, computed_from
+from ptlint.conversations.roles import Role
 from ptlint.conversations.samples import SIGNED, Kind
 from ptlint.conversations.shapes import entries_of, label_of, spreads_of
 from ptlint.facts.describe import text_of
@@ -31,15 +32,11 @@ class Content(NamedTuple):
     flow: Turn
     pieces: list[tuple[Piece, frozenset[Kind]]]
     kept: frozenset[Kind]
+    fact: Fact  # the first test that picks its blocks
 
     @property
     def walks(self) -> list[Piece]:
         return [piece for piece, _ in self.pieces if piece.shape is Shape.WALK]
-
-    @property
-    def fact(self) -> Fact:
-        tests = [test for walk in self.walks if (test := deciding_test(walk))]
-        return min(tests, key=lambda test: test.order) if tests else self.walks[0].fact
 
     @property
     def strips_thinking(self) -> bool:
@@ -76,7 +73,10 @@ class Blocks:
             pieces = list(self._flattened(flow, joined, {flow}))
             walks = [piece for piece, _ in pieces if piece.shape is Shape.WALK]
             others = [kinds for piece, kinds in pieces if piece.shape is not Shape.WALK]
-            content = Content(flow, pieces, kinds_kept(self.graph, walks).union(*others))
+            kept = kinds_kept(self.graph, *walks).union(*others) if walks else frozenset().union(*others)
+            tests = [test for walk in walks if (test := deciding_test(self.graph, walk))]
+            fact = min(tests, key=lambda test: test.order, default=(walks or self.history.pieces(flow))[0].fact)
+            content = Content(flow, pieces, kept, fact)
             found.setdefault((flow.value, flow.tag), content)
         return list(found.values())
 
@@ -90,7 +90,9 @@ class Blocks:
                 for start in self.history.at(Role.CONTENT, piece.source):
                     yield from self._parts(piece, start, joined, seen) if start.tag == flow.tag else ()
 
-    def _parts(self, piece: Piece, start: Turn, joined: set[Turn], seen: set[Turn]) -> Iterator[tuple[Piece, frozenset[Kind]]]:
+    def _parts(
+        self, piece: Piece, start: Turn, joined: set[Turn], seen: set[Turn]
+    ) -> Iterator[tuple[Piece, frozenset[Kind]]]:
         pending = [start]
         for flow in pending:
             if flow in seen:
@@ -126,7 +128,10 @@ class Blocks:
 
     def _is_neutral(self, call: Call) -> bool:
         """A project's own class may keep a signature under any name."""
-        return any(not self.graph.names.record_fields(cls) or "type" not in cls.attributes for cls in self.graph.calls.constructed(call))
+        return any(
+            not self.graph.names.record_fields(cls) or "type" not in cls.attributes
+            for cls in self.graph.calls.constructed(call)
+        )
 
     def _type_from_loop(self, flow: Turn, block: Value) -> str | None:
         """For `{"type": b.type, ...}`, whether a thinking block can be the `b`."""
@@ -134,14 +139,19 @@ class Blocks:
         if not isinstance(given, Field) or given.key != "type":
             return None
         evaluator = assuming(self.graph, given.base, samples.block(Kind.THINKING, not given.attribute))
-        guards = [*block.place.guards(), *(guard for each in flow.onward() if each.frame is flow.frame for guard in each.guards)]
+        guards = [
+            *block.place.guards(),
+            *(guard for each in flow.onward() if each.frame is flow.frame for guard in each.guards),
+        ]
         return "thinking" if evaluator.allows(guards, flow.frame) else None
 
     def lacks(self, block: Rebuilt, key: str) -> bool:
         value = block.value
         if key in entries_of(self.graph, value) or spreads_of(value) or self.writes_of(block, key):
             return False
-        return not any(isinstance(use, Write) and use.target is value and use.constant_key is None for use in value.uses)
+        return not any(
+            isinstance(use, Write) and use.target is value and use.constant_key is None for use in value.uses
+        )
 
     def writes_of(self, block: Rebuilt, key: str) -> list[Write]:
         """Writes of a key in the function or class that makes the block, which fill it in later."""
@@ -155,13 +165,19 @@ class Blocks:
         text = entries_of(self.graph, block.value).get("thinking")
         if text is None or isinstance(text, Const):
             return None
-        spellings = {text_of(each) for each in computed_from([text])[:4] if isinstance(each, Field) and each.key != "join"}
+        spellings = {
+            text_of(each) for each in computed_from([text])[:4] if isinstance(each, Field) and each.key != "join"
+        }
         variables = [text, *(part for part in text.operands() if part.name and not isinstance(text, Field))]
 
         def allows(assumed: object, test: Value, truth: bool) -> bool:
             def given(value: Value) -> object:
                 is_text = value in variables or (isinstance(value, Field) and text_of(value) in spellings)
-                same_field = isinstance(value, Field) and isinstance(text, Field) and (value.base, value.key) == (text.base, text.key)
+                same_field = (
+                    isinstance(value, Field)
+                    and isinstance(text, Field)
+                    and (value.base, value.key) == (text.base, text.key)
+                )
                 return assumed if is_text or same_field else UNKNOWN
 
             return Evaluator(self.graph, given).truth(test, block.flow.frame) in (None, truth)
@@ -173,7 +189,9 @@ class Blocks:
         return None
 
     def _turns_empty_into_none(self, text: Value) -> bool:
-        slots = self.graph.slots.read_by(text) or (self.graph.slots.by_name(text.key) if isinstance(text, Field) else [])
+        slots = self.graph.slots.read_by(text) or (
+            self.graph.slots.by_name(text.key) if isinstance(text, Field) else []
+        )
         values = [write.value for slot in slots for write in self.graph.slots.assignments(slot) if write.value]
         return any(text_of(value).endswith("or None") for value in values)
 
@@ -182,10 +200,14 @@ class Blocks:
         """Copies of a block that go key by key, with the signed keys that they leave out."""
         found: dict[Write, KeyFilter] = {}
         for flow, value in self.history.built(Role.BLOCK):
-            if not flow.tag.signed or not isinstance(value, Mapping):
+            if not flow.tag.signed or not isinstance(value, Mapping) or isinstance(value.entries.get("type"), Const):
                 continue
             for write in (use for use in value.uses if isinstance(use, Write) and use.target is value):
-                if (original := copied_entry(write)) and self._may_be_thinking(flow, value, original):
+                if (
+                    (original := copied_entry(write))
+                    and not (isinstance(original, Field) and original.key != "content_block")
+                    and self._may_be_thinking(flow, value, original)
+                ):
                     lost = [key for key in SIGNED_ENTRIES if not self._copies(write, key, original, flow.frame)]
                     found.setdefault(write, KeyFilter(flow, write, self._needed(lost, value, original, flow.frame)))
         return [each for each in found.values() if each.lost]
@@ -204,7 +226,9 @@ class Blocks:
     def _copies(self, write: Write, key: str, original: Value, frame: Frame | None) -> bool:
         kind = Kind.REDACTED if key == "data" else Kind.EMPTY_THINKING
         sample = samples.block(kind, True)
-        evaluator = Evaluator(self.graph, lambda value: key if value is write.key else sample if value is original else UNKNOWN)
+        evaluator = Evaluator(
+            self.graph, lambda value: key if value is write.key else sample if value is original else UNKNOWN
+        )
         assert write.key
         listed = write.key.operands()[0]
         if not isinstance(write.key, Position) and listed is not original:
@@ -218,7 +242,11 @@ class Blocks:
         """For keys taken from `fields(cls)` or `cls.model_fields`, the class's own."""
         for value in computed_from([keys]):
             named = value.arguments[:1] if isinstance(value, Call) and value.spelled == "fields" else []
-            named += [value.base] if isinstance(value, Field) and value.key.strip("_").endswith(("fields", "annotations")) else []
+            named += (
+                [value.base]
+                if isinstance(value, Field) and value.key.strip("_").endswith(("fields", "annotations"))
+                else []
+            )
             for cls in (target for each in named for target in self.graph.targets.of(each)):
                 if hasattr(cls, "fields"):
                     return list(self.graph.names.record_fields(cls))
@@ -257,7 +285,12 @@ class Blocks:
     def altered(self) -> Iterator[tuple[Turn, Fact]]:
         """Where the text or signature of a thinking block is cut, tidied or replaced."""
         for flow, write in self._writes():
-            if write.constant_key in ("thinking", "signature") and write.value and self._alters(write.value, flow):
+            if (
+                write.constant_key in ("thinking", "signature")
+                and write.value
+                and not write.call
+                and self._alters(write.value, flow)
+            ):
                 yield flow, write
         for flow, block in self.history.built(Role.BLOCK):
             entries = entries_of(self.graph, block)
@@ -274,5 +307,7 @@ class Blocks:
         if any(isinstance(each, Field) and "delta" in (each.key, each.base.name) for each in values):
             return False
         is_own = any(isinstance(each, Field) and each.key in ("thinking", "signature") for each in values)
-        edits = any(isinstance(each, Slice) or (isinstance(each, Call) and _EDITS_TEXT.search(each.spelled)) for each in values)
+        edits = any(
+            isinstance(each, Slice) or (isinstance(each, Call) and _EDITS_TEXT.search(each.spelled)) for each in values
+        )
         return is_own and edits

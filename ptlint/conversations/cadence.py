@@ -4,16 +4,34 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from ptlint.conversations.history import History, Role
+from ptlint.conversations.history import History
+from ptlint.conversations.roles import Role
 from ptlint.conversations.sends import Send, Sends
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Call, Const, Fact, Field, Guard, Index, Loop, Operation, Slice, Value, Write
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Const,
+    Fact,
+    Field,
+    Guard,
+    Index,
+    Items,
+    Loop,
+    Operation,
+    Slice,
+    Spread,
+    Value,
+    Write,
+)
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 _MOST_SPINE_SENDS = 150
 _HANDLER_NAME = re.compile(r"_*(on|do|cmd|handle|action|execute|run|call)(_|$)")
+_SIDE_TASK = re.compile(r"summar|compact|title|recap|digest|condens|count|classif|judge|extract|suggest|reflect")
 _PLAIN_DECORATORS = frozenset({"abstractmethod", "classmethod", "contextmanager", "override", "setter", "staticmethod"})
 
 
@@ -54,6 +72,11 @@ def exclusive(first: Fact, second: Fact) -> bool:
     return any((test, not truth) in held for guard in second.place.guards() for test, truth in conditions(guard))
 
 
+def is_side_task(function: Function) -> bool:
+    """Whether a function's name says that it asks about the conversation, and does not carry it on."""
+    return bool(_SIDE_TASK.search(function.name))
+
+
 def root_of(value: Value) -> Value:
     while isinstance(value, Field | Index):
         value = value.base
@@ -88,10 +111,14 @@ class Cadence:
 
     def is_turn_loop(self, loop: Loop, function: Function) -> bool:
         """Whether the same history is sent on each pass of a loop."""
-        return any(loop in send.call.place.loops and self._survives(send, loop) for send in self.spine.get(function, []))
+        return any(
+            loop in send.call.place.loops and self._survives(send, loop) for send in self.spine.get(function, [])
+        )
 
     def _survives(self, send: Send, loop: Loop) -> bool:
-        if any(loop in reset.place.loops and self._covers(reset, send.call) for reset in self._resets_in(send.function)):
+        if any(
+            loop in reset.place.loops and self._covers(reset, send.call) for reset in self._resets_in(send.function)
+        ):
             return False
         outside = [birth for birth in send.births if loop not in birth.place.loops]
         return bool(send.parameters or send.outlives or outside or (send.loaded and not send.births))
@@ -146,27 +173,49 @@ class Cadence:
         """Whether a call configures an object that its function has just made."""
         made = root_of(receiver) if receiver else None
         function = call.place.function
-        return isinstance(made, Call) and bool(self.graph.calls.constructed(made)) and (
-            function not in self.spine or made.place.loops == call.place.loops
-        ) and not any(send.call.order < call.order for send in self.spine.get(function, []))
+        return (
+            isinstance(made, Call)
+            and bool(self.graph.calls.constructed(made))
+            and (function not in self.spine or made.place.loops == call.place.loops)
+            and not any(send.call.order < call.order for send in self.spine.get(function, []))
+        )
 
     def is_late_write(self, write: Write) -> bool:
         return self.is_late(write) and not self._sets_up(write, write.target)
 
     def _runs_unprompted(self, function: Function) -> bool:
         """For a function that the project never calls: whether a user or a framework may, between two requests."""
-        if function.name == "main":
+        if function.name == "main" or self.graph.project.matches(
+            rf"@[\w.]*\b{function.name}\b", self.graph.project.holding(function.name)
+        ):
             return False
+        if (
+            function.outer
+            and function.name != "<lambda>"
+            and not function.decorators
+            and not self.is_entered_late(function.outer)
+        ):
+            return self._is_handed_out(function)
         is_handler = bool(set(function.decorators) - _PLAIN_DECORATORS) or _HANDLER_NAME.match(function.name)
         return bool(is_handler or function.outer or self.is_open or self.graph.calls.references(function))
+
+    def _is_handed_out(self, function: Function) -> bool:
+        """Whether a nested function is given to something, as a callback is, and not returned as a decorator is."""
+        assert function.outer
+        references = self.graph.project.body(function.outer).mentions.get(function.name, [])
+        return any(not isinstance(use, Choice) for reference in references for use in reference.uses)
 
     @cached_property
     def _resets(self) -> dict[Function, list[Fact]]:
         """Where the history starts over."""
         history, slots = self.history, self.graph.slots
         sends = [send for sends in self.spine.values() for send in sends]
-        resets: list[Fact] = [birth for send in sends if not send.parameters and not send.slots for birth in send.births if birth in send.homes and birth.place.loops and self._is_fresh(birth)]
-        resets += [write for write, found in history.mutations.items() if not found[0][1].alias.inside and _empties(write, history)]
+        resets: list[Fact] = [birth for send in sends for birth in send.births if self._starts_over(birth)]
+        resets += [
+            write
+            for write, found in history.mutations.items()
+            if not found[0][1].alias.inside and _empties(write, history)
+        ]
         for slot in dict.fromkeys(slot for send in sends for slot in send.slots):
             resets += [write for write in slots.assignments(slot) if write.value and self._is_fresh(write.value)]
         by_function: dict[Function, list[Fact]] = {}
@@ -174,17 +223,31 @@ class Cadence:
             by_function.setdefault(reset.place.function, []).append(reset)
         return by_function
 
+    def _starts_over(self, birth: Fact) -> bool:
+        """Whether a new list takes the place of the history in one branch or pass of its function."""
+        if not isinstance(birth, Items) or not birth.place.outer or not self._is_fresh(birth):
+            return False
+        return not any(
+            isinstance(use, Operation | Spread) or (isinstance(use, Write) and use.value is birth) for use in birth.uses
+        )
+
     def _is_fresh(self, value: Fact) -> bool:
         flows = self.history.at(Role.HISTORY, Source(value)) if isinstance(value, Value) else []
         upstream = (each for flow in flows for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY))
-        return not any(each.value is not value and (isinstance(each.value, Slot) or (not each.path and self.history.is_store(each))) for each in upstream)
+        return not any(
+            each.value is not value
+            and (isinstance(each.value, Slot | Slice) or (isinstance(each.value, Choice) and each.value.loop))
+            for each in upstream
+        )
 
     @remembered()
     def _resets_in(self, function: Function, depth: int = 2) -> list[Fact]:
         found = list(self._resets.get(function, []))
         for call in self.graph.project.body(function).calls if depth and self._resets else ():
             callees = [site.function for site in self.graph.calls.callees(call) if not site.function.is_constructor]
-            resets = [reset for callee in callees if callee not in self.spine for reset in self._resets_in(callee, depth - 1)]
+            resets = [
+                reset for callee in callees if callee not in self.spine for reset in self._resets_in(callee, depth - 1)
+            ]
             if any(all(guard.early for guard in reset.place.guards()) for reset in resets):
                 found.append(call)
         return found

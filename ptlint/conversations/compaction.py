@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ptlint.conversations.cuts import Assembly, Cuts, same_bound
-from ptlint.conversations.history import Role
 from ptlint.conversations.requests import Request
+from ptlint.conversations.roles import Role
 from ptlint.conversations.shapes import entries_of, label_of, spreads_of
 from ptlint.facts.records import Action, Fact, Slice, Value
 
@@ -20,12 +20,16 @@ class Compaction:
 
     @cached_property
     def seams(self) -> list[Assembly]:
-        return [each for each in self.cuts.assemblies if self.requests and any(map(self.cuts.is_compaction, each.before))]
+        return [
+            each for each in self.cuts.assemblies if self.requests and any(map(self.cuts.is_compaction, each.before))
+        ]
 
     @cached_property
     def keeps_turns(self) -> bool:
         """False only if the block is seen to replace the whole history."""
-        splices = any(write.action is Action.SPLICE and getattr(write.key, "upper", None) for write in self.history.mutations)
+        splices = any(
+            write.action is Action.SPLICE and getattr(write.key, "upper", None) for write in self.history.mutations
+        )
         comes_back = any(flow.value is request.call for request in self.requests for flow in self.history.flows)
         return bool(self.seams) or splices or not comes_back
 

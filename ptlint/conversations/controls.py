@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from ptlint.conversations.history import History, Role
+from ptlint.conversations.history import History
 from ptlint.conversations.requests import Client, Request
+from ptlint.conversations.roles import Role
 from ptlint.conversations.shapes import entries_of, label_of
-from ptlint.facts.records import Const, Value
+from ptlint.facts.records import Const, Value, Write
 from ptlint.flow.graph import Flow
+from ptlint.flow.inputs import deciding_guards
+from ptlint.flow.sources import Source
 from ptlint.knowledge.api import FEATURE_BETAS, MISMATCH_KEY
 
 _BETA_PARTS = (("betas",), ("anthropic_beta",), ("extra_headers", "anthropic-beta"), ("headers", "anthropic-beta"))
@@ -28,19 +31,49 @@ class Controls:
         return [(value.value, value) for value in values if isinstance(value, Const) and isinstance(value.value, str)]
 
     def drop_settings(self, request: Request) -> list[Value]:
-        return [value for word, value in self.words(request, "thinking", "block_binding", MISMATCH_KEY) if word == "drop_block"]
+        return [
+            value
+            for word, value in self.words(request, "thinking", "block_binding", MISMATCH_KEY)
+            if word == "drop_block"
+        ]
 
     @cached_property
     def always_drops_blocks(self) -> bool:
-        behaviours = [{word for word, _ in self.words(each, "thinking", "block_binding", MISMATCH_KEY)} for each in self.requests]
-        return all(words == {"drop_block"} for words in behaviours)
+        behaviours = [
+            {word for word, _ in self.words(each, "thinking", "block_binding", MISMATCH_KEY)} for each in self.requests
+        ]
+        flows = [
+            each
+            for request in self.requests
+            for flow in self.setting(request, "thinking", "block_binding", MISMATCH_KEY)
+            for each in flow.onward()
+        ]
+        conditional = any(
+            isinstance(flow.via, Write)
+            and flow.parent
+            and deciding_guards(flow.parent.value, Source(flow.value, via=flow.via))
+            for flow in flows
+        )
+        return all(words == {"drop_block"} for words in behaviours) and not conditional
 
     def features(self, request: Request) -> Iterator[tuple[str, Value]]:
         """What a request uses that needs a beta value, each with where it is written."""
-        for feature, *path in (("block_binding", "thinking", "block_binding"), ("compaction",) * 2, ("context_management",) * 2):
-            yield from ((feature, flow.value) for flow in self.setting(request, *path)[:1] if isinstance(flow.value, Value))
+        for feature, *path in (
+            ("block_binding", "thinking", "block_binding"),
+            ("compaction",) * 2,
+            ("context_management",) * 2,
+        ):
+            yield from (
+                (feature, flow.value) for flow in self.setting(request, *path)[:1] if isinstance(flow.value, Value)
+            )
         for _, message in self.history.built(Role.MESSAGE):
-            yield from ((key, message) for key in ("clear_at", "output_config") if key in entries_of(self.graph, message))
+            yield from (
+                (key, message) for key in ("clear_at", "output_config") if key in entries_of(self.graph, message)
+            )
+        compactions = [each.call for each in self.requests if each.asks_for_compaction(self.graph)]
+        yield from (
+            ("compaction", call) for call in compactions[:1] if any(flow.value is call for flow in self.history.flows)
+        )
         for flow, block in self.history.built(Role.BLOCK):
             if (label := label_of(self.graph, block, "type", flow.frame)) in ("tool_addition", "tool_removal"):
                 is_inline = "tool_definition" in self.graph.constants(block, ("tool", "type"), flow.frame)
@@ -52,7 +85,9 @@ class Controls:
             return False
         names = [_DATED.sub("", beta) + "-20" for beta in FEATURE_BETAS[feature]]
         holders = [source for source in self.graph.project.scope if any(name.encode() in source.data for name in names)]
-        on_client = any(b"default_headers" in source.data or b"with_options" in source.data for source in self.graph.project.scope)
+        on_client = any(
+            b"default_headers" in source.data or b"with_options" in source.data for source in self.graph.project.scope
+        )
         if holders and (on_client or request.client is Client.HTTP):
             return False
         sources = [source for name, *inside in _BETA_PARTS for source in request.part(name, *inside)]

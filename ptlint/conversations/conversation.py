@@ -8,13 +8,14 @@ from ptlint.conversations.compaction import Compaction
 from ptlint.conversations.controls import Controls
 from ptlint.conversations.cuts import Cuts
 from ptlint.conversations.gateways import Gateways
-from ptlint.conversations.history import History, Role
+from ptlint.conversations.history import History
 from ptlint.conversations.positions import Positions
 from ptlint.conversations.recovery import Recovery
 from ptlint.conversations.removals import Removals
 from ptlint.conversations.replies import Replies
 from ptlint.conversations.requests import Client
 from ptlint.conversations.rewrites import Rewrites
+from ptlint.conversations.roles import Role
 from ptlint.conversations.rounds import Rounds
 from ptlint.conversations.sends import Route, Sends
 from ptlint.conversations.thinking import Thinking
@@ -51,7 +52,9 @@ class Conversation:
 
     @cached_property
     def opens_with_system_message(self) -> bool:
-        return any(self.history.role_of(message, flow.frame) == "system" for flow, message in self.history.built(Role.MESSAGE))
+        return any(
+            self.history.role_of(message, flow.frame) == "system" for flow, message in self.history.built(Role.MESSAGE)
+        )
 
     @property
     def is_assumed(self) -> bool:

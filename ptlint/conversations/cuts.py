@@ -9,9 +9,10 @@ from typing import NamedTuple
 from ptlint.conversations import samples
 from ptlint.conversations.cadence import Cadence
 from ptlint.conversations.filters import assuming, deciding_test, guards_in_loop
-from ptlint.conversations.history import Phase, Role, Turn
+from ptlint.conversations.history import Turn
 from ptlint.conversations.lists import Piece, Shape, computed_from
 from ptlint.conversations.positions import Positions, Timing, conditions_along, conditions_of, is_reversed, stops_early
+from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.shapes import is_built
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
@@ -25,6 +26,7 @@ from ptlint.facts.records import (
     Field,
     Guard,
     Index,
+    Items,
     Operation,
     Slice,
     Value,
@@ -82,10 +84,20 @@ class Cuts:
                 found += [cut] if cut else []
         found += [cut for cut in self._selections.values() if cut.fact not in explained]
         found += [cut for write, reached in self.history.mutations.items() if (cut := self._mutation(write, reached))]
+        found = [cut for cut in found if not self._follows_compaction(cut.fact)]
         by_function: dict[object, Cut] = {}
-        for cut in sorted(found, key=lambda cut: (cut.loss is Loss.ORDER, cut.loss is not Loss.SUMMARY, cut.fact.order)):
+        for cut in sorted(
+            found, key=lambda cut: (cut.loss is Loss.ORDER, cut.loss is not Loss.SUMMARY, cut.fact.order)
+        ):
             by_function.setdefault(cut.fact.place.function, cut)
         return list(by_function.values())
+
+    def _follows_compaction(self, fact: Fact) -> bool:
+        """Whether the turns that go are those which a compaction block now stands for."""
+        requests = self.history.route.requests
+        here = [each for each in requests if each.call.place.function is fact.place.function]
+        guards = [(guard, None) for guard in fact.place.guards() if guard.truth and not guard.early]
+        return any(each.asks_for_compaction(self.graph) for each in here) or self.names(guards, "compaction")
 
     @cached_property
     def _selections(self) -> dict[Turn, Cut]:
@@ -118,7 +130,9 @@ class Cuts:
             chain.append(inner)
         words = [word for each in chain for part in each.arguments for word in self.graph.strings(part, frame)]
         is_range = call.spelled == "lrange" and len(call.arguments) == 3 and text_of(call.arguments[1]).startswith("-")
-        is_limited = any(each.spelled == "limit" for each in chain) and bool(re.search(r"desc|, -1|\(\W-", text_of(call)))
+        is_limited = any(each.spelled == "limit" for each in chain) and bool(
+            re.search(r"desc|, -1|\(\W-", text_of(call))
+        )
         return is_range or is_limited or any(map(_NEWEST_ROWS.search, words))
 
     @staticmethod
@@ -134,7 +148,11 @@ class Cuts:
             if lower.value < 0:
                 return lower.value < -1 and cut.upper is None
             guards = [(guard, flow.frame) for guard in cut.place.guards()]
-            return cut.upper is None and self.positions.timing(guards) is Timing.MOVING and not self.names(guards, "system")
+            return (
+                cut.upper is None
+                and self.positions.timing(guards) is Timing.MOVING
+                and not self.names(guards, "system")
+            )
         if isinstance(lower, Operation) and lower.operator == "len" and self.history.holds_turns(lower.parts[0]):
             return False
         return not self.is_boundary(lower, flow.frame)
@@ -148,8 +166,17 @@ class Cuts:
         if self.names(guards, "compaction"):
             return True
         subtracts = any(isinstance(value, Operation) and value.operator in ("-", "negative") for value in values)
-        by_size = any(isinstance(each, Operation) and each.operator == ">" for guard, _ in guards for each in computed_from([guard.test]))
-        counts_system = any(isinstance(value, Operation) and value.operator == "len" and "sys" in (value.parts[0].name or "") for value in values)
+        by_size = any(
+            isinstance(each, Operation) and each.operator == ">"
+            for guard, _ in guards
+            for each in computed_from([guard.test])
+        )
+        counts_system = any(
+            isinstance(value, Operation)
+            and value.operator == "len"
+            and any("system" in text_of(each) for each in computed_from(value.parts)[:6])
+            for value in values
+        )
         return not subtracts and (counts_system or (self.names(guards, "system") and not by_size))
 
     def names(self, conditions: list[tuple[Guard, Frame | None]] | list[tuple[Guard, None]], word: str) -> bool:
@@ -173,7 +200,8 @@ class Cuts:
             return Cut(Loss.WINDOW, min((guard.test for guard in exits), key=lambda test: test.order), flow)
         guards = [guards_in_loop(each.fact, loop) for each in walks if isinstance(each.fact, Write)]
         common = [guard for guard in guards[0] if all(guard in others for others in guards)]
-        test = deciding_test(first) or write
+        common = [guard for guard in common if not self.admits_turns(first, guard, frame)]
+        test = deciding_test(self.graph, first) or write
         if self.positions.timing((guard, frame) for guard in common) is Timing.MOVING:
             return Cut(Loss.WINDOW if is_reversed(loop) else Loss.MIDDLE, test, flow)
         selective = [guard for guard in common if self._can_drop(first, guard, frame)]
@@ -184,28 +212,44 @@ class Cuts:
 
     def replaces_store(self, flow: Turn) -> bool:
         """Whether the list is made from the stored history and then takes its place, while the conversation lives."""
-        writes = [each.via for each in flow.onward() if isinstance(each.via, Write) and each.via.action in (Action.ASSIGN, Action.SPLICE)]
+        writes = [
+            each.via
+            for each in flow.onward()
+            if isinstance(each.via, Write) and each.via.action in (Action.ASSIGN, Action.SPLICE)
+        ]
         stores = any(isinstance(each.value, Slot) for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY))
         if writes:
             return (stores or writes[0].action is Action.SPLICE) and self.cadence.is_late(writes[0])
         return flow.tag.phase is Phase.KEPT and not any(isinstance(each.value, Slot) for each in flow.onward())
 
+    def admits_turns(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
+        """Whether a guard holds for every user and assistant turn, and so is only about other messages."""
+        element, turns = walk.element, [samples.message(role) for role in ("user", "assistant")]
+        return element is not None and all(
+            assuming(self.graph, element, turn).ensures([guard], frame) for turn in turns
+        )
+
     def _can_drop(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
-        """False for a test that only leaves out system messages, or messages with no content."""
+        """False for a test that only leaves out messages with no content."""
         assert walk.element
         tested = [each for each in self.positions.inputs(guard.test, frame)]
         if walk.element not in computed_from([guard.test]):
             return False
-        turns = [samples.message(role) for role in ("user", "assistant")]
-        if all(assuming(self.graph, walk.element, turn).ensures([guard], frame) for turn in turns):
-            return False
         is_presence = all(not isinstance(each, Const) or not each.value for each in tested)
         keys = {each.key for each in tested if isinstance(each, Field)} - {"strip", "get"}
-        return not (is_presence and keys <= {"content", "role", "tool_calls"} and not any(isinstance(each, Operation) and each.operator in ("in", "not in", "!=") for each in tested))
+        return not (
+            is_presence
+            and keys <= {"content", "role", "tool_calls"}
+            and not any(isinstance(each, Operation) and each.operator in ("in", "not in", "!=") for each in tested)
+        )
 
     def _tests_changing_flag(self, guards: list[Guard]) -> bool:
         keys = {each.key for guard in guards for each in computed_from([guard.test])[:20] if isinstance(each, Field)}
-        flags = [(write, reached[0][1]) for write, reached in self.history.mutations.items() if write.constant_key in keys - {"content", "role"}]
+        flags = [
+            (write, reached[0][1])
+            for write, reached in self.history.mutations.items()
+            if write.constant_key in keys - {"content", "role"}
+        ]
         return any(len(mutation.alias.inside) == 1 and self.cadence.is_late(write) for write, mutation in flags)
 
     @cached_property
@@ -215,24 +259,47 @@ class Cuts:
             if isinstance(flow.value, Slot) or flow.tag.phase is Phase.NEW:
                 continue
             pieces = [each for each in self.history.pieces(flow) if self._is_part(each, flow)]
-            past = [index for index, piece in enumerate(pieces) if piece.shape is not Shape.ITEM and self.history.has_past(piece.source)]
+            if not isinstance(flow.value, Items | Operation) and pieces and flow in self.history.with_past:
+                front = sum(
+                    isinstance(each.fact, Write)
+                    and each.fact.action is Action.INSERT
+                    and each.fact.constant_key in (0, 1)
+                    for each in pieces
+                )
+                pieces = sorted(pieces, key=lambda each: getattr(each.fact, "constant_key", None) not in (0, 1))
+                pieces.insert(front, Piece(Shape.LIST, Source(flow.value, (), flow.frame), flow.value))
+            past = [
+                index
+                for index, piece in enumerate(pieces)
+                if piece.shape is not Shape.ITEM and self.history.has_past(piece.source)
+            ]
             if past and len(pieces) > 1:
                 inner = pieces[past[0] : past[-1] + 1]
                 turns = [pieces[index] for index in past]
                 between = [piece for piece in inner if piece not in turns and not _in_loop_of(piece, turns)]
-                before, after = ([each for each in part if not _in_loop_of(each, turns)] for part in (pieces[: past[0]], pieces[past[-1] + 1 :]))
+                before, after = (
+                    [each for each in part if not _in_loop_of(each, turns)]
+                    for part in (pieces[: past[0]], pieces[past[-1] + 1 :])
+                )
                 found.append(Assembly(flow, before, turns, between, after, self._cut_in(turns[-1])))
         return found
 
     @staticmethod
     def _is_part(piece: Piece, flow: Turn) -> bool:
-        return not (isinstance(piece.fact, Write) and piece.fact.action is Action.SPLICE)
+        return not (
+            isinstance(piece.fact, Write)
+            and piece.fact.action is Action.SPLICE
+            and piece.fact.key
+            and getattr(piece.fact.key, "lower", None) is None
+        )
 
     def _unjoined(self, piece: Piece) -> Iterator[Turn]:
         """The lists that a piece is a plain copy or selection of."""
 
         def is_plain(flow: Turn) -> bool:
-            is_joined = sum(each.shape is not Shape.WALK for each in self.history.pieces(flow)) > 1 if not flow.path else False
+            is_joined = (
+                sum(each.shape is not Shape.WALK for each in self.history.pieces(flow)) > 1 if not flow.path else False
+            )
             return flow.tag.role is Role.HISTORY and not isinstance(flow.value, Slot) and not is_joined
 
         for start in self.history.at(Role.HISTORY, piece.source):
@@ -244,7 +311,14 @@ class Cuts:
 
     def head_of(self, piece: Piece) -> Slice | None:
         slices = (flow.value for flow in self._unjoined(piece) if not flow.path)
-        return next((each for each in slices if isinstance(each, Slice) and each.upper and not isinstance(each.lower, Operation)), None)
+        return next(
+            (
+                each
+                for each in slices
+                if isinstance(each, Slice) and each.upper and not isinstance(each.lower, Operation)
+            ),
+            None,
+        )
 
     def _joined(self, assembly: Assembly, tail: Cut) -> Cut | None:
         """What a tail of the history amounts to, given what is put before it."""
@@ -252,7 +326,11 @@ class Cuts:
         assert fact
         heads = [head for piece in assembly.turns[:-1] if (head := self.head_of(piece))]
         if isinstance(tail.fact, Slice) and any(same_bound(head.upper, tail.fact.lower) for head in heads):
-            return Cut(Loss.ORDER, assembly.between[0].fact, flow) if assembly.between and not self._at_start(heads) else None
+            return (
+                Cut(Loss.ORDER, assembly.between[0].fact, flow)
+                if assembly.between and not self._at_start(heads)
+                else None
+            )
         added = [piece for piece in assembly.before + assembly.between if not self._is_kept_message(piece)]
         if any(map(self.is_compaction, added)):
             return None
@@ -274,7 +352,11 @@ class Cuts:
     def messages_in(self, piece: Piece) -> list[tuple[Value, Frame | None]]:
         source = piece.item or piece.source
         origins = self.graph.origins(source.value, ("[]",) if piece.shape is Shape.LIST else (), source.frame)
-        return [(flow.value, flow.frame) for flow in origins if isinstance(flow.value, Value) and is_built(self.graph, flow.value)]
+        return [
+            (flow.value, flow.frame)
+            for flow in origins
+            if isinstance(flow.value, Value) and is_built(self.graph, flow.value)
+        ]
 
     def is_compaction(self, piece: Piece) -> bool:
         """Whether a piece holds what an on-demand compaction returned."""
@@ -294,7 +376,11 @@ class Cuts:
         return False
 
     def _mutation(self, write: Write, reached: list[tuple[Turn, Mutation]]) -> Cut | None:
-        whole = [(flow, mutation) for flow, mutation in reached if not mutation.alias.inside and flow.tag.phase is not Phase.NEW]
+        whole = [
+            (flow, mutation)
+            for flow, mutation in reached
+            if not mutation.alias.inside and flow.tag.phase is not Phase.NEW
+        ]
         if not whole:
             return None
         stored = [each for each in whole if self.history.is_store(each[0])]
@@ -302,7 +388,11 @@ class Cuts:
         frame = self.graph.mutations.frame(mutation, flow.frame)
         conditions = conditions_of(write, mutation.alias.sites, frame)
         is_moving = self.positions.timing(conditions) is Timing.MOVING
-        if not is_moving and self.names([each for each in conditions if not each[0].early][:2], "system") and write.constant_key == 0:
+        if (
+            not is_moving
+            and self.names([each for each in conditions if not each[0].early][:2], "system")
+            and write.constant_key == 0
+        ):
             return None
         loss = self._loss(write, frame, bool(stored), is_moving)
         return Cut(loss, write, flow) if loss else None
@@ -311,7 +401,9 @@ class Cuts:
         key = write.key
         match write.action:
             case Action.DELETE if key and not self.is_newest(key, frame) and not isinstance(write.constant_key, str):
-                if self._drains(write) or not (is_stored or is_moving or not isinstance(key, Const)):
+                if (write.constant_key == 0 and self._drains(write)) or not (
+                    is_stored or is_moving or not isinstance(key, Const)
+                ):
                     return None
                 return Loss.WINDOW if write.constant_key == 0 else Loss.MIDDLE
             case Action.REMOVE if not write.place.handler:
@@ -325,8 +417,16 @@ class Cuts:
                 if isinstance(key, Slice) and not key.upper:
                     return None
                 if is_stored:
-                    return Loss.ORDER if self.cadence.is_late(write) and not self.is_newest(key, frame) and self._outlives(write) else None
-                return None if isinstance(key, Const | Slice) or self.is_boundary(key, frame) or self.is_newest(key, frame) else Loss.ORDER
+                    return (
+                        Loss.ORDER
+                        if self.cadence.is_late(write) and not self.is_newest(key, frame) and self._outlives(write)
+                        else None
+                    )
+                return (
+                    None
+                    if isinstance(key, Const | Slice) or self.is_boundary(key, frame) or self.is_newest(key, frame)
+                    else Loss.ORDER
+                )
             case Action.SORT if write.call and self._reorders(write.call.keywords):
                 return Loss.ORDER
         return None
@@ -338,7 +438,9 @@ class Cuts:
 
     def _refills(self, write: Write) -> bool:
         flows = self.history.of(Role.HISTORY)
-        return any(piece.fact is write and piece.shape is Shape.WALK for flow in flows for piece in self.history.pieces(flow))
+        return any(
+            piece.fact is write and piece.shape is Shape.WALK for flow in flows for piece in self.history.pieces(flow)
+        )
 
     def _drains(self, write: Write) -> bool:
         """Whether each message that is popped goes on into the next list."""
@@ -351,12 +453,16 @@ class Cuts:
         if isinstance(index, Operation) and index.operator in ("-", "len"):
             counted = index.parts[0]
             by_one = index.operator == "len" or (isinstance(index.parts[1], Const) and index.parts[1].value == 1)
-            return by_one and (index.operator == "len" or (isinstance(counted, Operation) and counted.operator == "len"))
+            return by_one and (
+                index.operator == "len" or (isinstance(counted, Operation) and counted.operator == "len")
+            )
         return False
 
 
 def same_bound(first: Value | None, second: Value | None) -> bool:
-    return bool(first and second) and (first is second or (not isinstance(first, Choice) and text_of(first) == text_of(second)))  # type: ignore[arg-type]
+    return bool(first and second) and (
+        first is second or (not isinstance(first, Choice) and text_of(first) == text_of(second))
+    )  # type: ignore[arg-type]
 
 
 def _in_loop_of(piece: Piece, turns: list[Piece]) -> bool:

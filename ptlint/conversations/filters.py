@@ -1,18 +1,32 @@
 """Which kinds of block a loop over a turn's content lets through."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from ptlint.conversations import samples
 from ptlint.conversations.lists import Piece, computed_from
 from ptlint.conversations.samples import Kind
-from ptlint.facts.records import Const, Guard, Items, Loop, Operation, Value, Write
+from ptlint.conversations.shapes import label_of
+from ptlint.facts.records import Call, Choice, Const, Guard, Items, Loop, Operation, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.graph import Graph
+from ptlint.flow.memo import remembered_in_graph
+from ptlint.knowledge.api import THINKING_TYPES
 
 
 def assuming(graph: Graph, element: Value, sample: object) -> Evaluator:
-    return Evaluator(graph, lambda value: sample if value is element else UNKNOWN)
+    return Evaluator(graph, lambda value: sample if value is element else UNKNOWN, _made_from(graph, element))
+
+
+@remembered_in_graph
+def _made_from(_: Graph, element: Value) -> frozenset[Value]:
+    found = {element}
+    pending = [element]
+    for value in pending:
+        fresh = [use for use in value.uses if isinstance(use, Value) and use not in found]
+        found.update(fresh)
+        pending += fresh
+    return frozenset(found)
 
 
 def guards_in_loop(write: Write, loop: Loop | None) -> list[Guard]:
@@ -27,21 +41,41 @@ def passes(evaluator: Evaluator, write: Write, loop: Loop | None, frame: Frame |
 
 
 def _is_nothing(value: Value) -> bool:
-    is_empty_list = isinstance(value, Items) and not value.items and not any(isinstance(use, Write) for use in value.uses)
+    is_empty_list = (
+        isinstance(value, Items) and not value.items and not any(isinstance(use, Write) for use in value.uses)
+    )
     return is_empty_list or (isinstance(value, Const) and value.value is None)
 
 
-def kinds_kept(graph: Graph, walks: Iterable[Piece]) -> frozenset[Kind]:
+@remembered_in_graph
+def kinds_kept(graph: Graph, *walks: Piece) -> frozenset[Kind]:
     """The kinds of block that some of the walks add to their list."""
-    pieces = [(piece.element, piece.fact, piece.loop, piece.item.frame) for piece in walks if piece.element and piece.item]
+    pieces = [
+        (piece.element, piece.fact, piece.loop, piece.item.frame) for piece in walks if piece.element and piece.item
+    ]
 
     def keeps(kind: Kind, as_dict: bool) -> bool:
         return any(
-            isinstance(write, Write) and passes(assuming(graph, element, samples.block(kind, as_dict)), write, loop, frame)
+            isinstance(write, Write)
+            and passes(assuming(graph, element, samples.block(kind, as_dict)), write, loop, frame)
             for element, write, loop, frame in pieces
         )
 
-    return kinds_where(keeps)
+    kept = kinds_where(keeps)
+    made = [_kinds_made(graph, walk) for walk in walks]
+    return kept if None in made else kept & frozenset().union(*filter(None, made))
+
+
+def _kinds_made(graph: Graph, walk: Piece) -> frozenset[Kind] | None:
+    """For a walk that adds only blocks of its own making, and no thinking, their kinds."""
+    flows = graph.trace(*walk.item[:3]) if walk.item else []
+    if any(flow.path for flow in flows):
+        return None
+    made = [(flow.value, flow.frame) for flow in flows if not flow.sources and isinstance(flow.value, Value)]
+    labels = {label_of(graph, value, "type", frame) for value, frame in made if not _is_nothing(value)}
+    if not labels or labels & {None, *THINKING_TYPES}:
+        return None
+    return frozenset(kind for kind in Kind if kind.value.removeprefix("blank ") in labels)
 
 
 def kinds_where(keeps: Callable[[Kind, bool], bool]) -> frozenset[Kind]:
@@ -51,12 +85,27 @@ def kinds_where(keeps: Callable[[Kind, bool], bool]) -> frozenset[Kind]:
     return frozenset.intersection(*handled) if handled else forms[0] | forms[1]
 
 
-def deciding_test(piece: Piece) -> Value | None:
+def _converters_test(graph: Graph, item: Value | None) -> Value | None:
+    sites = graph.calls.callees(item) if isinstance(item, Call) else ()
+    results = [graph.project.body(site.function).result for site in sites]
+    tests = [
+        guard.test
+        for result in results
+        if isinstance(result, Choice)
+        for option in result.options
+        for guard in option.guards
+    ]
+    return min(tests, key=lambda test: test.order, default=None)
+
+
+def deciding_test(graph: Graph, piece: Piece) -> Value | None:
     """The outermost test in a walk that looks at its element."""
     if not isinstance(piece.fact, Write):
         return None
-    tests = [guard.test for guard in guards_in_loop(piece.fact, piece.loop) if piece.element in computed_from([guard.test])]
-    test = tests[-1] if tests else None
+    tests = [
+        guard.test for guard in guards_in_loop(piece.fact, piece.loop) if piece.element in computed_from([guard.test])
+    ]
+    test = tests[-1] if tests else _converters_test(graph, piece.fact.value)
     while isinstance(test, Operation) and test.operator == "not" and test.syntax is test.parts[0].syntax:
         test = test.parts[0]
     return test

@@ -14,7 +14,7 @@ from ptlint.flow.sources import Source
 from ptlint.flow.targets import Method
 from ptlint.knowledge import senders
 
-_LANGCHAIN = re.compile(rf"(?:{'|'.join(senders.LANGCHAIN_MODELS)})\(".encode())
+_LANGCHAIN = re.compile(rf"(?:{'|'.join(senders.LANGCHAIN_MODELS)})\b".encode())
 _PYDANTIC_AI = re.compile(rb"(?:from|import) pydantic_ai\b")
 _SAME_MODEL = frozenset({"bind", "bind_tools", "with_config", "with_retry", "with_fallbacks"})
 
@@ -35,7 +35,9 @@ class FrameworkRequests:
     def find(self, files: list[SourceFile]) -> Iterator[Request]:
         if any(_LANGCHAIN.search(source.data) for source in files):
             yield from filter(None, map(self._langchain, self._method_calls(senders.LANGCHAIN_METHODS)))
-        bodies = self.project.bodies_matching(r"\bAgent[\[(]", [each for each in files if _PYDANTIC_AI.search(each.data)])
+        bodies = self.project.bodies_matching(
+            r"\bAgent[\[(]", [each for each in files if _PYDANTIC_AI.search(each.data)]
+        )
         agents = [call for body in bodies for call in body.calls if self._is_claude_agent(call)]
         if agents:
             yield from self._pydantic_ai(agents)
@@ -57,7 +59,12 @@ class FrameworkRequests:
     def _langchain(self, call: Call) -> Request | None:
         makers = [] if self.graph.calls.callees(call) or not call.arguments else self._makers(call)
         models = [each for each in makers if each.spelled in senders.LANGCHAIN_MODELS]
-        if not any("Anthropic" in each.spelled or self.finder.can_reach_claude(_model_of(each)) for each in models):
+        typed = isinstance(call.function, Field) and any(
+            "ChatAnthropic" in name for name in self.graph.targets.externals(call.function)
+        )
+        if not (typed and call.arguments) and not any(
+            "Anthropic" in each.spelled or self.finder.can_reach_claude(_model_of(each)) for each in models
+        ):
             return None
         tools = [Source(each.arguments[0]) for each in makers if each.spelled == "bind_tools" and each.arguments]
         parts = {"messages": [Source(call.arguments[0])], "tools": tools}
@@ -66,16 +73,26 @@ class FrameworkRequests:
     def _is_claude_agent(self, call: Call) -> bool:
         function = call.function.operands()[0] if not call.spelled else call.function
         names = self.graph.targets.externals(function)
-        return any(re.fullmatch(r"pydantic_ai(\.agent)?\.Agent", name) for name in names) and self.finder.can_reach_claude(_model_of(call))
+        return any(
+            re.fullmatch(r"pydantic_ai(\.agent)?\.Agent", name) for name in names
+        ) and self.finder.can_reach_claude(_model_of(call))
 
     def _pydantic_ai(self, agents: list[Call]) -> Iterator[Request]:
-        runs = [(call, [each for each in self._makers(call) if each in agents]) for call in self._method_calls(senders.PYDANTIC_AI_METHODS) if not self.graph.calls.callees(call)]
+        runs = [
+            (call, [each for each in self._makers(call) if each in agents])
+            for call in self._method_calls(senders.PYDANTIC_AI_METHODS)
+            if not self.graph.calls.callees(call)
+        ]
         runs = [(call, makers) for call, makers in runs if makers]
         runs += [(agent, [agent]) for agent in agents if not any(agent in makers for _, makers in runs)]
         for call, makers in runs:
             request = Request(call, Client.PYDANTIC_AI, [], {"messages": [Source(call.keywords, ("message_history",))]})
-            request.parts["system"] = [Source(each.keywords, ("instructions",)) for each in dict.fromkeys([call, *makers])]
-            request.parts["tools"] = [Source(each.keywords, (name,)) for each in makers for name in ("tools", "toolsets")]
+            request.parts["system"] = [
+                Source(each.keywords, ("instructions",)) for each in dict.fromkeys([call, *makers])
+            ]
+            request.parts["tools"] = [
+                Source(each.keywords, (name,)) for each in makers for name in ("tools", "toolsets")
+            ]
             for part, function in (hook for agent in makers for hook in self._hooks(agent)):
                 request.hooks.append(function)
                 result = self.project.body(function).result
@@ -86,16 +103,26 @@ class FrameworkRequests:
         """The project's functions that an agent runs for every request, each with the part that it makes."""
         given = agent.keywords
         for part, name in (("system", "instructions"), ("messages", "history_processors"), ("tools", "prepare_tools")):
-            yield from ((part, function) for path in ((name,), (name, ELEMENT)) for function in self._functions(given, path))
+            yield from (
+                (part, function) for path in ((name,), (name, ELEMENT)) for function in self._functions(given, path)
+            )
         for flow in self.graph.origins(given, ("capabilities", ELEMENT)):
-            if isinstance(flow.value, Call) and flow.value.arguments and (part := _CAPABILITIES.get(flow.value.spelled, "")):
+            if (
+                isinstance(flow.value, Call)
+                and flow.value.arguments
+                and (part := _CAPABILITIES.get(flow.value.spelled, ""))
+            ):
                 yield from ((part, function) for function in self._functions(flow.value.arguments[0], ()))
         home = agent.place.function
         nested = self.project.body(home).nested
         for function in (*nested, *(each for each in home.module.functions if home.runs_at_import)):
             for decorator in function.decorator_texts:
                 is_dynamic = re.match(r"[\w.]+\.(instructions|system_prompt\(.*dynamic=True)", decorator)
-                if is_dynamic and "append" not in decorator and decorator.removeprefix("self.").startswith(f"{agent.name}." if agent.name else ""):
+                if (
+                    is_dynamic
+                    and "append" not in decorator
+                    and decorator.removeprefix("self.").startswith(f"{agent.name}." if agent.name else "")
+                ):
                     yield "system", function
                 elif prepare := re.search(r"\.tool\w*\(.*prepare=(\w+)", decorator):
                     found = self.graph.names.lookup(home.module, prepare[1])

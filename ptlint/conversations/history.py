@@ -1,27 +1,25 @@
 """The roles of the values that reach a conversation's `messages`, and whether they are kept or only sent."""
 
-from collections.abc import Iterable, Iterator
-from enum import Enum, auto
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from ptlint.conversations.filters import kinds_kept
-from ptlint.conversations.lists import Piece, Shape, grows, pieces_of, whole_list_sources
-from ptlint.conversations.samples import SIGNED
+from ptlint.conversations.lists import Piece, grows
+from ptlint.conversations.roles import Phase, Role, Tag, is_open, role_pieces, steps_back
+from ptlint.conversations.samples import Kind
 from ptlint.conversations.sends import Route
-from ptlint.conversations.shapes import entries_of, is_built, label_of, spreads_of
+from ptlint.conversations.shapes import entries_of, is_built, is_text, label_of
+from ptlint.facts.outline import Function
 from ptlint.facts.records import (
-    Action,
     Call,
     Choice,
     Const,
     Copy,
     Copying,
-    Field,
     Items,
     Param,
     Slice,
-    Text,
     Value,
     Write,
 )
@@ -30,29 +28,10 @@ from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import ANY, Mutation
 from ptlint.flow.slots import Slot
-from ptlint.flow.sources import SERIALISED, Source, copied_entry
+from ptlint.flow.sources import SERIALISED, Source
+from ptlint.flow.targets import is_receiver
 
-_MOST_STEPS = 25_000
-_ADDITIONS = (Action.APPEND, Action.EXTEND, Action.INSERT)
-
-
-class Role(Enum):
-    HISTORY = auto()
-    MESSAGE = auto()
-    CONTENT = auto()
-    BLOCK = auto()
-
-
-class Phase(Enum):
-    WIRE = auto()  # between the stored history and the request
-    KEPT = auto()  # on its way to replace the stored history
-    NEW = auto()  # on its way to be added to the stored history
-
-
-class Tag(NamedTuple):
-    role: Role
-    phase: Phase = Phase.WIRE
-    signed: bool = False  # a thinking block in this value would be sent
+_MOST_STEPS = 200_000
 
 
 Turn = Flow[Tag]
@@ -97,57 +76,41 @@ class History:
                 yield flow, flow.value
 
     def follows(self, flow: Flow[Any], source: Source) -> bool:
-        """False for a caller that belongs to another conversation."""
+        """False for a caller that belongs to another conversation, or a method of another vendor's adapter."""
         site = source.via
+        if source.frame and source.frame.site.call is flow.value and self._is_other_vendors(source.frame.site):
+            return False
         if not isinstance(site, Site) or site.call in self.route.sends or site.function not in self._routed:
             return True
         return not self._is_entered_on_route(site.function)
 
     @remembered(False)
-    def _is_entered_on_route(self, function: object) -> bool:
+    def _is_other_vendors(self, site: Site) -> bool:
+        """Whether a method overrides one of the sending class's base, in a sibling that sends nothing to Claude."""
+        owner, names = site.function.owner, self.graph.names
+        if (
+            not owner
+            or not site.receiver
+            or not is_receiver(site.receiver)
+            or not (base := site.call.place.function.owner)
+        ):
+            return False
+        senders = [each.owner for each in self._routed if each.owner and each.owner in names.descendants(base)]
+        return bool(senders) and not any(owner in names.relatives(each) for each in senders)
+
+    @remembered(False)
+    def _is_entered_on_route(self, function: Function) -> bool:
         return any(site.call in self.route.sends for site in self.graph.calls.callers(function))
 
-    def _step(self, flow: Turn) -> Iterator[tuple[Source, Tag]]:
-        if self.is_text(flow.value):
-            return
-        for source, tag in self._role_step(flow) if not flow.path else self._path_step(flow):
-            if tag.phase is not Phase.WIRE or self.follows(flow, source):
-                yield source, tag._replace(phase=self._phase(flow, source))
+    def _step(self, flow: Turn) -> list[tuple[Source, Tag]]:
+        steps = steps_back(self.graph, flow.value, flow.path, flow.frame, flow.tag)
+        if isinstance(flow.value, Param | Call):
+            return [step for step in steps if step[1].phase is not Phase.WIRE or self.follows(flow, step[0])]
+        return steps
 
     def is_text(self, value: Value | Slot) -> bool:
-        if isinstance(value, Slot):
-            return self.graph.slots.is_scalar(value)
-        if isinstance(value, Field) and (slots := self.graph.slots.read_by(value)):
-            return all(map(self.graph.slots.is_scalar, slots))
-        if isinstance(value, Call) and (sites := self.graph.calls.callees(value)):
-            return all(site.function.returns and site.function.returns.is_scalar for site in sites)
-        return isinstance(value, Text) or bool(value.annotation and value.annotation.is_scalar)
+        return is_text(self.graph, value)
 
-    def _phase(self, flow: Turn, source: Source) -> Phase:
-        value, write = flow.value, source.via
-        if isinstance(write, Write) and write.action in _ADDITIONS:
-            if isinstance(value, Slot) or self._is_open(flow) or grows(self.graph, write):
-                return Phase.NEW
-        if isinstance(source.value, Slot) and not self._is_constant(source.value):
-            return Phase.KEPT
-        if isinstance(value, Choice) and value.loop and source.value is not value.options[0].value:
-            return Phase.KEPT if flow.tag.phase is Phase.WIRE else flow.tag.phase
-        return flow.tag.phase
-
-    def _is_open(self, flow: Flow[Any]) -> bool:
-        value = flow.value
-        return isinstance(value, Param) and not flow.frame and not self.graph.calls.callers(value.place.function)
-
-    def _is_constant(self, slot: Slot) -> bool:
-        return slot.viewer is None and not self.graph.slots.assignments(slot) and not self.graph.slots.mutating_reads(slot)
-
-    def _path_step(self, flow: Turn) -> Iterator[tuple[Source, Tag]]:
-        tag, value = flow.tag, flow.value
-        if tag.signed and flow.path[0] == "content" and isinstance(value, Value) and is_built(self.graph, value):
-            tag = tag._replace(signed=self.role_of(value, flow.frame) in (None, "assistant"))
-        return ((source, tag) for source in self.graph.sources.of(value, flow.path, flow.frame))
-
-    @remembered(None)
     def role_of(self, message: Value, frame: Frame | None) -> str | None:
         return label_of(self.graph, message, "role", frame)
 
@@ -156,75 +119,28 @@ class History:
         given = entries_of(self.graph, message).get("role")
         return [role] if role else self.graph.constants(given, (), frame) if given else []
 
-    def _role_step(self, flow: Turn) -> Iterator[tuple[Source, Tag]]:
-        tag, value = flow.tag, flow.value
-        if tag.role in (Role.HISTORY, Role.CONTENT):
-            yield from ((source, tag) for source in whole_list_sources(self.graph, flow))
-            yield from self._history_parts(flow) if tag.role is Role.HISTORY else self._content_parts(flow)
-            return
-        yield from ((source, tag) for source in self.graph.sources.direct(value, (), flow.frame))
-        if isinstance(value, Value) and is_built(self.graph, value):
-            copied = [copied_entry(use) for use in value.uses if isinstance(use, Write) and use.target is value]
-            yield from ((Source(each, (), flow.frame), tag) for each in (*spreads_of(value), *filter(None, copied)))
-            if tag.role is Role.MESSAGE and not tag.signed:
-                yield Source(value, ("content",), flow.frame), tag._replace(role=Role.CONTENT)
-
-    def _history_parts(self, flow: Turn) -> Iterator[tuple[Source, Tag]]:
-        as_message = flow.tag._replace(role=Role.MESSAGE)
-        for piece in self.pieces(flow):
-            yield piece.source, as_message if piece.shape is Shape.ITEM else flow.tag
-            if piece.item:
-                yield piece.item, as_message
-        for mutation in self.graph.mutations.of(flow.value, ()):
-            if mutation.write.action is Action.STORE and mutation.write.value:
-                frame = self.graph.mutations.frame(mutation, flow.frame)
-                yield Source(mutation.write.value, (), frame, mutation.write), as_message
-
-    def _content_parts(self, flow: Turn) -> Iterator[tuple[Source, Tag]]:
-        for piece in self.pieces(flow):
-            tag = flow.tag
-            if piece.item:
-                tag = tag._replace(signed=tag.signed and bool(SIGNED & self.kept_by(piece)))
-                yield piece.item, tag._replace(role=Role.BLOCK)
-            yield piece.source, tag._replace(role=Role.BLOCK) if piece.shape is Shape.ITEM else tag
-
-    @remembered()
-    def kept_by(self, walk: Piece) -> frozenset[object]:
-        return kinds_kept(self.graph, [walk])
+    def kept_by(self, walk: Piece) -> frozenset[Kind]:
+        return kinds_kept(self.graph, walk)
 
     def pieces(self, flow: Turn) -> list[Piece]:
-        return self._pieces(flow.value, flow.frame, flow.tag.role)
-
-    @remembered()
-    def _pieces(self, value: Value | Slot, frame: Frame | None, role: Role) -> list[Piece]:
-        pieces = pieces_of(self.graph, value, frame)
-        if role is not Role.HISTORY:
-            return pieces
-        loops = {piece.loop for piece in pieces if piece.item and self._may_be_reply(piece.item)}
-        return [
-            piece if not piece.item or piece.loop in loops else Piece(Shape.ITEM, piece.item, piece.fact) for piece in pieces
-        ]
-
-    def _may_be_reply(self, item: Source) -> bool:
-        """A loop that only ever adds user turns walks something other than a history."""
-        value = item.value
-        if isinstance(value, Value) and is_built(self.graph, value):
-            return self.role_of(value, item.frame) in (None, "assistant", "model")
-        return not isinstance(value, Text | Field)
+        return role_pieces(self.graph, flow.value, flow.frame, flow.tag.role)
 
     def is_store(self, flow: Turn) -> bool:
         """Whether this list is where the conversation is kept, as opposed to a stage on the way to the request."""
         if isinstance(flow.value, Slot):
-            return not self._is_constant(flow.value)
-        if self._is_open(flow) or (isinstance(flow.value, Choice) and flow.value.loop and len(flow.value.options) > 1):
+            return not self.graph.slots.is_constant(flow.value)
+        if is_open(self.graph, flow.value, flow.frame) or (isinstance(flow.value, Choice) and flow.value.loop and len(flow.value.options) > 1):
             return True
-        return any(isinstance(piece.fact, Write) and self._is_late_addition(piece.fact, flow) for piece in self.pieces(flow))
+        return any(
+            isinstance(piece.fact, Write) and self._is_late_addition(piece.fact, flow) for piece in self.pieces(flow)
+        )
 
     def _is_late_addition(self, write: Write, flow: Turn) -> bool:
         if grows(self.graph, write):
             return True
         sends = [send for send in self.route.sends.values() if send.function is write.place.function]
-        return any(send.call.order < write.order or set(send.call.place.loops) & set(write.place.loops) for send in sends)
+        loops = set(write.place.loops) - set(flow.value.place.loops if isinstance(flow.value, Value) else ())
+        return any(send.call.order < write.order or loops.intersection(send.call.place.loops) for send in sends)
 
     @cached_property
     def with_past(self) -> set[Turn]:
@@ -251,7 +167,7 @@ class History:
         if isinstance(value, Call):
             calls = self.graph.calls
             return not (value.meaning or calls.callees(value) or is_built(self.graph, value)) or SERIALISED in flow.path
-        return self._is_open(flow)
+        return is_open(self.graph, flow.value, flow.frame)
 
     def has_past(self, source: Source) -> bool:
         return any(flow in self.with_past for flow in self.at(Role.HISTORY, source))
@@ -262,7 +178,9 @@ class History:
             value = value.base
         if isinstance(value, Items | Const):
             return value in self._past_values
-        return value in self._past_values or any(slot.identity in self._past_slots for slot in self.graph.slots.read_by(value))
+        return value in self._past_values or any(
+            slot.identity in self._past_slots for slot in self.graph.slots.read_by(value)
+        )
 
     @cached_property
     def _past_values(self) -> set[Value | Slot]:
@@ -294,7 +212,3 @@ class History:
                     found.setdefault(mutation.write, []).append((flow, mutation))
         return found
 
-    def within(self, flows: Iterable[Turn], roles: tuple[Role, ...]) -> Iterator[Turn]:
-        """What these values are made of, without going back into the stored history."""
-        for start in flows:
-            yield from start.upstream(lambda each: each.tag.role in roles and ELEMENT not in each.path[:1])

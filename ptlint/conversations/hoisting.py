@@ -6,9 +6,9 @@ from typing import Any
 from ptlint.conversations import samples
 from ptlint.conversations.cadence import Cadence, known_empty
 from ptlint.conversations.filters import assuming
-from ptlint.conversations.history import Phase, Role
 from ptlint.conversations.lists import computed_from
 from ptlint.conversations.positions import Positions, stops_early
+from ptlint.conversations.roles import Phase, Role
 from ptlint.facts.records import Action, Choice, Each, Guard, Items, Position, Slice, Value, Write
 from ptlint.flow.graph import Flow
 
@@ -45,4 +45,8 @@ def _only_at_start(guard: Guard) -> bool:
     """Whether a guard holds only for the first message, or while nothing else has been seen."""
     values = computed_from([guard.test])[:10]
     is_flag = any(isinstance(each, Choice) and each.loop for each in values)
-    return is_flag or (guard.truth and any(isinstance(each, Position) for each in values)) or any(isinstance(each, Items) for each in known_empty(guard))
+    return (
+        is_flag
+        or (guard.truth and any(isinstance(each, Position) for each in values))
+        or any(isinstance(each, Items) for each in known_empty(guard))
+    )

@@ -13,6 +13,7 @@ from ptlint.facts.records import (
     Copying,
     Each,
     Fact,
+    Field,
     Index,
     Items,
     Loop,
@@ -25,8 +26,9 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame, Site
+from ptlint.flow.calls import Frame, Path, Site
 from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import LOGGING_CALL
@@ -61,18 +63,24 @@ def loop_of(element: Value) -> Loop | None:
     return element.place.loops[-1] if element.place.loops else None
 
 
+@remembered_in_graph
 def pieces_of(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Piece]:
     """In the order that they end up in, as far as the order of the statements shows."""
     pieces: list[Piece] = []
     match value:
         case Items():
-            pieces = [Piece(Shape.LIST if isinstance(each, Spread) else Shape.ITEM, Source(each, (), frame), each) for each in value.items]
+            pieces = [
+                Piece(Shape.LIST if isinstance(each, Spread) else Shape.ITEM, Source(each, (), frame), each)
+                for each in value.items
+            ]
         case Operation(operator="+"):
             pieces = [Piece(Shape.LIST, Source(part, (), frame), part) for part in value.parts]
         case Choice() | Const():
             return []
     mutations = graph.mutations.of(value, ())
-    for mutation in sorted(mutations, key=lambda each: (each.alias.sites[0].call if each.alias.sites else each.write).order):
+    for mutation in sorted(
+        mutations, key=lambda each: (each.alias.sites[0].call if each.alias.sites else each.write).order
+    ):
         write = mutation.write
         if not write.value or write.action in (Action.STORE, Action.ASSIGN, Action.UPDATE):
             continue
@@ -115,46 +123,53 @@ def computed_from(values: list[Value]) -> list[Value]:
     pending = list(found)
     for value in pending:
         written = [use.value for use in value.uses if isinstance(use, Write) and use.target is value and use.value]
-        for part in (*value.operands(), *(written if isinstance(value, Items) or value.name else ())):
+        for part in (*value.operands(), *(written if isinstance(value, Items | Mapping) or value.name else ())):
             if part not in found and len(pending) < _MOST_OPERANDS:
                 found[part] = None
                 pending.append(part)
     return pending
 
 
-def whole_list_sources(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
+def whole_list_sources(graph: Graph, value: Value | Slot, path: Path, frame: Frame | None) -> Iterator[Source]:
     """The lists that this one is, or is a slice of."""
-    value = flow.value
-    if flow.path:
-        yield from graph.sources.of(value, flow.path, flow.frame)
+    if path:
+        yield from graph.sources.of(value, path, frame)
         return
-    yield from graph.sources.direct(value, (), flow.frame)
+    yield from graph.sources.direct(value, (), frame)
     if isinstance(value, Slice):
-        yield Source(value.base, (), flow.frame)
+        yield Source(value.base, (), frame)
     elif isinstance(value, Call) and value.spelled in HISTORY_WINDOWS | HISTORY_FILTERS and not graph.calls.callees(value):
-        yield Source(value.arguments[0], (), flow.frame) if value.arguments else Source(value.keywords, ("messages",), flow.frame)
+        yield Source(value.arguments[0], (), frame) if value.arguments else Source(value.keywords, ("messages",), frame)
 
 
 def list_sources(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
     """Every list whose items end up in this one, changed or not."""
-    yield from whole_list_sources(graph, flow)
+    yield from whole_list_sources(graph, flow.value, flow.path, flow.frame)
     if not flow.path and isinstance(flow.value, Items | Operation):
         pieces = pieces_of(graph, flow.value, flow.frame)
-        yield from (piece.source for piece in pieces if piece.shape is not Shape.ITEM)
+        made_with = (piece for piece in pieces if not (isinstance(piece.fact, Write) and grows(graph, piece.fact)))
+        yield from (piece.source for piece in made_with if piece.shape is not Shape.ITEM)
 
 
+@remembered_in_graph
 def grows(graph: Graph, write: Write) -> bool:
     """Whether a write adds to a list that is already in use, as opposed to filling a new one."""
     born = write.target
-    while isinstance(born, Choice) and born.options:
-        born = born.options[0].value
-    if not isinstance(born, Items | Copy | Operation | Call | Slice):
-        return not isinstance(born, Param | Const)
+    aliases = [born]
+    while (isinstance(born, Choice) and born.options) or (isinstance(born, Field) and not born.attribute):
+        aliases.append(born := born.operands()[0])
+    if not isinstance(born, Items | Mapping | Copy | Operation | Call | Slice):
+        return (
+            born is not write.target
+            if isinstance(born, Param) and isinstance(write.target, Field)
+            else not isinstance(born, Param | Const)
+        )
     writers = {each.alias.sites[0].call for each in graph.mutations.of(born, ()) if each.alias.sites}
     loops = [loop for loop in write.place.loops if loop not in born.place.loops]
     return any(
         (use.order < write.order or any(loop in use.place.loops for loop in loops)) and _hands_on(use, writers)
-        for use in (*born.uses, *write.target.uses)
+        for alias in aliases
+        for use in alias.uses
     )
 
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from ptlint.conversations.history import Phase, Role
 from ptlint.conversations.rewrites import Rewrites
+from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.sends import Send
 from ptlint.conversations.thinking import Thinking
-from ptlint.facts.describe import text_of
+from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import Body, Call, Fact, Handler, Items, Value
 from ptlint.knowledge.effects import LOGGING_CALL
 
@@ -45,20 +45,38 @@ class Recovery:
             return None
         own = [each for each in facts if isinstance(each, Call) and all(each is not send.call for send in sends)]
         in_tests = {value for test in tests for value in test.operands()} | tests
-        callees = [site.function for call in own if call not in in_tests for site in self.graph.calls.callees(call)]
-        is_logged = any(LOGGING_CALL.search(each.spelled) for each in own) or any("log" in each.text for each in callees)
+        callees = [
+            site.function
+            for call in own
+            for site in self.graph.calls.callees(call)
+            if call not in in_tests or self.graph.project.body(site.function).writes
+        ]
+        is_logged = any(LOGGING_CALL.search(each.spelled) for each in own) or any(
+            "log" in each.text for each in callees
+        )
         strips = any(each.flow.fact and each.flow.fact.place.handler is handler for each in self.thinking.strips)
         if strips or any(map(self.thinking.removes_thinking, callees)):
-            return Hidden.SAME_BODY if self._sends_stale_copy(handler, tried) else None if is_logged else Hidden.UNLOGGED
-        rebinds = any(value.place.handler is handler and any(use.place.handler is not handler for use in value.uses) and not self._is_delay(value) for value in bound)
+            return (
+                Hidden.SAME_BODY if self._sends_stale_copy(handler, tried) else None if is_logged else Hidden.UNLOGGED
+            )
+        rebinds = any(
+            value.place.handler is handler
+            and any(use.place.handler is not handler for use in value.uses)
+            and not self._is_delay(value)
+            for value in bound
+        )
         writes = any(each.place.handler is handler for each in body.writes)
-        differs = any(text_of(send.call) != text_of(tried.call) for send in sends if send.call.place.handler is handler)
+        differs = any(
+            spelling_of(send.call) != spelling_of(tried.call) for send in sends if send.call.place.handler is handler
+        )
         changes = rebinds or writes or differs or any(not LOGGING_CALL.search(each.name) for each in callees)
         return None if changes else Hidden.SAME_BODY
 
     def _words(self, test: Value) -> list[str]:
         inputs = self.rewrites.positions.inputs(test, None)
-        return [word for value in inputs if isinstance(word := getattr(value, "value", None), str)] + self.graph.strings(test)
+        return [
+            word for value in inputs if isinstance(word := getattr(value, "value", None), str)
+        ] + self.graph.strings(test)
 
     @staticmethod
     def _is_delay(value: Value) -> bool:
@@ -69,10 +87,15 @@ class Recovery:
         if any(send.call.place.handler is handler for send in sends):
             return True
         exits = [jump for jump in body.jumps if jump.place.handler is handler]
-        leaves = any(jump.kind != "continue" and all(g.early or g.test.place.handler is not handler for g in jump.place.guards()) for jump in exits)
+        leaves = any(
+            jump.kind != "continue" and all(g.early or g.test.place.handler is not handler for g in jump.place.guards())
+            for jump in exits
+        )
         continues = any(jump.kind == "continue" for jump in exits)
         loops = tried.call.place.loops
-        adds_turn = any(write.order < tried.call.order and loops and loops[-1] in write.place.loops for write in body.writes)
+        adds_turn = any(
+            write.order < tried.call.order and loops and loops[-1] in write.place.loops for write in body.writes
+        )
         return bool(loops) and not adds_turn and (continues or not leaves)
 
     def _sends_stale_copy(self, handler: Handler, tried: Send) -> bool:
@@ -80,8 +103,21 @@ class Recovery:
         loops = tried.call.place.loops
         for flow in self.history.of(Role.HISTORY):
             copy: Fact | None = flow.fact
-            if copy and flow.tag.phase is Phase.WIRE and copy.place.function is tried.function and loops and loops[-1] not in copy.place.loops:
-                is_touched = isinstance(copy, Value) and any(use.place.handler is handler or hasattr(use, "options") for use in copy.uses)
-                if isinstance(copy, Items | Call) and self.rewrites.is_copied(flow) and not is_touched and not self.history.is_store(flow):
+            if (
+                copy
+                and flow.tag.phase is Phase.WIRE
+                and copy.place.function is tried.function
+                and loops
+                and loops[-1] not in copy.place.loops
+            ):
+                is_touched = isinstance(copy, Value) and any(
+                    use.place.handler is handler or hasattr(use, "options") for use in copy.uses
+                )
+                if (
+                    isinstance(copy, Items | Call)
+                    and self.rewrites.is_copied(flow)
+                    and not is_touched
+                    and not self.history.is_store(flow)
+                ):
                     return True
         return False

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from ptlint.conversations import samples
 from ptlint.conversations.blocks import Content
 from ptlint.conversations.filters import assuming, guards_in_loop
-from ptlint.conversations.history import Phase, Role, Turn
+from ptlint.conversations.history import Turn
 from ptlint.conversations.lists import computed_from
 from ptlint.conversations.positions import Condition, Timing, conditions_along
 from ptlint.conversations.rewrites import Rewrites
+from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.samples import Kind
 from ptlint.conversations.thinking import Thinking
 from ptlint.conversations.volatility import Volatility
@@ -45,13 +46,17 @@ class Removals:
 
     def _judge(self, strip: Content) -> Removal:
         flows = list(strip.flow.onward())
-        conditions = conditions_along(flows) + [(guard, each.frame) for each in flows[:1] if each.fact for guard in each.fact.place.guards()]
+        conditions = conditions_along(flows) + [
+            (guard, each.frame) for each in flows[:1] if each.fact for guard in each.fact.place.guards()
+        ]
         reach = next((self.rewrites.reaches[each.via] for each in flows if each.via in self.rewrites.reaches), None)  # type: ignore[index]
         conditions += reach.conditions if reach else []
         is_lasting = reach.is_stored if reach else strip.flow.tag.phase is not Phase.WIRE
         own = [each for each in conditions if not each[0].early or each[0].test.place.loops or each[1]]
         fact = reach.mutation.write if reach else strip.fact
-        if switch := next((guard.test for guard, _ in self._with_callers(own, fact) if re.search(r"model", text_of(guard.test))), None):
+        if switch := next(
+            (guard.test for guard, _ in self._with_callers(own, fact) if re.search(r"model", text_of(guard.test))), None
+        ):
             return Removal(fact, strip.flow, None if is_lasting else FOR_ONE_REQUEST, on_model_switch=bool(switch))
         is_old = strip.flow.tag.phase is not Phase.NEW
         if is_old and (any(map(self._picks_turns, own)) or (reach and self._is_inner(reach.mutation.alias.selectors))):
@@ -69,14 +74,18 @@ class Removals:
         return conditions + [(guard, None) for site in sites for guard in site.call.place.guards() if not guard.early]
 
     def _is_about_message(self, condition: Condition) -> bool:
-        return any(isinstance(each, Each | Position | Index) for each in self.positions.inputs(condition[0].test, condition[1]))
+        return any(
+            isinstance(each, Each | Position | Index) for each in self.positions.inputs(condition[0].test, condition[1])
+        )
 
     def _picks_turns(self, condition: Condition) -> bool:
         """Whether a test sorts assistant turns by what is in them, which has nothing to do with their age."""
         inputs = self.positions.inputs(condition[0].test, condition[1])
         if not self._is_about_message(condition) or self.positions.timing([condition]) is not Timing.FIXED:
             return False
-        words = {each.value for each in inputs if isinstance(each, Const)} | {each.key for each in inputs if isinstance(each, Field)}
+        words = {each.value for each in inputs if isinstance(each, Const)} | {
+            each.key for each in inputs if isinstance(each, Field)
+        }
         by_size = any(isinstance(each, Operation) and each.operator in (">", "<", "%") for each in inputs)
         return by_size or bool(words & {"tool_use", "tool_calls", "stop_reason"})
 
@@ -86,7 +95,9 @@ class Removals:
         if isinstance(first, Slice):
             return bool(first.upper and first.lower) and not (isinstance(first.lower, Const) and first.lower.value == 1)
         if isinstance(first, Index):
-            return isinstance(first.index, Param) or (isinstance(first.index, Const) and first.index.value not in (-2, -1, 0, 1))
+            return isinstance(first.index, Param) or (
+                isinstance(first.index, Const) and first.index.value not in (-2, -1, 0, 1)
+            )
         return False
 
     def _occasion(self, condition: Condition) -> Value | None:
@@ -95,7 +106,9 @@ class Removals:
         if self._is_about_message(condition):
             return None
         changes = self.volatility.survey([Source(guard.test, (), frame)], as_test=True).changes
-        choices = [use for use in self.history.lists if any(guard in option.guards for option in getattr(use, "options", ()))]
+        choices = [
+            use for use in self.history.lists if any(guard in option.guards for option in getattr(use, "options", ()))
+        ]
         return next(iter(choices), guard.test) if any(not each.between_runs for each in changes) else None  # type: ignore[return-value]
 
     def _partial(self) -> Iterator[Removal]:
@@ -105,10 +118,19 @@ class Removals:
                 assert walk.element and walk.item and isinstance(walk.fact, Write)
                 for guard in guards_in_loop(walk.fact, walk.loop):
                     kinds = (Kind.THINKING, Kind.TEXT)
-                    thinking, text = (assuming(self.graph, walk.element, samples.block(kind, True)).truth(guard.test, walk.item.frame) for kind in kinds)
+                    thinking, text = (
+                        assuming(self.graph, walk.element, samples.block(kind, True)).truth(guard.test, walk.item.frame)
+                        for kind in kinds
+                    )
                     inputs = computed_from([guard.test])[:20]
-                    is_counted = any(isinstance(each, Position) or getattr(each, "loop", None) and not isinstance(each, Each) for each in inputs)
-                    picks_one = any(isinstance(each, Operation) and each.operator in ("==", "!=") and walk.element in each.parts for each in inputs)
+                    is_counted = any(
+                        isinstance(each, Position) or getattr(each, "loop", None) and not isinstance(each, Each)
+                        for each in inputs
+                    )
+                    picks_one = any(
+                        isinstance(each, Operation) and each.operator in ("==", "!=") and walk.element in each.parts
+                        for each in inputs
+                    )
                     if thinking is None and text is guard.truth and (is_counted or picks_one):
                         yield Removal(guard.test, content.flow, PART_OF_A_TURN)
         for flow in self.history.of(Role.CONTENT):

@@ -63,7 +63,7 @@ class Replies:
         self.graph, self.project, self.requests = graph, graph.project, requests
         self._by_call = {request.call: request for request in requests}
 
-    def is_request(self, value: Value) -> bool:
+    def is_request(self, value: Fact) -> bool:
         return value in self._by_call
 
     def _candidates(self, pattern: str, words: tuple[str, ...]) -> list[Function]:
@@ -122,7 +122,13 @@ class Replies:
     @remembered()
     def stream_readers(self) -> dict[Request, list[StreamReader]]:
         found: dict[Request, list[StreamReader]] = {}
-        words = ("content_block_delta", "text_delta", "RawContentBlockDeltaEvent", "ContentBlockDeltaEvent", "contentBlockDelta")
+        words = (
+            "content_block_delta",
+            "text_delta",
+            "RawContentBlockDeltaEvent",
+            "ContentBlockDeltaEvent",
+            "contentBlockDelta",
+        )
         for outermost in self._candidates(_DELTA, words):
             for body in self.project.bodies(outermost):
                 deltas = [each for each in body.mentions.get("delta", []) if isinstance(each, Field)]
@@ -139,12 +145,16 @@ class Replies:
         text = "\n".join(each.text for each in dict.fromkeys([function, *helpers]) if each.module is function.module)
         text = re.sub(r"#.*", "", text)
         found = (re.search(word, text) and name for name, word in _DELTA_WORDS.items())
-        tests = [test for test in _tests_in(function, self.graph) if re.search(_DELTA, " ".join(self.graph.strings(test)))]
+        tests = [
+            test for test in _tests_in(function, self.graph) if re.search(_DELTA, " ".join(self.graph.strings(test)))
+        ]
         return StreamReader(
             function,
             min(tests, key=lambda test: test.order, default=delta),
             frozenset(filter(None, found)),
-            reads_signature=bool(re.search(r"signature_delta|SignatureDelta|delta\W+(get\W+)?signature|\W+signature\W+ in ", text)),
+            reads_signature=bool(
+                re.search(r"signature_delta|SignatureDelta|delta\W+(get\W+)?signature|\W+signature\W+ in ", text)
+            ),
             reads_redacted="redacted" in text.lower() or self._copies_opened_block(function),
             takes_whole_reply=self._takes_whole_reply(function),
         )
@@ -164,7 +174,9 @@ class Replies:
         for opened in (each for each in body.mentions.get("content_block", []) if isinstance(each, Field)):
             event = opened.base
             evaluator = assuming(self.graph, event, samples.block_start(Kind.EMPTY_THINKING))
-            made = [each for values in body.bindings.values() for each in values if isinstance(each, Mapping | Copy | Call)]
+            made = [
+                each for values in body.bindings.values() for each in values if isinstance(each, Mapping | Copy | Call)
+            ]
             for fact in (*body.writes, *made):
                 guards = list(fact.place.guards())
                 decided = any(evaluator.truth(guard.test, None) is guard.truth is True for guard in guards)
@@ -173,7 +185,11 @@ class Replies:
         return False
 
 
-_DELTA_WORDS = {"text": r"text", "thinking": r"thinking_delta|ThinkingDelta|reasoningContent", "tool": r"partial_json|toolUse"}
+_DELTA_WORDS = {
+    "text": r"text",
+    "thinking": r"thinking_delta|ThinkingDelta|reasoningContent",
+    "tool": r"partial_json|toolUse",
+}
 
 
 def _tests_in(function: Function, graph: Graph) -> Iterator[Value]:
@@ -203,7 +219,12 @@ def _outputs(loop: Loop, writes: list[Write]) -> Iterator[Fact]:
     bindings = loop.element.place.function.lowered.bindings if loop.element.place.function.lowered else {}
     for value in (each for values in bindings.values() for each in values):
         leaves_loop = any(isinstance(use, Choice) for use in value.uses)
-        if loop in value.place.loops and leaves_loop and value is not loop.element and loop.element in computed_from([value]):
+        if (
+            loop in value.place.loops
+            and leaves_loop
+            and value is not loop.element
+            and loop.element in computed_from([value])
+        ):
             yield value
 
 

@@ -202,7 +202,9 @@ class RequestFinder:
         if not any(name.startswith("litellm.") or (is_router and name.startswith("?")) for name in names):
             return None
         positional = zip(("model", "messages"), call.arguments, strict=False)
-        request = Request(call, Client.LITELLM, [Source(call.keywords)], {name: [Source(each)] for name, each in positional})
+        request = Request(
+            call, Client.LITELLM, [Source(call.keywords)], {name: [Source(each)] for name, each in positional}
+        )
         return request if self.can_reach_claude(request.part("model")) else None
 
     def can_reach_claude(self, model: list[Source]) -> bool:
@@ -211,13 +213,20 @@ class RequestFinder:
         names = [name for flow in flows if isinstance(flow.value, Value) for name in self.graph.strings(flow.value)]
         if any(map(senders.CLAUDE_MODEL.search, names)):
             return True
-        if flows and all(isinstance(flow.value, Const) for flow in flows) and any(map(senders.OTHER_MODEL.search, names)):
+        if (
+            flows
+            and all(isinstance(flow.value, Const) for flow in flows)
+            and any(map(senders.OTHER_MODEL.search, names))
+        ):
             self.saw_other_vendor = True
             return False
         return any(b"claude" in source.data or b"nthropic" in source.data for source in self.project.scope)
 
     def _is_declared(self, call: Call, sender: DeclaredSender) -> bool:
-        names = [*self.graph.calls.externals(call), *(qualified(site.function) for site in self.graph.calls.callees(call))]
+        names = [
+            *self.graph.calls.externals(call),
+            *(qualified(site.function) for site in self.graph.calls.callees(call)),
+        ]
         return any(names_match(name, sender.function) for name in names)
 
     @staticmethod
@@ -227,7 +236,11 @@ class RequestFinder:
                 return [Source(each) for each in call.arguments[which : which + 1]]
             return [Source(call.keywords, (which,))] if which else []
 
-        parts = {"messages": argument(sender.messages), "system": argument(sender.system), "tools": argument(sender.tools)}
+        parts = {
+            "messages": argument(sender.messages),
+            "system": argument(sender.system),
+            "tools": argument(sender.tools),
+        }
         return Request(call, Client.DECLARED, [], parts)
 
 

@@ -1,15 +1,16 @@
 """Changes inside messages: to one that was sent already, or to the newest one for a single request."""
 
-import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from ptlint.conversations.cadence import is_side_task
 from ptlint.conversations.cuts import Assembly, Cuts
-from ptlint.conversations.history import Phase, Role, Turn
+from ptlint.conversations.history import Turn
 from ptlint.conversations.lists import Piece, Shape, computed_from, pieces_of
 from ptlint.conversations.positions import Condition, Timing, conditions_along, conditions_of, is_reversed, stops_early
+from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.samples import Kind
 from ptlint.conversations.shapes import entries_of, is_built
 from ptlint.facts.records import (
@@ -33,17 +34,18 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame
+from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.inputs import is_cache_marker
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 # The keys of a message or block that the model reads.
-READ_KEYS = frozenset({"content", "text", "input", "source", "data", "parts", "output", "result", "arguments", "blocks"})
+READ_KEYS = frozenset(
+    {"content", "text", "input", "source", "data", "parts", "output", "result", "arguments", "blocks"}
+)
 _SAME_TEXT = frozenset({"strip", "lstrip", "rstrip"})
 _PAYLOAD = frozenset({Kind.TEXT, Kind.IMAGE, Kind.TOOL_RESULT, Kind.TOOL_USE})
-_SIDE_REQUEST = re.compile(r"summar|compact|title|recap|digest|condens|count|classif|judge|extract|suggest|reflect", re.IGNORECASE)
 
 
 class Which(Enum):
@@ -80,7 +82,7 @@ class Rewrites:
     @cached_property
     def all(self) -> list[Rewrite]:
         found: dict[object, Rewrite] = {}
-        for rewrite in (*self._in_place(), *self._copied(), *self._transient()):
+        for rewrite in (*self._in_place(), *self._after_sending(), *self._copied(), *self._transient()):
             found.setdefault((rewrite.fact.place.function, rewrite.which), rewrite)
         return list(found.values())
 
@@ -95,7 +97,9 @@ class Rewrites:
                 frame = self.graph.mutations.frame(mutation, flow.frame)
                 conditions = conditions_of(write, mutation.alias.sites, frame)
                 is_stored = bool(stored) or (bool(mutation.alias.inside) and not self.is_copied(flow))
-                found[write] = Reach(flow, mutation, frame, self._which(write, mutation, frame, conditions), is_stored, conditions)
+                found[write] = Reach(
+                    flow, mutation, frame, self._which(write, mutation, frame, conditions), is_stored, conditions
+                )
         return found
 
     def is_copied(self, flow: Turn) -> bool:
@@ -111,7 +115,13 @@ class Rewrites:
     def _which(self, write: Write, mutation: Mutation, frame: Frame | None, conditions: list[Condition]) -> Which:
         selectors = mutation.alias.selectors
         picks = [each for each in selectors if isinstance(each, Each | Index)]
-        index = write.key if not mutation.alias.inside else picks[0].index if picks and isinstance(picks[0], Index) else None
+        index = (
+            write.key
+            if not mutation.alias.inside
+            else picks[0].index
+            if picks and isinstance(picks[0], Index)
+            else None
+        )
         if any(isinstance(each, Slice) and self._is_old_part(each) for each in selectors):
             return Which.EARLIER
         if isinstance(index, Const):
@@ -119,7 +129,9 @@ class Rewrites:
         if index and self.cuts.is_newest(index, frame):
             return Which.NEWEST
         timing = self.positions.timing(conditions)
-        loops = [each.loop for each in computed_from([index])[:12] if isinstance(each, Position | Each)] if index else []
+        loops = (
+            [each.loop for each in computed_from([index])[:12] if isinstance(each, Position | Each)] if index else []
+        )
         loops += [picks[0].loop] if picks and isinstance(picks[0], Each) else []
         if timing is not Timing.MOVING and any(stops_early(loop, write) for loop in loops):
             return Which.NEWEST if is_reversed(loops[0]) else Which.FIRST
@@ -138,7 +150,9 @@ class Rewrites:
         values = computed_from([position.base])[:10]
         whole = any(isinstance(each, Operation) and each.operator == "len" for each in values)
         is_range = isinstance(position.base, Call) and position.base.spelled == "range"
-        shortened = any(isinstance(each, Slice) or (isinstance(each, Operation) and each.operator == "-") for each in values)
+        shortened = any(
+            isinstance(each, Slice) or (isinstance(each, Operation) and each.operator == "-") for each in values
+        )
         return shortened or (is_range and not whole)
 
     def _in_place(self) -> Iterator[Rewrite]:
@@ -154,6 +168,26 @@ class Rewrites:
             else:
                 yield rewrite
 
+    def _after_sending(self) -> Iterator[Rewrite]:
+        """A new message or block that is changed through a variable of its own, once it has been sent."""
+        for flow, made in (*self.history.built(Role.MESSAGE), *self.history.built(Role.BLOCK)):
+            function = made.place.function
+            sends = (
+                [send.call.order for send in self.cadence.spine.get(function, [])]
+                if flow.tag.phase is Phase.NEW
+                else []
+            )
+            for write, _ in self.graph.mutations.of(made, ("content", ELEMENT)) if sends else ():
+                if write.place.function is not function or write.constant_key not in READ_KEYS or not write.value:
+                    continue
+                in_later_pass = write.order < made.order and any(
+                    self.cadence.is_turn_loop(loop, function) for loop in write.place.loops
+                )
+                if (in_later_pass or any(made.order < order < write.order for order in sends)) and self.alteration(
+                    write.value, None
+                ):
+                    yield Rewrite(Which.EARLIER, write, flow, None, True)
+
     def _precedes_first_send(self, write: Write, reach: Reach) -> bool:
         """Whether every message gets this same change after it is added and before it is sent."""
         sites = reach.mutation.alias.sites
@@ -166,13 +200,21 @@ class Rewrites:
         sends = [send.call for send in self.cadence.spine.get(fact.place.function, []) if send.call.order > fact.order]
         if not sends or set(fact.place.guards()) - set(sends[0].place.guards()) - set(write.place.guards()):
             return not self.cadence.is_late(fact)
-        appends = [each for each in self.history.mutations if each.action is Action.APPEND and each.place.function is fact.place.function]
+        appends = [
+            each
+            for each in self.history.mutations
+            if each.action is Action.APPEND and each.place.function is fact.place.function
+        ]
         return not any(fact.order < each.order < sends[0].order and each is not write for each in appends)
 
     def _changes_content(self, write: Write, reach: Reach) -> bool:
         inside, key = reach.mutation.alias.inside, write.constant_key
         keys = [each for each in (*inside, key) if isinstance(each, str) and each != "[]"]
-        if is_cache_marker(reach.mutation) or not READ_KEYS.issuperset(keys) or write.action in (Action.SORT, Action.REVERSE):
+        if (
+            is_cache_marker(reach.mutation)
+            or not READ_KEYS.issuperset(keys)
+            or write.action in (Action.SORT, Action.REVERSE)
+        ):
             return False
         if write.action in (Action.DELETE, Action.REMOVE, Action.CLEAR, Action.SPLICE) and not write.value:
             return bool(keys) and not self.cuts.names(reach.conditions[:2], "thinking")
@@ -186,7 +228,9 @@ class Rewrites:
         for each, at in pending:
             match each:
                 case Const(value=str()) | Text() | Slice() | Param() if not (isinstance(each, Param) and at):
-                    if not (isinstance(each, Text) and len(each.parts) == 1) and not (isinstance(each, Const) and not each.value):
+                    if not (isinstance(each, Text) and len(each.parts) == 1) and not (
+                        isinstance(each, Const) and not each.value
+                    ):
                         return each
                     continue
                 case Field() if each.key.isupper() or (each.key not in READ_KEYS and self.history.is_text(each)):
@@ -209,7 +253,17 @@ class Rewrites:
         if not walks:
             return False
         guards = [(guard, frame) for walk in walks for guard in walk.fact.place.guards(walk.loop)]
-        is_by_text = len(walks) == 1 and any(isinstance(each, Call) and each.spelled in ("startswith", "endswith") or (isinstance(each, Operation) and each.operator in ("in", "not in") and not isinstance(each.parts[0], Const | Field | Call)) for guard, _ in guards for each in computed_from([guard.test])[:12])
+        is_by_text = len(walks) == 1 and any(
+            isinstance(each, Call)
+            and each.spelled in ("startswith", "endswith")
+            or (
+                isinstance(each, Operation)
+                and each.operator in ("in", "not in")
+                and not isinstance(each.parts[0], Const | Field | Call)
+            )
+            for guard, _ in guards
+            for each in computed_from([guard.test])[:12]
+        )
         return is_by_text or not _PAYLOAD <= frozenset().union(*(self.history.kept_by(walk) for walk in walks))
 
     def _parts(self, value: Value, frame: Frame | None) -> list[tuple[Value, Frame | None]]:
@@ -219,11 +273,21 @@ class Rewrites:
         if isinstance(value, Items | Operation):
             sources += [piece.item or piece.source for piece in pieces_of(self.graph, value, frame)]
         elif is_built(self.graph, value):
-            sources += [Source(part, (), frame) for key, part in entries_of(self.graph, value).items() if key in READ_KEYS]
+            sources += [
+                Source(part, (), frame)
+                for key, part in entries_of(self.graph, value).items()
+                if key in READ_KEYS or key == "body"
+            ]
         if is_built(self.graph, value) or isinstance(value, Copy):
             mutations = [each for each in self.graph.mutations.of(value, ()) if each.write.constant_key in READ_KEYS]
-            sources += [Source(each.write.value, (), self.graph.mutations.frame(each, frame)) for each in mutations if each.write.value]
-        return [(source.value, source.frame) for source in sources if isinstance(source.value, Value) and not source.path]
+            sources += [
+                Source(each.write.value, (), self.graph.mutations.frame(each, frame))
+                for each in mutations
+                if each.write.value
+            ]
+        return [
+            (source.value, source.frame) for source in sources if isinstance(source.value, Value) and not source.path
+        ]
 
     def _copied(self) -> Iterator[Rewrite]:
         """Messages that a loop over the history replaces with changed copies."""
@@ -238,10 +302,12 @@ class Rewrites:
     def _changed_copy(self, flow: Turn, walk: Piece) -> Iterator[Rewrite]:
         assert walk.item and isinstance(walk.item.value, Value)
         is_partial = self.cuts.head_of(walk) is not None and flow.tag.phase is not Phase.NEW
-        is_occasional = self.positions.timing(conditions_along(flow.onward())) is Timing.MOVING and flow.tag.phase is not Phase.NEW
+        is_occasional = (
+            self.positions.timing(conditions_along(flow.onward())) is Timing.MOVING and flow.tag.phase is not Phase.NEW
+        )
         is_stored = self.cuts.replaces_store(flow)
         for change, conditions in self._alterations(walk.item.value, walk.item.frame, walk.fact):
-            timing = self.positions.timing(conditions)
+            timing = self.positions.timing(each for each in conditions if not self.cuts.admits_turns(walk, *each))
             if timing is Timing.NEWEST:
                 yield Rewrite(Which.NEWEST, change, flow)
             elif timing is Timing.MOVING or ((is_partial or is_stored or is_occasional) and self._overrides(change)):
@@ -254,7 +320,13 @@ class Rewrites:
 
     def _alterations(self, value: Value, frame: Frame | None, write: Fact) -> Iterator[tuple[Value, list[Condition]]]:
         """Each altering expression in a new message, with the conditions under which it is used."""
-        pending = [(value, frame, [(guard, frame) for guard in write.place.guards(write.place.loops[0] if write.place.loops else None)])]
+        pending = [
+            (
+                value,
+                frame,
+                [(guard, frame) for guard in write.place.guards(write.place.loops[0] if write.place.loops else None)],
+            )
+        ]
         seen = set()
         for each, at, conditions in pending:
             if (each, at) in seen or len(seen) > 200 or isinstance(each, Each | Index):
@@ -267,15 +339,24 @@ class Rewrites:
                 if not isinstance(each, Items):
                     continue
             guards = {option.value: option.guards for option in each.options} if isinstance(each, Choice) else {}
-            pending += [(part, inner, [*((guard, inner) for guard in guards.get(part, ())), *own, *conditions]) for part, inner in parts]
+            pending += [
+                (part, inner, [*((guard, inner) for guard in guards.get(part, ())), *own, *conditions])
+                for part, inner in parts
+            ]
 
     def _saved_copy(self, flow: Turn, piece: Piece, sent: set[Value | Slot]) -> Iterator[Rewrite]:
         """A message that was sent from a working list, and is changed on its way into the store."""
         value, frame = piece.source.value, piece.source.frame
         assert isinstance(value, Value)
-        elements = [each for each in computed_from([value]) if isinstance(each, Each) and each.loop in piece.fact.place.loops]
+        elements = [
+            each for each in computed_from([value]) if isinstance(each, Each) and each.loop in piece.fact.place.loops
+        ]
         lists = [each for element in elements[:1] for each in self.graph.trace(element.base, ("[]",), frame)[:12]]
-        if any(each.value in sent and each.value is not flow.value and self.history.holds_turns(each.value) for each in lists if isinstance(each.value, Value)):
+        if any(
+            each.value in sent and each.value is not flow.value and self.history.holds_turns(each.value)
+            for each in lists
+            if isinstance(each.value, Value)
+        ):
             for change, _ in self._alterations(value, frame, piece.fact):
                 yield Rewrite(Which.EARLIER, change, flow, None, True)
 
@@ -309,13 +390,20 @@ class Rewrites:
         joined = [use for use in value.uses if isinstance(use, Operation | Items) or type(use).__name__ == "Spread"]
         if any(use not in self.history.lists for use in joined if isinstance(use, Value)):
             return True
-        if any(request.method == "count_tokens" and request.call.place.function is value.place.function for request in self.history.route.requests):
+        if any(
+            request.method == "count_tokens" and request.call.place.function is value.place.function
+            for request in self.history.route.requests
+        ):
             return True
         function = assembly.flow.frame.outermost.place.function if assembly.flow.frame else value.place.function
-        return bool(_SIDE_REQUEST.search(function.name)) or not self._reply_is_kept(function)
+        return is_side_task(function) or not self._reply_is_kept(function)
 
     def _reply_is_kept(self, function: object) -> bool:
-        flows = [flow for flow in self.history.flows if flow.tag.signed and flow.tag.phase is not Phase.WIRE and isinstance(flow.value, Value)]
+        flows = [
+            flow
+            for flow in self.history.flows
+            if flow.tag.signed and flow.tag.phase is not Phase.WIRE and isinstance(flow.value, Value)
+        ]
         sends = {send.call for send in self.cadence.spine.get(function, [])}  # type: ignore[call-overload]
         replies = [flow for flow in flows if flow.value in self.history.route.sends]
         has_home = any(send.homes for send in self.cadence.spine.get(function, []))  # type: ignore[call-overload]
@@ -324,11 +412,31 @@ class Rewrites:
     def _taken_back(self) -> Iterator[Rewrite]:
         """A message that is appended for one request and popped before the reply is stored."""
         writes = [write for write, reached in self.history.mutations.items() if not reached[0][1].alias.inside]
-        for pop in (each for each in writes if each.action is Action.DELETE and each.constant_key == -1 and not each.place.handler):
-            sends = [send.call.order for send in self.cadence.spine.get(pop.place.function, []) if send.call.order < pop.order]
-            appends = [each for each in writes if each.action is Action.APPEND and each.place.function is pop.place.function]
-            same = [each for each in appends if set(pop.place.guards()) <= set(each.place.guards()) or each.order < pop.order]
+        for pop in (
+            each
+            for each in writes
+            if each.action is Action.DELETE and each.constant_key == -1 and not each.place.handler
+        ):
+            sends = [
+                send.call.order
+                for send in self.cadence.spine.get(pop.place.function, [])
+                if send.call.order < pop.order
+            ]
+            appends = [
+                each for each in writes if each.action is Action.APPEND and each.place.function is pop.place.function
+            ]
+            same = [
+                each
+                for each in appends
+                if set(pop.place.guards()) <= set(each.place.guards()) or each.order < pop.order
+            ]
             before = [each for each in same if sends and each.order < max(sends)]
-            after = [each for each in appends if each.order > pop.order and {g for g in pop.place.guards() if not g.early} <= {*each.place.guards(), *(before[-1].place.guards() if before else ())}]
+            after = [
+                each
+                for each in appends
+                if each.order > pop.order
+                and {g for g in pop.place.guards() if not g.early}
+                <= {*each.place.guards(), *(before[-1].place.guards() if before else ())}
+            ]
             if before and after and not any(max(sends) < each.order < pop.order for each in appends):
                 yield Rewrite(Which.NEWEST, pop, self.history.mutations[pop][0][0], None, True)

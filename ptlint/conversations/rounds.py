@@ -5,7 +5,8 @@ from enum import Enum, auto
 from functools import cached_property
 
 from ptlint.conversations.cadence import exclusive
-from ptlint.conversations.history import History, Phase, Role, Turn
+from ptlint.conversations.history import History, Turn
+from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.shapes import label_of
 from ptlint.facts.records import Action, Fact, Write
 from ptlint.flow.calls import ELEMENT, Site
@@ -29,7 +30,10 @@ class Rounds:
             if flow.tag.phase is Phase.NEW and (fact := _adding(flow)):
                 role = self.history.role_of(message, flow.frame)
                 blocks = self.graph.origins(message, ("content", ELEMENT), flow.frame) if role == "user" else []
-                has_results = any(each.fact and label_of(self.graph, each.value, "type", each.frame) == "tool_result" for each in blocks)  # type: ignore[arg-type]
+                has_results = any(
+                    each.fact and label_of(self.graph, each.value, "type", each.frame) == "tool_result"
+                    for each in blocks
+                )  # type: ignore[arg-type]
                 kind = {"assistant": Added.REPLY, "system": Added.SYSTEM}.get(role or "", Added.OTHER)
                 found.setdefault(fact, Added.RESULTS if has_results else kind)
         return found
@@ -40,9 +44,20 @@ class Rounds:
     def results_after(self, fact: Fact) -> Fact | None:
         """The tool results that are still to be added when a fact runs, if it runs inside a tool round."""
         function = fact.place.function
-        nearby = [each for each in self.additions if each.place.function is function and each is not fact and not exclusive(each, fact)]
-        turns = sorted((each for each in nearby if self.additions[each] in (Added.REPLY, Added.RESULTS)), key=lambda each: each.order)
-        before = [each for each in turns if each.order < fact.order and not set(each.place.guards()) - set(fact.place.guards())]
+        nearby = [
+            each
+            for each in self.additions
+            if each.place.function is function and each is not fact and not exclusive(each, fact)
+        ]
+        turns = sorted(
+            (each for each in nearby if self.additions[each] in (Added.REPLY, Added.RESULTS)),
+            key=lambda each: each.order,
+        )
+        before = [
+            each
+            for each in turns
+            if each.order < fact.order and not set(each.place.guards()) - set(fact.place.guards())
+        ]
         after = [each for each in turns if each.order > fact.order]
         if before and after and self.additions[before[-1]] is Added.REPLY and self.additions[after[0]] is Added.RESULTS:
             return after[0]

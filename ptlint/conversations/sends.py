@@ -84,8 +84,10 @@ class Sends:
             elif isinstance(value, Copy) and value.kind is Copying.DECODED:
                 send.loaded = True
                 send.homes.append(value)
-            elif isinstance(value, Items | Mapping) or (isinstance(value, Call) and self.graph.calls.constructed(value)):
-                if here and (not flow.path or flow.tag is Seeking.HOLDER) and not flow.sources:
+            elif isinstance(value, Items | Mapping) or (
+                isinstance(value, Call) and self.graph.calls.constructed(value)
+            ):
+                if here and (not flow.path or flow.tag is Seeking.HOLDER):
                     send.births.append(here)
                     grown += [value] if flow.tag is Seeking.HISTORY and isinstance(here, Value) else []
             elif isinstance(value, Call) and not flow.sources:
@@ -113,7 +115,11 @@ class Sends:
             yield from ((Source(slot), flow.tag) for slot in self.graph.slots.read_by(value))
             yield Source(value.base, (), flow.frame), flow.tag
             return
-        sources = list_sources(self.graph, flow) if flow.tag is Seeking.HISTORY else self.graph.sources.direct(value, (), flow.frame)
+        sources = (
+            list_sources(self.graph, flow)
+            if flow.tag is Seeking.HISTORY
+            else self.graph.sources.direct(value, (), flow.frame)
+        )
         for source in sources:
             if source.frame or isinstance(source.value, Slot) or not isinstance(source.via, Write):
                 yield source, flow.tag

@@ -1,8 +1,9 @@
 """Reading a message or block that the project builds, whether as a dict or as an object."""
 
-from ptlint.facts.records import Call, Field, Mapping, Value
+from ptlint.facts.records import Call, Field, Mapping, Text, Value
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Graph
+from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.senders import MESSAGE_CLASSES
 
@@ -32,6 +33,7 @@ def spreads_of(value: Value) -> list[Value]:
     return value.spreads if isinstance(value, Mapping) else value.keywords.spreads if isinstance(value, Call) else []
 
 
+@remembered_in_graph
 def label_of(graph: Graph, value: Value, key: str, frame: Frame | None) -> str | None:
     """The one string that a message's `role` or a block's `type` is, if it can only be one."""
     if isinstance(value, Call) and key == "role" and value.spelled in MESSAGE_CLASSES:
@@ -47,3 +49,15 @@ def label_of(graph: Graph, value: Value, key: str, frame: Frame | None) -> str |
         return None
     labels = set(graph.constants(given, (), frame))
     return str(labels.pop()) if len(labels) == 1 else None
+
+
+@remembered_in_graph
+def is_text(graph: Graph, value: Value | Slot) -> bool:
+    """Whether a value is plainly a string or a number, by its form or its annotation."""
+    if isinstance(value, Slot):
+        return graph.slots.is_scalar(value)
+    if isinstance(value, Field) and (slots := graph.slots.read_by(value)):
+        return all(map(graph.slots.is_scalar, slots))
+    if isinstance(value, Call) and (sites := graph.calls.callees(value)):
+        return all(site.function.returns and site.function.returns.is_scalar for site in sites)
+    return isinstance(value, Text) or bool(value.annotation and value.annotation.is_scalar)

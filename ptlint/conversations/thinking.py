@@ -4,16 +4,19 @@ from enum import Enum, auto
 from functools import cached_property
 
 from ptlint.conversations.blocks import Blocks, Content
-from ptlint.conversations.history import History, Phase, Role, Turn
+from ptlint.conversations.history import History, Turn
 from ptlint.conversations.replies import Parser, Replies, StreamReader
 from ptlint.conversations.requests import Client
+from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.samples import SIGNED, Kind
 from ptlint.conversations.shapes import entries_of, label_of, spreads_of
+from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Fact, Value
+from ptlint.facts.records import Call, Fact, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import SERIALISED
+from ptlint.knowledge.senders import OTHER_VENDOR_CALL
 
 _TEXT_KEYS = frozenset({"text", "text_stream", "output_text", "output", "reasoning_content"})
 
@@ -72,15 +75,27 @@ class Thinking:
     @cached_property
     def unknown(self) -> list[Turn]:
         """Where turns come from outside the project."""
-        return [flow for flow in self._ends if not self._is_text(flow) and (flow.path or not isinstance(flow.value, Call))]
+        return [
+            flow for flow in self._ends if not self._is_text(flow) and (flow.path or not isinstance(flow.value, Call))
+        ]
 
     @cached_property
     def text_turns(self) -> list[Turn]:
         """Where a reply is added to the history as text."""
         added = [flow for flow in self.history.flows if flow.tag.role is Role.CONTENT and flow.tag.phase is Phase.NEW]
-        texts = [flow for flow in added if flow.tag.signed and (self.history.is_text(flow.value) or self._is_text(flow))]
-        texts += [flow for flow in added if flow.tag.signed and not flow.path and isinstance(flow.value, Call) and self.history.is_unknown(flow)]
-        plain = [each.flow for each in self.blocks.contents if each.flow.tag.signed and each.kept <= {Kind.TEXT, Kind.BLANK_TEXT}]
+        texts = [
+            flow for flow in added if flow.tag.signed and (self.history.is_text(flow.value) or self._is_text(flow))
+        ]
+        texts += [
+            flow
+            for flow in added
+            if flow.tag.signed and not flow.path and isinstance(flow.value, Call) and self.history.is_unknown(flow)
+        ]
+        plain = [
+            each.flow
+            for each in self.blocks.contents
+            if each.flow.tag.signed and each.kept <= {Kind.TEXT, Kind.BLANK_TEXT}
+        ]
         return texts + [flow for flow in plain if flow.tag.phase is Phase.NEW]
 
     @cached_property
@@ -89,8 +104,23 @@ class Thinking:
         return [
             each
             for each in self.blocks.contents
-            if each.flow.tag.signed and each.walks and Kind.TOOL_USE in each.kept and not (SIGNED | {Kind.OTHER}) & each.kept
+            if each.flow.tag.signed
+            and each.walks
+            and Kind.TOOL_USE in each.kept
+            and not (SIGNED | {Kind.OTHER}) & each.kept
+            and not self._reads_other_vendor(each)
+            and not (self.raw and isinstance(each.fact, Write))
         ]
+
+    def _reads_other_vendor(self, content: Content) -> bool:
+        ends = [flow for walk in content.walks for flow in self.graph.trace(*walk.source[:3]) if not flow.sources]
+        calls = [flow.value for flow in ends if isinstance(flow.value, Call)]
+        is_foreign = any(OTHER_VENDOR_CALL.search(text_of(call.function).encode()) for call in calls)
+        return (
+            is_foreign
+            and not any(map(self.replies.is_request, calls))
+            and content.fact.place.function in {call.place.function for call in calls}
+        )
 
     def loses_types(self, content: Content) -> bool:
         """Whether a filter loses blocks that the reply can hold, other than by removing all thinking on purpose."""
@@ -100,7 +130,9 @@ class Thinking:
         if not kept & {Kind.TEXT, Kind.TOOL_USE} or not self._walks_raw_blocks(content):
             return False
         handles_redacted = any("redacted" in walk.fact.place.function.text.lower() for walk in content.walks)
-        loses_one = Kind.THINKING not in kept or (Kind.REDACTED not in kept and (Kind.OTHER in kept or not handles_redacted))
+        loses_one = Kind.THINKING not in kept or (
+            Kind.REDACTED not in kept and (Kind.OTHER in kept or not handles_redacted)
+        )
         return loses_one or Kind.OTHER not in kept
 
     def _walks_raw_blocks(self, content: Content) -> bool:
@@ -108,7 +140,11 @@ class Thinking:
         if any(self.graph.targets.classes(walk.element) for walk in content.walks if walk.element):
             return False
         flows = [flow for walk in content.walks for flow in self.history.at(Role.CONTENT, walk.source)]
-        upstream = (each for flow in flows for each in flow.upstream(lambda each: each.path != () or not self.history.pieces(each)))
+        upstream = (
+            each
+            for flow in flows
+            for each in flow.upstream(lambda each: each.path != () or not self.history.pieces(each))
+        )
         return any(map(self.history.is_unknown, upstream))
 
     @staticmethod
@@ -118,24 +154,40 @@ class Thinking:
     @cached_property
     def replays_tool_calls(self) -> bool:
         built = self.history.built(Role.BLOCK)
-        return any(label_of(self.graph, block, "type", flow.frame) == "tool_use" or "toolUse" in entries_of(self.graph, block) for flow, block in built)
+        return any(
+            label_of(self.graph, block, "type", flow.frame) == "tool_use" or "toolUse" in entries_of(self.graph, block)
+            for flow, block in built
+        )
 
     def _needs_reader(self, call: Value) -> bool:
         """Whether what a reader keeps of this request's reply is all that the history can get."""
-        if any(flow.value is call for flow in self.raw):
+        if any(
+            flow.fact and flow.fact.place.function is call.place.function and self.replies.is_request(flow.fact)
+            for flow in self.raw
+        ):
             return False
         return bool(self.history.with_past) and (self.replays_tool_calls or bool(self.unknown and not self.text_turns))
 
     @cached_property
     def parsers(self) -> list[Parser]:
         found = self.replies.parsers()
-        parsers = (each for request in self.requests if self._needs_reader(request.call) for each in found.get(request, []))
-        return [each for each in dict.fromkeys(parsers) if Kind.TEXT in each.kept and not each.kept >= SIGNED]
+        parsers = (
+            each for request in self.requests if self._needs_reader(request.call) for each in found.get(request, [])
+        )
+        judged = {
+            walk.fact.place.function for each in self.blocks.contents if each.flow.tag.signed for walk in each.walks
+        }
+        lossy = [each for each in dict.fromkeys(parsers) if Kind.TEXT in each.kept and not each.kept >= SIGNED]
+        return [each for each in lossy if each.content.place.function not in judged]
 
     @cached_property
     def stream_readers(self) -> list[StreamReader]:
         """The hand-written readers whose blocks end up in the history."""
-        building = {flow.value.place.function for flow in self.history.flows if flow.tag.signed and isinstance(flow.value, Value) and flow.tag.role is Role.BLOCK}
+        building = {
+            flow.value.place.function
+            for flow in self.history.flows
+            if flow.tag.signed and isinstance(flow.value, Value) and flow.tag.role is Role.BLOCK
+        }
         found = self.replies.stream_readers()
         readers = [
             reader
@@ -166,7 +218,11 @@ class Thinking:
 
     def is_removed_with(self, facts: list[Fact]) -> bool:
         """Whether the functions that make an edit also remove all thinking from the stored history."""
-        lasting = {each.flow.value.place.function for each in self.strips if self._lasts(each) and isinstance(each.flow.value, Value)}
+        lasting = {
+            each.flow.value.place.function
+            for each in self.strips
+            if self._lasts(each) and isinstance(each.flow.value, Value)
+        }
         return bool(lasting) and any(self._reached_from(fact.place.function, 3) & lasting for fact in facts)
 
     def removes_thinking(self, function: Function) -> bool:

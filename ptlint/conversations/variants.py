@@ -1,12 +1,14 @@
 """The different values of `system` or `tools` that one history is sent with from different places."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import permutations
 from typing import NamedTuple
 
-from ptlint.conversations.cadence import Cadence, exclusive
+from ptlint.conversations.cadence import Cadence, exclusive, is_side_task
 from ptlint.conversations.requests import Client, Request
-from ptlint.facts.describe import text_of
+from ptlint.conversations.sends import Send
+from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import Call, Const, Field, Global, Imported, Items, Mapping, Operation, Param, Text, Value
 from ptlint.flow.calls import Frame, Path, Site
 from ptlint.flow.graph import Flow
@@ -22,15 +24,25 @@ class Variant(NamedTuple):
     call: Value  # the call at which the value is decided
     value: Value | None  # as that call gives it
     marks: frozenset[object]  # what it can be; empty if it is left out
+    is_compaction: bool
 
 
 class Variants:
     def __init__(self, cadence: Cadence) -> None:
         self.cadence, self.history, self.graph = cadence, cadence.history, cadence.graph
 
+    @cached_property
+    def _sends(self) -> dict[Value, Send]:
+        return {send.call: send for sends in self.cadence.spine.values() for send in sends}
+
     def conflicts(self, part: str) -> list[tuple[Variant, Variant]]:
         """Each variant that departs from the conversation's usual one, with that one."""
-        variants = [each for request in self.history.route.requests if request.client is not Client.ASSUMED for each in self._of(request, part)]
+        variants = [
+            each
+            for request in self.history.route.requests
+            if request.client is not Client.ASSUMED
+            for each in self._of(request, part)
+        ]
         found: dict[Value, tuple[Variant, Variant]] = {}
         ranked = sorted(variants, key=lambda each: self._rank(each, variants))
         for usual, odd in permutations(ranked, 2):
@@ -40,22 +52,39 @@ class Variants:
 
     def _rank(self, variant: Variant, variants: list[Variant]) -> tuple[bool, bool, int, int]:
         alike = sum(bool(other.marks & variant.marks) for other in variants)
-        is_aside = variant.request.asks_for_compaction(self.graph) or variant.request.method == "count_tokens"
+        is_aside = (
+            variant.is_compaction
+            or variant.request.method == "count_tokens"
+            or is_side_task(variant.call.place.function)
+        )
         return is_aside, not variant.marks, -alike, variant.call.syntax.lineno  # type: ignore[attr-defined]
 
     def _conflict(self, usual: Variant, odd: Variant) -> bool:
-        if usual.marks & odd.marks or usual.marks == odd.marks or usual.call is odd.call or None in usual.marks | odd.marks:
+        if (
+            usual.marks & odd.marks
+            or usual.marks == odd.marks
+            or usual.call is odd.call
+            or None in usual.marks | odd.marks
+        ):
             return False
         first, second = usual.call.place.function, odd.call.place.function
         if first is second:
-            return not exclusive(usual.call, odd.call) or bool(usual.call.place.loops) or self.cadence.is_entered_late(first)
+            return (
+                not exclusive(usual.call, odd.call)
+                or bool(usual.call.place.loops)
+                or self.cadence.is_entered_late(first)
+            )
         related = first.owner and second.owner and second.owner in self.graph.names.relatives(first.owner)
         are_providers = first.owner is not second.owner and first.name == second.name
-        at_home = all(self.history.route.sends[each.call].homes for each in (usual, odd))
+        at_home = any(self._sends[each.call].slots or self._sends[each.call].homes for each in (usual, odd))
         return bool(related or first.module is second.module or at_home) and not are_providers
 
     def may_be_nothing(self, value: Value, frame: Frame | None) -> bool:
-        return any(self._is_nothing(flow.value, ()) for flow in self.graph.trace(value, (), frame) if isinstance(flow.value, Value) and not flow.path)
+        return any(
+            self._is_nothing(flow.value, ())
+            for flow in self.graph.trace(value, (), frame)
+            if isinstance(flow.value, Value) and not flow.path
+        )
 
     def _of(self, request: Request, part: str) -> Iterator[Variant]:
         pending = [(request.call, request.part(part))]
@@ -64,16 +93,37 @@ class Variants:
             callers: dict[Site, list[Source]] = {}
             for parameter, path in parameters:
                 for site in self.graph.calls.callers(parameter.place.function):
-                    if site.call in self.history.route.sends:
+                    if site.call in self._sends:
                         given = self.graph.calls.arguments(site, parameter)
                         callers.setdefault(site, []).extend(Source(value, inside + path) for value, inside in given)
             if callers:
-                pending += [(site.call, given) for site, given in callers.items() if all(site.call is not each for each, _ in pending)]
+                pending += [
+                    (site.call, given)
+                    for site, given in callers.items()
+                    if all(site.call is not each for each, _ in pending)
+                ]
             else:
-                value = next((flow.value for start in starts for flow in self.graph.trace(*start[:3]) if not flow.path), None)
+                value = next(
+                    (flow.value for start in starts for flow in self.graph.trace(*start[:3]) if not flow.path), None
+                )
                 is_here = isinstance(value, Value) and value.place.function is call.place.function
                 unknown = {None} if parameters else set()
-                yield Variant(request, call, value if is_here else None, frozenset(marks | unknown))  # type: ignore[arg-type]
+                yield Variant(
+                    request,
+                    call,
+                    value if is_here else None,
+                    frozenset(marks | unknown),
+                    self._is_compaction(request, call),
+                )  # type: ignore[arg-type]
+
+    def _is_compaction(self, request: Request, call: Value) -> bool:
+        """Where requests share a helper, only the caller that asks for a compaction is one."""
+        asking = {
+            flow.value.place.function
+            for flow in request.sets(self.graph, "compaction")
+            if isinstance(flow.value, Value)
+        }
+        return bool(asking) and (call is request.call or call.place.function in asking)
 
     def _marks(self, starts: list[Source]) -> tuple[set[object], list[tuple[Param, Path]]]:
         def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
@@ -93,7 +143,7 @@ class Variants:
             elif isinstance(value, Param) and not flow.frame:
                 parameters.append((value, flow.path))
             elif not flow.sources and not self._is_nothing(value, flow.path):
-                marks.add(None if flow.path else (text_of(value), self._arguments(flow)))
+                marks.add(None if flow.path else (spelling_of(value), self._arguments(flow)))
         return marks, parameters
 
     def _wrapped(self, value: Value | Slot) -> list[Value]:
@@ -103,8 +153,14 @@ class Variants:
         if not isinstance(value, Items):
             return []
         writes = [each.write for each in self.graph.mutations.of(value, ())]
-        converted = [loop.source for write in writes for loop in write.place.loops[-1:] if not list(write.place.guards(loop))]
-        single = value.items if len(value.items) == 1 and isinstance(value.items[0], Mapping) and "text" in value.items[0].entries else []
+        converted = [
+            loop.source for write in writes for loop in write.place.loops[-1:] if not list(write.place.guards(loop))
+        ]
+        single = (
+            value.items
+            if len(value.items) == 1 and isinstance(value.items[0], Mapping) and "text" in value.items[0].entries
+            else []
+        )
         return [*filter(None, converted), *single]
 
     def _is_nothing(self, value: Value, path: Path) -> bool:
@@ -119,5 +175,11 @@ class Variants:
         """The constants that pick what a builder makes."""
         call = flow.frame.outermost if flow.frame else None
         given = [*call.arguments, *call.keywords.entries.values()] if isinstance(call, Call) else []
-        fixed = [each for each in given if isinstance(each, Const | Global | Imported | Field) and text_of(each).rpartition(".")[2].isupper()]
-        return tuple(map(text_of, fixed + [each for each in given if isinstance(each, Const) and isinstance(each.value, str)]))
+        fixed = [
+            each
+            for each in given
+            if isinstance(each, Const | Global | Imported | Field) and text_of(each).rpartition(".")[2].isupper()
+        ]
+        return tuple(
+            map(text_of, fixed + [each for each in given if isinstance(each, Const) and isinstance(each.value, str)])
+        )

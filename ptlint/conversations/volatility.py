@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptlint.conversations.cadence import Cadence, known_empty
+from ptlint.conversations.cadence import Cadence, conditions, known_empty
 from ptlint.conversations.lists import computed_from
 from ptlint.conversations.requests import names_match, qualified
 from ptlint.conversations.shapes import entries_of, is_built
-from ptlint.facts.describe import text_of
+from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import (
     Action,
     Call,
@@ -39,12 +39,19 @@ from ptlint.flow.mutations import ANY
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
+from ptlint.knowledge.api import refuses_system_messages
 from ptlint.knowledge.effects import CACHING_DECORATORS, DIFFERS_BETWEEN_RUNS, Changing, volatility_of
 
 _MOST_STEPS = 5000
 _MODEL_NAME = re.compile(r"(^|_)(model|provider|client)(_?(id|name|info|meta))?$", re.IGNORECASE)
 _SETTINGS_FILE = re.compile(r"\.(toml|ya?ml|ini|cfg|env)$|config|settings", re.IGNORECASE)
-_CAN_CHOOSE = frozenset(Changing) - {Changing.FILE, Changing.FOLDER, Changing.ENVIRONMENT, Changing.PROCESS, Changing.SET_ORDER}
+_CAN_CHOOSE = frozenset(Changing) - {
+    Changing.FILE,
+    Changing.FOLDER,
+    Changing.ENVIRONMENT,
+    Changing.PROCESS,
+    Changing.SET_ORDER,
+}
 
 
 class Reading(NamedTuple):
@@ -100,15 +107,21 @@ class Volatility:
             else:
                 yield from self._inputs(flow, flow.value, changes)
 
-        flows = self.graph.walk([(start, Reading(chooses=as_test, whole=not as_test)) for start in starts], step, _MOST_STEPS)
-        saved = any(flow.tag.whole and isinstance(flow.value, Copy) and flow.value.kind is Copying.DECODED for flow in flows)
+        flows = self.graph.walk(
+            [(start, Reading(chooses=as_test, whole=not as_test)) for start in starts], step, _MOST_STEPS
+        )
+        saved = any(
+            flow.tag.whole and isinstance(flow.value, Copy) and flow.value.kind is Copying.DECODED for flow in flows
+        )
         return Survey(changes, hoists, saved)
 
     def is_new(self, write: Write) -> bool:
         """Whether a write gives something other than what was there: an argument, or the old value extended."""
         values = computed_from([write.value])[:30] if write.value else []
         extends = any(isinstance(each, Field) and each.key == write.constant_key for each in values)
-        is_given = any(isinstance(each, Param) and not is_receiver(each) and not self.history.holds_turns(each) for each in values)
+        is_given = any(
+            isinstance(each, Param) and not is_receiver(each) and not self.history.holds_turns(each) for each in values
+        )
         is_literal = isinstance(write.value, Const | Global) or write.action not in (Action.STORE, Action.ASSIGN)
         return extends or is_literal or (is_given and write.place.function not in self.cadence.spine)
 
@@ -125,7 +138,10 @@ class Volatility:
     def _is_declared(self, call: Call, names: tuple[str, ...]) -> bool:
         if not names:
             return False
-        own = [*self.graph.calls.externals(call), *(qualified(site.function) for site in self.graph.calls.callees(call))]
+        own = [
+            *self.graph.calls.externals(call),
+            *(qualified(site.function) for site in self.graph.calls.callees(call)),
+        ]
         return any(names_match(each, name) for each in own for name in names)
 
     def _reads_history(self, flow: Flow[Reading], changes: list[Change], hoists: list[Flow[Reading]]) -> bool:
@@ -135,7 +151,9 @@ class Volatility:
                 if isinstance(value, Each) and not flow.tag.chooses:
                     hoists.append(flow)
                 elif isinstance(value, Index) and isinstance(value.index, Const) and value.index.value == -1:
-                    changes += [Change(Changing.INPUT, value, flow)] if self._is_late(flow) and not flow.tag.chooses else []
+                    changes += (
+                        [Change(Changing.INPUT, value, flow)] if self._is_late(flow) and not flow.tag.chooses else []
+                    )
                 return True
             case Operation(operator="len", parts=[counted]) if self.history.holds_turns(counted):
                 if self._is_late(flow) and (not flow.tag.chooses or _is_compared_with_limit(value)):
@@ -159,9 +177,17 @@ class Volatility:
                 return Changing.DECLARED
             case Call() if not self.graph.calls.callees(value):
                 kind = next(filter(None, map(volatility_of, self.graph.calls.externals(value))), None)
-                return None if kind in (Changing.FILE, Changing.FOLDER) and self._reads_own_files(value, flow.frame) else kind
+                return (
+                    None
+                    if kind in (Changing.FILE, Changing.FOLDER) and self._reads_own_files(value, flow.frame)
+                    else kind
+                )
             case Field() | Index() if "os.environ" in self.graph.targets.externals(value.base):
                 return Changing.ENVIRONMENT
+            case Index() if {"itertools.cycle()", "itertools.count()"}.intersection(
+                self.graph.targets.externals(value.base)
+            ):
+                return Changing.COUNTER
             case Each() | Position() if self.cadence.is_turn_loop(value.loop, value.place.function):
                 return Changing.INPUT if isinstance(value, Each) else Changing.COUNTER
             case Copy(kind=Copying.UNORDERED) | Items() if _is_set(value) and _keeps_set_order(flow):
@@ -177,7 +203,9 @@ class Volatility:
             return False
         if function not in self.cadence.spine or not self.cadence.is_late(parameter):
             return False
-        is_switch = flow.tag.chooses and isinstance(parameter.default, Const) and isinstance(parameter.default.value, bool)
+        is_switch = (
+            flow.tag.chooses and isinstance(parameter.default, Const) and isinstance(parameter.default.value, bool)
+        )
         keeps_history = any(send.slots for send in self.cadence.spine[function])
         return _is_said(parameter, self) or (is_switch and keeps_history and "stream" not in (parameter.name or ""))
 
@@ -187,7 +215,9 @@ class Volatility:
         flows = self.graph.walk(start, lambda flow: ((each.source, None) for each in inputs(self.graph, flow)), 80)
         values = [flow.value for flow in flows]
         names = [value.value for value in values if isinstance(value, Const) and isinstance(value.value, str)]
-        packaged = any(isinstance(value, Global) and value.identifier in ("__file__", "resources", "files") for value in values)
+        packaged = any(
+            isinstance(value, Global) and value.identifier in ("__file__", "resources", "files") for value in values
+        )
         return packaged or any(map(_SETTINGS_FILE.search, names))
 
     def _rebound(self, variable: Choice) -> Value | None:
@@ -208,18 +238,21 @@ class Volatility:
         if isinstance(value, Text | Index | Operation) and not flow.path and not _passes_on(value):
             tag = tag._replace(whole=False, shared=False)
         elif isinstance(value, Copy) and value.kind is not Copying.SAME:
-            tag = tag._replace(shared=False)
+            tag = tag._replace(shared=False, whole=tag.whole and (bool(flow.path) or value.kind is not Copying.ENCODED))
         elif isinstance(value, Call) and not self.graph.calls.callees(value) and not value.meaning:
             tag = tag._replace(whole=tag.whole and is_built(self.graph, value), shared=False)
         elif isinstance(value, Each) or (isinstance(value, Operation) and value.operator == "+"):
             tag = tag._replace(shared=False)
         for source, chooses in inputs(self.graph, flow):
             onward = tag._replace(chooses=True, whole=False, shared=False) if chooses else tag
+            if isinstance(source.via, Write) and self._is_harmless(source.via):
+                continue
             if isinstance(source.via, Write) and not chooses and self._alters(flow, value, source):
                 changes.append(Change(Changing.STATE, source.via, flow))
+            elif not self.history.follows(flow, source):
+                continue
             elif isinstance(source.via, Site):
-                if self.history.follows(flow, source):
-                    yield source, onward._replace(once=tag.once or self._is_given_once(value))
+                yield source, onward._replace(once=tag.once or self._is_given_once(value))
             else:
                 entered = source.frame.site.function if source.frame and source.frame is not flow.frame else None
                 cached = entered and CACHING_DECORATORS.intersection(entered.decorators)
@@ -233,7 +266,7 @@ class Volatility:
         write = source.via
         assert isinstance(write, Write)
         made, written = anchor(flow), source.frame.outermost if source.frame else write
-        if flow.tag.once and not flow.tag.shared or self._is_harmless(write) or isinstance(container, Param | Field):
+        if (flow.tag.once and not flow.tag.shared) or isinstance(container, Param | Field):
             return False
         if made.place.function is written.place.function:
             function = made.place.function
@@ -248,8 +281,18 @@ class Volatility:
     def _is_harmless(self, write: Write) -> bool:
         if write.action in (Action.SORT, Action.REVERSE):
             return True
-        origins = self.graph.origins(write.value) if write.value and write.action is not Action.ASSIGN else []
-        return bool(origins) and all(each.fact and "defer_loading" in entries_of(self.graph, each.fact) for each in origins)  # type: ignore[arg-type]
+        origins = (
+            self.graph.origins(write.value) if write.value and write.action in (Action.APPEND, Action.INSERT) else []
+        )
+        return bool(origins) and all(
+            each.fact and "defer_loading" in entries_of(self.graph, each.fact) for each in origins
+        )  # type: ignore[arg-type]
+
+    def _is_for_older_models(self, write: Write) -> bool:
+        """Whether a write is in a branch for the models that refuse system messages, which run no check."""
+        tests = [test for guard in write.place.guards() for test, truth in conditions(guard) if truth]
+        models = [word for test in tests for word in self.graph.strings(test) if word.startswith("claude-")]
+        return bool(models) and all(map(refuses_system_messages, models))
 
     def _slot(self, flow: Flow[Reading], slot: Slot, changes: list[Change]) -> Iterator[tuple[Source, Reading]]:
         tag, slots = flow.tag, self.graph.slots
@@ -257,14 +300,17 @@ class Volatility:
         assignments = slots.assignments(slot)
         late = [write for write in assignments if is_read_late and self.cadence.is_late_write(write)]
         is_invalidated = any(_is_blank(write.value) for write in late)
-        for source in self.graph.sources.direct(slot, flow.path, None):
+        initial = list(self.graph.sources.direct(slot, flow.path, None))
+        for source in initial:
             write = source.via
             if write not in late or not isinstance(write, Write):
                 yield source, once
             elif _fills_in(write, slot.name):
                 yield source, tag._replace(shared=False) if is_invalidated else once
-            elif _repeats_another(write, assignments):
+            elif _repeats_another(write, [each.value for each in initial if each.via is not write]):
                 yield source, tag._replace(shared=False)
+            elif self._is_for_older_models(write):
+                continue
             elif not (_is_blank(write.value) and any(_fills_in(each, slot.name) for each in assignments)):
                 changes.append(Change(Changing.STATE, write, flow))
         if not (is_read_late or tag.shared):
@@ -274,12 +320,19 @@ class Volatility:
         for mutation in (each for read in reads for each in self.graph.mutations.of(read, wanted)):
             write, inside = mutation.write, mutation.alias.inside
             key = write.constant_key
-            elsewhere = len(inside) < len(flow.path) and isinstance(key, str) and flow.path[len(inside)] not in (key, "[]")
+            elsewhere = (
+                len(inside) < len(flow.path) and isinstance(key, str) and flow.path[len(inside)] not in (key, "[]")
+            )
             is_attribute = write.action is Action.ASSIGN and not inside and not flow.path
             if elsewhere or is_attribute or is_cache_marker(mutation) or self._is_harmless(write):
                 continue
             written = mutation.alias.sites[0].call if mutation.alias.sites else write
-            if _fills_in(write, slot.name) or not self.cadence.is_late(written) or not self.cadence.is_late_write(write) and written is write:
+            if (
+                _fills_in(write, slot.name)
+                or not self.cadence.is_late(written)
+                or not self.cadence.is_late_write(write)
+                and written is write
+            ):
                 if write.value:
                     yield Source(write.value, (), self.graph.mutations.frame(mutation, None), write), once
             else:
@@ -296,7 +349,9 @@ def _is_textual(value: Operation) -> bool:
 
 def _is_set_for_every_request(write: Write) -> bool:
     """A key of a reused request dict that is stored on every pass is as stable as what is stored."""
-    return write.action is Action.STORE and all(guard.early or isinstance(guard.test, Const) for guard in write.place.guards())
+    return write.action is Action.STORE and all(
+        guard.early or isinstance(guard.test, Const) for guard in write.place.guards()
+    )
 
 
 def _is_blank(value: Value | None) -> bool:
@@ -307,34 +362,46 @@ def _fills_in(write: Write, name: str) -> bool:
     """Whether a write happens only while its slot is still empty, as in a cache filled on first use."""
     if write.action not in (Action.ASSIGN, Action.STORE):
         return False
-    if write.call or (isinstance(write.value, Operation) and write.value.operator == "or" and name in text_of(write.value.parts[0])):
+    if (write.call and write.call.uses) or (
+        isinstance(write.value, Operation) and write.value.operator == "or" and name in text_of(write.value.parts[0])
+    ):
         return True
     tested = computed_from([value for guard in write.place.guards() for value in known_empty(guard)])
     names = {each.key if isinstance(each, Field) else each.name for each in tested}
-    flags = {each.constant_key for each in write.place.function.lowered.writes if _is_flag(each)} if write.place.function.lowered else set()
-    return name in names or bool(names & flags - {None}) or any(isinstance(each, Const) and each.value == name for each in tested)
+    flags = (
+        {each.constant_key for each in write.place.function.lowered.writes if _is_flag(each)}
+        if write.place.function.lowered
+        else set()
+    )
+    return (
+        name in names
+        or bool(names & flags - {None})
+        or any(isinstance(each, Const) and each.value == name for each in tested)
+    )
 
 
 def _is_flag(write: Write) -> bool:
     return write.action is Action.ASSIGN and isinstance(write.value, Const) and write.value.value is True
 
 
-def _repeats_another(write: Write, assignments: tuple[Write, ...]) -> bool:
+def _repeats_another(write: Write, values: list[Value | Slot]) -> bool:
     """Whether an assignment builds the value in the usual way, so that only its inputs can make it differ."""
     value = write.value
     if not isinstance(value, Call | Text | Items | Choice) or any(
         isinstance(each, Field) and each.key == write.constant_key for each in computed_from([value])
     ):
         return False
-    others = [each.value for each in assignments if each is not write and each.value and not _is_blank(each.value)]
+    others = [each for each in values if isinstance(each, Value) and not _is_blank(each)]
     others = [each for each in others if not (isinstance(each, Items | Mapping) and not each.operands())]
     if isinstance(value, Call) and any(isinstance(argument, Const | Param) for argument in value.arguments):
         return not others
-    return not others or any(text_of(other) == text_of(value) for other in others)
+    return not others or any(spelling_of(other) == spelling_of(value) for other in others)
 
 
 def _is_compared_with_limit(count: Value) -> bool:
-    comparisons = [use for use in count.uses if isinstance(use, Operation) and use.operator in ("<", ">", "<=", ">=", "==")]
+    comparisons = [
+        use for use in count.uses if isinstance(use, Operation) and use.operator in ("<", ">", "<=", ">=", "==")
+    ]
     limits = [part for each in comparisons for part in each.parts if part is not count]
     return any(isinstance(limit, Global) or (isinstance(limit, Const) and limit.value != 0) for limit in limits)
 
@@ -351,14 +418,23 @@ def _keeps_set_order(flow: Flow[Reading]) -> bool:
                 return False
             case Text():
                 return True
+            case Copy(kind=Copying.SHALLOW) if (
+                each.parent and isinstance(each.parent.value, Mapping) and not each.parent.path
+            ):
+                return True
     return False
 
 
 def _is_said(parameter: Param, volatility: Volatility) -> bool:
     """Whether a parameter also goes into a message that is added to the history."""
-    writes = [write for write in volatility.graph.project.body(parameter.place.function).writes if write in volatility.history.mutations]
+    writes = [
+        write
+        for write in volatility.graph.project.body(parameter.place.function).writes
+        if write in volatility.history.mutations
+    ]
     added = [write.value for write in writes if write.value and write.action in (Action.APPEND, Action.EXTEND)]
     calls = [call for call in volatility.graph.project.body(parameter.place.function).calls if not call.meaning]
     adders = {write.place.function for write in volatility.history.mutations if write.action is Action.APPEND}
     added += [call for call in calls if any(site.function in adders for site in volatility.graph.calls.callees(call))]
-    return any(each is parameter for each in computed_from(added))
+    sends = volatility.history.route.sends
+    return any(parameter in inputs for each in added if not sends.keys() & (inputs := set(computed_from([each]))))

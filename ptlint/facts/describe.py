@@ -1,6 +1,7 @@
 """Facts in the user's own words, and their place in the file."""
 
 import ast
+import re
 
 from ptlint.facts.records import Fact, Value
 from ptlint.findings import Span
@@ -30,6 +31,11 @@ def text_of(fact: Fact) -> str:
     lines[-1] = lines[-1][: span.end_column - 1]
     lines[0] = lines[0][span.column - 1 :]
     return " ".join(line.strip() for line in lines)
+
+
+def spelling_of(fact: Fact) -> str:
+    """A fact's source in a form that does not depend on how it is laid out."""
+    return re.sub(r"\s+|,(?=\s*[)\]}])", "", text_of(fact)).replace("'", '"')
 
 
 def quote(fact: Fact) -> str:

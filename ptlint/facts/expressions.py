@@ -206,7 +206,9 @@ class Expressions(Builder):
                 loop.source = base
                 return pair(base, lambda key: self.emit(Index(base, key), node))
             case Call(spelled="zip", arguments=[_, *_]):
-                return self.emit(Items([self._element(base, loop, node) for base in source.arguments[::-1]][::-1], tuple), node)
+                return self.emit(
+                    Items([self._element(base, loop, node) for base in source.arguments[::-1]][::-1], tuple), node
+                )
             case Call(spelled="range") | Copy(base=Call(spelled="range")):
                 return self.emit(Position(source, loop), node)
         loop.source, loop.element = source, self.emit(Each(source, loop), node)
@@ -237,7 +239,7 @@ class Expressions(Builder):
                 self.assign(target.value, self.emit(Slice(value, lower, upper), target), node)
             else:
                 position = self.const(index if index < star else index - len(targets), target)
-                self.assign(target, self.emit(Index(value, position), target), node)
+                self.assign(target, self.emit(Index(value, position, unpacks=True), target), node)
 
     def delete(self, target: ast.expr, node: ast.AST) -> None:
         match target:

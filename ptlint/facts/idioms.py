@@ -117,12 +117,21 @@ def _loop_over(at: Builder, name: str, function: Value, source: Value, node: ast
     place, result = at.place, at.emit(Items([]), node)
     at.enter(loop := Loop(node, source))
     loop.element = element = at.emit(Each(source, loop), node)
-    applied = element if isinstance(function, Const) else at.call(function, [element], at.emit(Mapping({}, [], []), node), node)
+    applied = (
+        element
+        if isinstance(function, Const)
+        else at.call(function, [element], at.emit(Mapping({}, [], []), node), node)
+    )
     if name == "filter":
         at.assume(Guard(applied, True))
     at.write(node, Action.APPEND, result, None, element if name == "filter" else applied)
     at.place = place
     return result
+
+
+def _made_by(at: Builder, factory: Value, node: ast.AST) -> Value:
+    empty = at.emit(Mapping({}, [], []), node)
+    return _builtin(at, factory.name or "", [], empty, node) or at.call(factory, [], empty, node)
 
 
 def _library_function(at: Builder, call: Call, node: ast.AST) -> Value | None:
@@ -134,18 +143,20 @@ def _library_function(at: Builder, call: Call, node: ast.AST) -> Value | None:
             bounded = bound is not None and not (isinstance(bound, Const) and bound.value is None)
             return at.emit(Copy(base, Copying.BOUNDED if bounded else Copying.SHALLOW), node)
         case "defaultdict" | "OrderedDict", _:
-            return at.emit(Mapping({}, [], []), node)
+            made = [_made_by(at, factory, node) for factory in call.arguments[:1] if call.spelled == "defaultdict"]
+            return at.emit(Mapping({}, [], [(each, each) for each in made]), node)
         case "replace" | "evolve", [base] if keywords.operands():
             return at.emit(Mapping(dict(keywords.entries), [base, *keywords.spreads], []), node)
         case "field" | "Field" | "PrivateAttr", _:
             if factory := keywords.entries.get("default_factory"):
-                empty = at.emit(Mapping({}, [], []), node)
-                return _builtin(at, factory.name or "", [], empty, node) or at.call(factory, [], empty, node)
+                return _made_by(at, factory, node)
             return keywords.entries.get("default") or next(iter(call.arguments), None)
         case "chain", _:
             return at.emit(Items([at.emit(Spread(part), node) for part in call.arguments]), node)
         case "islice", [base, lower, upper]:
-            return at.emit(Slice(base, lower, None if isinstance(upper, Const) and upper.value is None else upper), node)
+            return at.emit(
+                Slice(base, lower, None if isinstance(upper, Const) and upper.value is None else upper), node
+            )
         case "dedent" | "cleandoc", [text]:
             return at.emit(Text([text]), node)
         case name, [value, *_] if name in _FUNCTION_COPIES:

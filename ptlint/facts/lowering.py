@@ -195,9 +195,7 @@ class Lowering(Expressions):
         self.place = place
         return continues
 
-    def _branches(
-        self, test: Value, then: list[ast.stmt], otherwise: list[ast.stmt], node: ast.AST
-    ) -> Continues:
+    def _branches(self, test: Value, then: list[ast.stmt], otherwise: list[ast.stmt], node: ast.AST) -> Continues:
         place, variables = self.place, self.variables
         outcomes: list[tuple[Guard, Continues, Variables]] = []
         for guard, statements in ((Guard(test, True), then), (Guard(test, False), otherwise)):
@@ -215,7 +213,9 @@ class Lowering(Expressions):
         ways = []
         for (test, truth, _), continues, _ in live:
             way = test if truth else self.emit(Operation("not", [test]), test.syntax)
-            ways.append(self.emit(Operation("and", [way, continues]), test.syntax) if isinstance(continues, Value) else way)
+            ways.append(
+                self.emit(Operation("and", [way, continues]), test.syntax) if isinstance(continues, Value) else way
+            )
         return ways[0] if len(ways) == 1 else self.emit(Operation("or", ways), outcomes[0][0].test.syntax)
 
     def _cases(self, subject: Value, cases: list[ast.match_case]) -> Continues:
@@ -300,7 +300,9 @@ class Lowering(Expressions):
         for clause in node.handlers:
             self.place = place
             self.join([(dict(after), ()), (before, ())], clause)
-            self.body.handlers.append(handler := Handler(clause, self.value(clause.type) if clause.type else None, tried))
+            self.body.handlers.append(
+                handler := Handler(clause, self.value(clause.type) if clause.type else None, tried)
+            )
             self.place = Place(self.function, place, None, place.loops, handler)
             if clause.name:
                 self.bind(clause.name, self.emit(Opaque(), clause), clause)

@@ -131,6 +131,7 @@ class Field(Value):
 class Index(Value):
     base: Value
     index: Value
+    unpacks: bool = False  # `first, second = base`
 
     def operands(self) -> Sequence[Value]:
         return (self.base, self.index)

@@ -11,6 +11,7 @@ from ptlint.facts.records import (
     Action,
     Call,
     Choice,
+    Copy,
     Each,
     Fact,
     Field,
@@ -93,16 +94,24 @@ class Calls:
                 values = [given for site in sites for given, path in self.arguments(site, value) if not path]
             case Choice() | Operation(operator="or" | "default"):
                 values = list(value.operands())
-            case Field(attribute=True, base=base) if self.targets.is_untyped(value):
-                values = [given for cls in self.targets.classes(base) for given in self._assigned(cls, value.key)]
+            case Each() | Index() | Copy():
+                values = [value.base]
+            case Field(attribute=True, base=base) if not any(
+                isinstance(each, Method) for each in self.targets.of(value)
+            ):
+                values = [given for cls in self.targets.classes(base) for given in self._kept_in(cls, value.key)]
         found = [target for each in values for target in (*self.targets.of(each), *self.handed_over(each))]
+        found = [target for target in found if isinstance(target, Function | Method | Partial | Instance | Class)]
         return tuple(dict.fromkeys(found)) if len(found) <= _MOST_HANDOVERS else ()
 
-    def _assigned(self, cls: Class, name: str) -> Iterator[Value]:
-        for each in self.names.ancestors(cls):
-            for function in each.functions_assigning(name):
-                writes = self.project.body(function).writes
-                yield from (w.value for w in writes if w.action is Action.ASSIGN and w.constant_key == name and w.value)
+    @remembered()
+    def _kept_in(self, cls: Class, name: str) -> list[Value]:
+        """What a class's own methods put in an attribute, or in the list or dict that it holds."""
+        owners = self.names.ancestors(cls) if self.names.declarer(cls, name) else ()
+        bodies = [self.project.body(each) for owner in owners for each in owner.functions if f".{name}" in each.text]
+        return [
+            write.value for body in bodies for write in body.writes if write.value and _attribute_written(write) == name
+        ]
 
     def _sites(self, call: Call, target: Target, partial: Call | None) -> Iterator[Site]:
         match target:
@@ -141,7 +150,9 @@ class Calls:
 
     def _super_calls(self, cls: Class) -> list[Call]:
         constructor = cls.methods.get("__init__")
-        return [call for call in self.project.body(constructor).calls if call.spelled == "__init__"] if constructor else []
+        return (
+            [call for call in self.project.body(constructor).calls if call.spelled == "__init__"] if constructor else []
+        )
 
     @remembered()
     def references(self, definition: Function | Class) -> tuple[Value, ...]:
@@ -163,7 +174,9 @@ class Calls:
 
     def _may_mean(self, value: Value, definition: Function | Class) -> bool:
         targets = self.targets.of(value)
-        if any(target is definition or (isinstance(target, Method) and target.function is definition) for target in targets):
+        if any(
+            target is definition or (isinstance(target, Method) and target.function is definition) for target in targets
+        ):
             return True
         is_method = isinstance(definition, Function) and definition.owner is not None
         return is_method and isinstance(value, Field) and value.attribute and self.targets.is_untyped(value)
@@ -184,7 +197,10 @@ class Calls:
         values = [reference]
         for value in values:
             yield from (use for use in value.uses if isinstance(use, Call) and use.function is value)
-            for onward in (*(each for use in value.uses for each in self._handed_on(value, use)), *self._readers(value)):
+            for onward in (
+                *(each for use in value.uses for each in self._handed_on(value, use)),
+                *self._readers(value),
+            ):
                 if len(values) < _MOST_HANDOVERS and onward not in values:
                     values.append(onward)
 
@@ -199,7 +215,7 @@ class Calls:
                 return [parameter for call in calls for _, parameter, path in self.receivers(call, value) if not path]
             case Call() | Choice() | Operation(operator="or" | "default") | Each() | Index() | Items() | Mapping():
                 return [use]
-            case Write(action=Action.ASSIGN, constant_key=str(name)) if use.value is value:
+            case Write() if use.value is value and (name := _attribute_written(use)):
                 owner = use.place.function.owner
                 methods = [method for method in owner.functions if f".{name}" in method.text] if owner else []
                 return [read for method in methods for read in self.project.body(method).mentions.get(name, [])]
@@ -208,7 +224,9 @@ class Calls:
     def _readers(self, value: Value) -> list[Value]:
         """Where the module reads the global variable that this value is bound to."""
         function = value.place.function
-        if not (function.runs_at_import and value.name and value in self.project.body(function).bindings.get(value.name, [])):
+        if not (
+            function.runs_at_import and value.name and value in self.project.body(function).bindings.get(value.name, [])
+        ):
             return []
         bodies = self.project.bodies_matching(rf"{value.name}\b", self.project.holding(value.name))
         return [mention for body in bodies for mention in body.mentions.get(value.name, [])]
@@ -235,6 +253,13 @@ class Calls:
                 for given, path in self.arguments(site, parameter):
                     if given is value and not is_receiver(parameter):
                         yield site, parameter, path
+
+
+def _attribute_written(write: Write) -> str | None:
+    """The attribute that a write assigns, or adds to."""
+    if write.action is Action.ASSIGN:
+        return str(write.constant_key)
+    return write.target.key if isinstance(write.target, Field) and write.target.attribute else None
 
 
 def _argument(calls: list[Call], positional: list[Value], name: str, position: int | None) -> list[tuple[Value, Path]]:

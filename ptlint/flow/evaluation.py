@@ -27,6 +27,7 @@ from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Graph
 from ptlint.flow.names import External
 from ptlint.flow.slots import Slot
+from ptlint.flow.targets import Container
 
 
 class Unknown:
@@ -34,7 +35,7 @@ class Unknown:
 
 
 UNKNOWN = Unknown()
-_MOST_STEPS = 4000
+_MOST_STEPS = 400
 _EMPTY_SAFE_METHODS: dict[str, Callable[..., object]] = {
     "strip": str.strip,
     "lstrip": str.lstrip,
@@ -61,10 +62,17 @@ class Sample(NamedTuple):
 
 
 class Evaluator:
-    def __init__(self, graph: Graph, given: Callable[[Value], object]) -> None:
-        """`given` says what a value is assumed to be, or returns `UNKNOWN`."""
-        self.graph, self.given = graph, given
+    def __init__(
+        self, graph: Graph, given: Callable[[Value], object], affected: frozenset[Value] = frozenset()
+    ) -> None:
+        """`given` says what a value is assumed to be, or returns `UNKNOWN`.
+
+        `affected` holds all that depends on the sample in its own function. No other call there is entered.
+        """
+        self.graph, self.given, self._affected = graph, given, affected
+        self._home = next((value.place.function for value in affected), None)
         self._results: dict[tuple[Value, Frame | None], object] = {}
+        self._truths: dict[tuple[Value, Frame | None], bool | None] = {}
 
     def allows(self, guards: Iterable[Guard], frame: Frame | None) -> bool:
         return all(self.truth(guard.test, frame) in (None, guard.truth) for guard in guards)
@@ -73,6 +81,13 @@ class Evaluator:
         return all(self.truth(guard.test, frame) is guard.truth for guard in guards)
 
     def truth(self, value: Value, frame: Frame | None) -> bool | None:
+        key = (value, frame)
+        if key not in self._truths:
+            self._truths[key] = None
+            self._truths[key] = self._truth(value, frame) if len(self._truths) < _MOST_STEPS else None
+        return self._truths[key]
+
+    def _truth(self, value: Value, frame: Frame | None) -> bool | None:
         if isinstance(value, Operation) and value.operator in ("and", "or"):
             return _combine([self.truth(part, frame) for part in value.parts], decisive=value.operator == "or")
         if isinstance(value, Choice | Call) and self.given(value) is UNKNOWN and not self._is_plain(value):
@@ -83,7 +98,11 @@ class Evaluator:
         return None if result is UNKNOWN else bool(result)
 
     def _is_plain(self, value: Value) -> bool:
-        return isinstance(value, Call) and not self.graph.calls.callees(value)
+        if not isinstance(value, Call):
+            return False
+        return (value.place.function is self._home and value not in self._affected) or not self.graph.calls.callees(
+            value
+        )
 
     def outcomes(self, value: Value, frame: Frame | None) -> Iterator[tuple[Value, Frame | None]]:
         """The expressions that a value may turn out to be, past the branches and calls that the sample decides."""
@@ -140,7 +159,9 @@ class Evaluator:
             case Call() if self._is_plain(value):
                 return self._library_call(value, frame)
             case Choice() | Call():
-                return _agreed(UNKNOWN if end is value else self.value(end, at) for end, at in self.outcomes(value, frame))
+                return _agreed(
+                    UNKNOWN if end is value else self.value(end, at) for end, at in self.outcomes(value, frame)
+                )
         return UNKNOWN
 
     def _constant(self, value: Value) -> object:
@@ -148,12 +169,14 @@ class Evaluator:
             if self.graph.slots.is_record_field(slot) and self.graph.slots.is_scalar(slot):
                 return UNKNOWN
             defaults = [self.value(default, None) for default in self.graph.slots.defaults(slot)]
-            return _agreed(defaults) if _agreed(defaults) is UNKNOWN or not self.graph.slots.assignments(slot) else UNKNOWN
+            return (
+                _agreed(defaults) if _agreed(defaults) is UNKNOWN or not self.graph.slots.assignments(slot) else UNKNOWN
+            )
 
         return _agreed(held(slot) for slot in self.graph.slots.read_by(value))
 
     def _library_call(self, call: Call, frame: Frame | None) -> object:
-        if call.meaning:
+        if call.meaning and not self.graph.calls.callees(call):
             return self.value(call.meaning, frame)
         if isinstance(call.function, Field) and isinstance(text := self.value(call.function.base, frame), str):
             arguments = [self.value(argument, frame) for argument in call.arguments]
@@ -187,13 +210,18 @@ class Evaluator:
     def _isinstance(self, subject: object, classes: Value) -> object:
         if not isinstance(subject, Sample | str):
             return UNKNOWN
-        answers = [subject.is_a(name) if isinstance(subject, Sample) else name == "str" for name in self._names(classes)]
+        answers = [
+            subject.is_a(name) if isinstance(subject, Sample) else name == "str" for name in self._names(classes)
+        ]
         answer = _combine(answers or [None], decisive=True)
         return UNKNOWN if answer is None else answer
 
     def _names(self, classes: Value) -> list[str]:
         if isinstance(classes, Items | Operation):
             return [name for part in classes.operands() for name in self._names(part)]
+        listed = [target.contents for target in self.graph.targets.of(classes) if isinstance(target, Container)]
+        if listed and isinstance(listed[0], Items):
+            return self._names(listed[0])
         names = [
             target.name if isinstance(target, Class) else target.dotted.rpartition(".")[2]
             for target in self.graph.targets.of(classes)

@@ -18,7 +18,7 @@ from ptlint.flow.targets import Targets
 
 Tag = TypeVar("Tag", bound=Hashable)
 
-_MOST_CONTEXTS = 10  # times that one walk enters a function for the same purpose
+_MOST_CONTEXTS = 6  # times that one walk enters a function for the same purpose
 _MOST_ORIGIN_STEPS = 400
 
 

@@ -24,9 +24,10 @@ from ptlint.facts.records import (
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.mutations import ANY, Mutation
 from ptlint.flow.slots import Slot
-from ptlint.flow.sources import Source
+from ptlint.flow.sources import Source, copied_entry
 from ptlint.flow.targets import is_receiver
 
+BODY_PARTS = frozenset({"messages", "output_config", "system", "tools"})
 _MOST_TEST_INPUTS = 120
 
 
@@ -45,6 +46,13 @@ def inputs(graph: Graph, flow: Flow[Any]) -> Iterator[Input]:
         sources = list(graph.sources.of(value, path, frame))
     if isinstance(value, Items | Mapping) and not path:
         sources += written_into(graph, flow)
+    elif isinstance(value, Mapping) and isinstance(path[0], str):
+        removals = [each for each in graph.mutations.of(value, ()) if each.write.action is Action.DELETE]
+        sources += [
+            Source(each.write.key, (), graph.mutations.frame(each, frame), each.write)
+            for each in removals
+            if each.write.key and each.write.constant_key == path[0]
+        ]
     for source in sources:
         yield Input(source)
         for guard in deciding_guards(value, source):
@@ -63,14 +71,16 @@ def written_into(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
 def is_cache_marker(mutation: Mutation) -> bool:
     write = mutation.write
     keys = [write.constant_key, *mutation.alias.inside]
-    if isinstance(write.value, Mapping) and (write.action is Action.UPDATE or write.value.spreads or len(write.value.entries) == 1):
+    if isinstance(write.value, Mapping) and (
+        write.action is Action.UPDATE or write.value.spreads or len(write.value.entries) == 1
+    ):
         keys += write.value.entries
     return any(isinstance(key, str) and key.startswith("cache") for key in keys)
 
 
 def deciding_guards(value: Value | Slot, source: Source) -> list[Guard]:
     """The tests that hold for this source of a value, and not for the value as a whole."""
-    if isinstance(source.via, Write) and isinstance(value, Value):
+    if isinstance(source.via, Write) and isinstance(value, Value) and not copied_entry(source.via):
         function = source.via.place.function
         shared = set(value.place.guards()) if function is value.place.function else set()
         guards = source.via.place.guards()
@@ -82,6 +92,8 @@ def deciding_guards(value: Value | Slot, source: Source) -> list[Guard]:
 
 def _operands(graph: Graph, value: Value, flow: Flow[Any], has_sources: bool) -> Iterator[Input]:
     parts: list[Value] = []
+    if BODY_PARTS.intersection(flow.path[:1]) and not isinstance(value, Index):
+        return  # what is not a dict has no such key
     match value:
         case Index() if not isinstance(value.index, Position):
             yield Input(Source(value.index, (), flow.frame), chooses=True)

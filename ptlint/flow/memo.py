@@ -11,7 +11,7 @@ def remembered(meanwhile: object = ()) -> Callable[[F], F]:
     """Cache a method on its object. A call that comes round to itself gets `meanwhile`."""
 
     def decorate(method: F) -> F:
-        name = f"_remembered_{method.__name__}"
+        name = f"_remembered_{method.__qualname__}"
 
         @wraps(method)
         def lookup(self: object, *key: Hashable) -> object:
@@ -26,3 +26,8 @@ def remembered(meanwhile: object = ()) -> Callable[[F], F]:
         return cast(F, lookup)
 
     return decorate
+
+
+def remembered_in_graph(function: F) -> F:
+    """Cache a function on the graph that is its first argument, so that all conversations share its answers."""
+    return remembered(None)(function)

@@ -110,6 +110,9 @@ class Mutations:
                 yield from self._entered(alias, use)
             case Mapping() if use.uses and isinstance(call := use.uses[0], Call) and call.keywords is use:
                 yield from self._entered(alias, call)
+            case Mapping() if not alias.wrapped and not alias.inside:
+                keys = [key for key, entry in use.entries.items() if entry is value]
+                yield from (alias._replace(value=use, wrapped=(key,)) for key in keys)
             case Slice() | Copy() if has_parts and use.base is value:
                 if isinstance(use, Slice) or use.kind in _SHARES_ITEMS:
                     yield alias._replace(value=use, copied=not alias.wrapped, selectors=(*alias.selectors, use))
@@ -140,7 +143,10 @@ class Mutations:
                 yield alias._replace(value=parameter, sites=(*alias.sites, site))
 
     def _stored(self, alias: Alias, write: Write, has_parts: bool) -> Iterator[Alias]:
-        if not isinstance(write.target, Items):
+        if isinstance(write.target, Mapping) and write.action is Action.STORE and not alias.wrapped:
+            key = write.constant_key
+            yield alias._replace(value=write.target, wrapped=(key if isinstance(key, str) else ELEMENT,))
+        elif not isinstance(write.target, Items):
             if write.action is Action.ASSIGN and not (alias.inside or alias.wrapped or alias.copied or alias.detached):
                 reads = [read for slot in self.slots.written_by(write) for read in self.slots.reads(slot)]
                 yield from (alias._replace(value=read, sites=(), detached=True) for read in reads)

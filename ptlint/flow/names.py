@@ -90,7 +90,9 @@ class Names:
     @remembered()
     def descendants(self, cls: Class) -> tuple[Class, ...]:
         pattern = rf"class \w+(?:\[[^\]]*\])?\([^)]*\b{cls.name}\b"
-        modules = (self.project.module(source) for source, _ in self.project.matches(pattern, self.project.holding(cls.name)))
+        modules = (
+            self.project.module(source) for source, _ in self.project.matches(pattern, self.project.holding(cls.name))
+        )
         children = [
             child
             for module in dict.fromkeys(modules)

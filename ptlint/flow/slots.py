@@ -102,7 +102,9 @@ class Slots:
         if isinstance(slot.owner, Module):
             return tuple(self.project.body(slot.owner.statements).bindings.get(slot.name, []))
         classes = [cls for cls in self.names.relatives(slot.viewer or slot.owner) if slot.name in cls.fields]
-        return tuple(value for cls in classes for value in self.project.body(cls.statements).bindings.get(slot.name, []))
+        return tuple(
+            value for cls in classes for value in self.project.body(cls.statements).bindings.get(slot.name, [])
+        )
 
     @remembered()
     def constructor_arguments(self, slot: Slot) -> tuple[tuple[Value, Path], ...]:
@@ -117,6 +119,9 @@ class Slots:
 
     def is_record_field(self, slot: Slot) -> bool:
         return isinstance(slot.owner, Class) and slot.name in slot.owner.fields and self.names.is_record(slot.owner)
+
+    def is_constant(self, slot: Slot) -> bool:
+        return slot.viewer is None and not self.assignments(slot) and not self.mutating_reads(slot)
 
     def is_scalar(self, slot: Slot) -> bool:
         annotation = slot.owner.annotation_of(slot.name) if isinstance(slot.owner, Class) else None
@@ -189,7 +194,9 @@ class Slots:
         """What a module serialises and keeps: the other end of whatever it loads."""
         bodies = self.project.bodies_matching(r"dumps?\(|dump_json\(|to_json\(", [module.source])
         encoded = (call.meaning for body in bodies for call in body.calls)
-        return tuple(each for each in encoded if isinstance(each, Copy) and each.kind is Copying.ENCODED and _is_kept(each))
+        return tuple(
+            each for each in encoded if isinstance(each, Copy) and each.kind is Copying.ENCODED and _is_kept(each)
+        )
 
 
 def _is_kept(encoded: Value) -> bool:

@@ -37,7 +37,7 @@ from ptlint.knowledge.senders import MESSAGE_CLASSES
 SERIALISED = "<json>"  # in a path: what the text decodes to
 
 _LONGEST_PATH = 7
-_DEEPEST_CALL = 10
+_DEEPEST_CALL = 500
 
 
 class Source(NamedTuple):
@@ -81,8 +81,7 @@ class Sources:
             case Call():
                 yield from self._call(value, path, frame)
             case Each() | Index():
-                index = value.index.value if isinstance(value, Index) and isinstance(value.index, Const) else None
-                yield Source(value.base, (index if isinstance(index, int) else ELEMENT, *path), frame)
+                yield Source(value.base, (_key_of(value), *path), frame)
             case Global() | Imported():
                 yield from (Source(slot, path) for slot in self.slots.read_by(value))
             case Operation(operator="or" | "default"):
@@ -111,7 +110,9 @@ class Sources:
                     yield from (Source(item, rest, frame) for item in value.entries.values())
                 if key_matches(ELEMENT, key):
                     yield from (Source(item, rest, frame) for _, item in value.computed)
-            case Items(kind=kind) if kind is tuple and isinstance(key, int) and -len(value.items) <= key < len(value.items):
+            case Items(kind=kind) if (
+                kind is tuple and isinstance(key, int) and -len(value.items) <= key < len(value.items)
+            ):
                 yield Source(value.items[key], rest, frame)
             case Items() if key_matches(ELEMENT, key):
                 yield from (Source(item, path if isinstance(item, Spread) else rest, frame) for item in value.items)
@@ -242,3 +243,11 @@ def copied_entry(write: Write) -> Value | None:
             if write.value is read or write.value in read.uses:
                 return read.base
     return None
+
+
+def _key_of(item: Each | Index) -> str | int:
+    """A position is kept apart from the others only where it may pick a member of a tuple."""
+    match item:
+        case Index(index=Const(value=int(index))) if item.unpacks or index not in (0, -1) or isinstance(item.base, Call):
+            return index
+    return ELEMENT

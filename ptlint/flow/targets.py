@@ -126,7 +126,11 @@ class Targets:
             found.append(Container(elements))
         return tuple(found)
 
-    def _elements(self, base: Value) -> Iterator[Target]:
+    @remembered()
+    def _elements(self, base: Value) -> tuple[Target, ...]:
+        return tuple(dict.fromkeys(self._contents(base)))[:_MOST_TARGETS]
+
+    def _contents(self, base: Value) -> Iterator[Target]:
         for target in self.of(base):
             match target:
                 case Container(Value() as literal):
