@@ -47,8 +47,12 @@ def _line_to_change(change: Change, at_join: bool) -> Fact:
         )
     if change.between_runs:
         stored = [index for index, flow in enumerate(flows) if flow.parent and isinstance(flow.parent.value, Slot)]
-        crossed = [flow for flow in flows[: stored[-1] + 1 if stored else 0] if not flow.frame]
-        if len({flow.fact.place.function for flow in crossed if flow.fact}) > 1:
+        crossed = [
+            flow
+            for flow in flows[: stored[-1] + 1 if stored else 0]
+            if not flow.frame and not isinstance(flow.value, Param)
+        ]
+        if crossed and (len({flow.fact.place.function for flow in crossed if flow.fact}) > 1 or _depth(flows[0]) > 1):
             return crossed[-1].fact or change.origin
     inside = list(takewhile(lambda flow: flow.frame, flows))
     inside += flows[len(inside) : len(inside) + 1]
@@ -64,7 +68,9 @@ def _join(flows: list[Flow[Reading]], built: Flow[Reading]) -> Fact | None:
     """The first text that the input goes into. For an input that chooses, only in the function that it is read in."""
     for flow in flows:
         is_text = isinstance(flow.value, Text) or (isinstance(flow.value, Operation) and flow.value.operator == "+")
-        is_near = not flows[0].tag.chooses or (flow.fact and built.fact and flow.fact.place.function is built.fact.place.function)
+        is_near = not flows[0].tag.chooses or (
+            flow.fact and built.fact and flow.fact.place.function is built.fact.place.function
+        )
         if is_text and is_near and not flow.tag.chooses:
             return flow.fact
     return None

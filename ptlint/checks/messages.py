@@ -19,6 +19,7 @@ _CUTS = {
     Loss.MIDDLE: ("PTL301", "{edit} removes turns from the middle of {history}"),
     Loss.WINDOW: ("PTL302", "{edit} drops the oldest turns of {history} and keeps the rest"),
     Loss.SUMMARY: ("PTL303", "{edit} puts a summary before turns of {history} that still hold their thinking"),
+    Loss.REPLACED: ("PTL305", "{edit} replaces a message of {history} that was already sent"),
     Loss.ORDER: ("PTL307", "{edit} changes the order of what was already sent in {history}"),
 }
 
@@ -31,11 +32,12 @@ def _name(flow: Turn) -> str:
     )
 
 
-def _on_the_way(fact: Fact, flow: Turn) -> list[Fact]:
-    """The edit, and the code that takes its result back to the stored history."""
+def _is_without_thinking(conversation: Conversation, edit: Fact, flow: Turn) -> bool:
+    """Whether thinking is removed along with the edit, in its function or on the way back to the stored history."""
     onward = [each.fact for each in flow.onward() if each.fact and each.tag.phase is Phase.KEPT]
     callers = [flow.frame.outermost] if flow.frame and flow.tag.phase is Phase.KEPT else []
-    return [fact, *onward, *callers]
+    thinking = conversation.thinking
+    return thinking.is_removed_with([edit, *onward, *callers]) or thinking.never_passes(flow)
 
 
 def cut_history(conversation: Conversation) -> Iterator[Problem]:
@@ -45,7 +47,7 @@ def cut_history(conversation: Conversation) -> Iterator[Problem]:
         code, message = _CUTS[cut.loss]
         picked = [(cut.tail, "the kept turns are picked here")] if cut.tail else []
         steps = (*picked, *path_to_request(conversation, cut.flow, "messages"))
-        is_safe = conversation.thinking.is_removed_with(_on_the_way(cut.fact, cut.flow))
+        is_safe = _is_without_thinking(conversation, cut.fact, cut.flow)
         yield Problem(
             code, cut.fact, message.format(edit=quote(cut.fact), history=_name(cut.flow)), steps, cut, is_safe
         )
@@ -81,7 +83,7 @@ def rewritten_messages(conversation: Conversation) -> Iterator[Problem]:
         elif rewrite.which is Which.NEWEST:
             yield Problem("PTL306", rewrite.fact, f"{edit} is in one request and missing from the next", steps, rewrite)
         elif rewrite.which is Which.EARLIER or rewrite.is_stored:
-            is_safe = conversation.thinking.is_removed_with(_on_the_way(rewrite.fact, rewrite.flow))
+            is_safe = _is_without_thinking(conversation, rewrite.fact, rewrite.flow)
             message = f"{edit} changes a message of {_name(rewrite.flow)} that was already sent"
             yield Problem("PTL305", rewrite.fact, message, steps, rewrite, is_safe)
         elif rewrite.value:

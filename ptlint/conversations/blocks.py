@@ -163,7 +163,11 @@ class Blocks:
     def needs_text(self, block: Rebuilt) -> Value | None:
         """The test that keeps a thinking block from being made when its text is empty."""
         text = entries_of(self.graph, block.value).get("thinking")
-        if text is None or isinstance(text, Const):
+        function = block.value.place.function
+        is_signed = "signature" in entries_of(self.graph, block.value) or any(
+            each.place.function is function for each in self.writes_of(block, "signature")
+        )
+        if text is None or isinstance(text, Const) or not is_signed:
             return None
         spellings = {
             text_of(each) for each in computed_from([text])[:4] if isinstance(each, Field) and each.key != "join"

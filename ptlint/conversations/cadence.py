@@ -32,6 +32,7 @@ from ptlint.flow.sources import Source
 _MOST_SPINE_SENDS = 150
 _HANDLER_NAME = re.compile(r"_*(on|do|cmd|handle|action|execute|run|call)(_|$)")
 _SIDE_TASK = re.compile(r"summar|compact|title|recap|digest|condens|count|classif|judge|extract|suggest|reflect")
+_RESTORES = re.compile(r"load|restore|resume|reset|clear")
 _PLAIN_DECORATORS = frozenset({"abstractmethod", "classmethod", "contextmanager", "override", "setter", "staticmethod"})
 
 
@@ -129,6 +130,8 @@ class Cadence:
         if self._is_first_turn(fact):
             return False
         resets = [reset for reset in self._resets_in(function) if self._covers(reset, fact)]
+        if not resets and _RESTORES.search(function.name) and function not in self.spine:
+            resets = self._resets_in(function)
         turn_loops = [loop for loop in fact.place.loops if self.is_turn_loop(loop, function)]
         if turn_loops:
             return not any(turn_loops[-1] in reset.place.loops for reset in resets)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from ptlint.conversations import samples
-from ptlint.conversations.cadence import Cadence
-from ptlint.conversations.filters import assuming, deciding_test, guards_in_loop
+from ptlint.conversations.cadence import Cadence, root_of
+from ptlint.conversations.filters import assuming, guards_in_loop
 from ptlint.conversations.history import Turn
 from ptlint.conversations.lists import Piece, Shape, computed_from
 from ptlint.conversations.positions import Positions, Timing, conditions_along, conditions_of, is_reversed, stops_early
@@ -49,6 +50,7 @@ class Loss(IntEnum):
     MIDDLE = 2
     WINDOW = 3
     ORDER = 4
+    REPLACED = 5
 
 
 class Cut(NamedTuple):
@@ -193,22 +195,26 @@ class Cuts:
         write, loop, frame = first.fact, first.loop, first.item.frame if first.item else None
         if not isinstance(write, Write) or not loop:
             return None
-        exits = stops_early(loop, write)
-        if exits and is_reversed(loop):
-            if self.names([(guard, frame) for guard in exits], "compaction"):
+        if exits := stops_early(loop, write):  # walking forward, that only leaves out the end
+            if not is_reversed(loop) or self.names([(guard, frame) for guard in exits], "compaction"):
                 return None
             return Cut(Loss.WINDOW, min((guard.test for guard in exits), key=lambda test: test.order), flow)
-        guards = [guards_in_loop(each.fact, loop) for each in walks if isinstance(each.fact, Write)]
-        common = [guard for guard in guards[0] if all(guard in others for others in guards)]
-        common = [guard for guard in common if not self.admits_turns(first, guard, frame)]
-        test = deciding_test(self.graph, first) or write
-        if self.positions.timing((guard, frame) for guard in common) is Timing.MOVING:
-            return Cut(Loss.WINDOW if is_reversed(loop) else Loss.MIDDLE, test, flow)
-        selective = [guard for guard in common if self._can_drop(first, guard, frame)]
-        is_occasional = self.positions.timing(conditions_along(flow.onward())) is Timing.MOVING
-        if selective and (self.replaces_store(flow) or is_occasional or self._tests_changing_flag(selective)):
-            return Cut(Loss.MIDDLE, test, flow)
+        guards = [guard for guard in _dropping_guards(first, write) if not self.admits_turns(first, guard, frame)]
+        moving = [guard for guard in guards if self.positions.timing([(guard, frame)]) is Timing.MOVING]
+        if moving:
+            return Cut(Loss.WINDOW if is_reversed(loop) else Loss.MIDDLE, moving[-1].test, flow)
+        selective = [guard for guard in guards if self._can_drop(first, guard, frame)]
+        if selective and (
+            self.replaces_store(flow) or self.is_occasional(flow) or self._tests_changing_flag(selective)
+        ):
+            return Cut(Loss.MIDDLE, selective[-1].test, flow)
         return None
+
+    def is_occasional(self, flow: Turn) -> bool:
+        """Whether a list is made only once the history has grown, by a test in its function or that one's caller."""
+        frames = (flow.frame, flow.frame.outer) if flow.frame else (None,)
+        nearby = takewhile(lambda each: each.frame in frames and not isinstance(each.value, Slot), flow.onward())
+        return self.positions.timing(conditions_along(nearby)) is Timing.MOVING
 
     def replaces_store(self, flow: Turn) -> bool:
         """Whether the list is made from the stored history and then takes its place, while the conversation lives."""
@@ -217,10 +223,16 @@ class Cuts:
             for each in flow.onward()
             if isinstance(each.via, Write) and each.via.action in (Action.ASSIGN, Action.SPLICE)
         ]
+        if flow.value in self._on_the_wire:  # it is done for every request anyway
+            return False
         stores = any(isinstance(each.value, Slot) for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY))
         if writes:
             return (stores or writes[0].action is Action.SPLICE) and self.cadence.is_late(writes[0])
         return flow.tag.phase is Phase.KEPT and not any(isinstance(each.value, Slot) for each in flow.onward())
+
+    @cached_property
+    def _on_the_wire(self) -> set[Value | Slot]:
+        return {flow.value for flow in self.history.of(Role.HISTORY) if flow.tag.phase is Phase.WIRE and flow.frame}
 
     def admits_turns(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
         """Whether a guard holds for every user and assistant turn, and so is only about other messages."""
@@ -233,7 +245,10 @@ class Cuts:
         """False for a test that only leaves out messages with no content."""
         assert walk.element
         tested = [each for each in self.positions.inputs(guard.test, frame)]
-        if walk.element not in computed_from([guard.test]):
+        is_about_type = any(isinstance(each, Operation) and each.operator == "isinstance" for each in tested)
+        if walk.element not in computed_from([guard.test]) or (
+            is_about_type and not self.names([(guard, frame)], "tool")
+        ):
             return False
         is_presence = all(not isinstance(each, Const) or not each.value for each in tested)
         keys = {each.key for each in tested if isinstance(each, Field)} - {"strip", "get"}
@@ -326,11 +341,11 @@ class Cuts:
         assert fact
         heads = [head for piece in assembly.turns[:-1] if (head := self.head_of(piece))]
         if isinstance(tail.fact, Slice) and any(same_bound(head.upper, tail.fact.lower) for head in heads):
-            return (
-                Cut(Loss.ORDER, assembly.between[0].fact, flow)
-                if assembly.between and not self._at_start(heads)
-                else None
-            )
+            inserted = [*assembly.between, *(each for each in assembly.turns[1:-1] if not self.head_of(each))]
+            return Cut(Loss.ORDER, inserted[0].fact, flow) if inserted and not self._at_start(heads) else None
+        next_one = tail.fact.lower if isinstance(tail.fact, Slice) else None
+        if isinstance(next_one, Operation) and any(same_bound(head.upper, next_one.parts[0]) for head in heads):
+            return Cut(Loss.REPLACED if assembly.between else Loss.MIDDLE, fact, flow)
         added = [piece for piece in assembly.before + assembly.between if not self._is_kept_message(piece)]
         if any(map(self.is_compaction, added)):
             return None
@@ -408,7 +423,7 @@ class Cuts:
                 return Loss.WINDOW if write.constant_key == 0 else Loss.MIDDLE
             case Action.REMOVE if not write.place.handler:
                 return Loss.MIDDLE
-            case Action.SPLICE if isinstance(key, Slice) and key.upper and not same_bound(key.lower, key.upper):
+            case Action.SPLICE if isinstance(key, Slice) and key.upper and not _is_empty_range(key):
                 if write.value and not (isinstance(write.value, Const) or not write.value.operands()):
                     piece = Piece(Shape.LIST, Source(write.value, (), frame), write)
                     return None if self.is_compaction(piece) or self.history.has_past(piece.source) else Loss.SUMMARY
@@ -468,3 +483,26 @@ def same_bound(first: Value | None, second: Value | None) -> bool:
 def _in_loop_of(piece: Piece, turns: list[Piece]) -> bool:
     """Whether a piece is added by the same loop that walks the history, as a converter's extra messages are."""
     return any(each.loop and each.loop in piece.fact.place.loops for each in turns)
+
+
+def _dropping_guards(walk: Piece, write: Write) -> list[Guard]:
+    """The tests that a message must pass to get into the list in any form, merged into another included."""
+    body, loop = write.place.function.lowered, walk.loop
+    assert body
+    additions = [each for each in body.writes if loop in each.place.loops and each.value and _same_list(each, write)]
+    guards = [guards_in_loop(each, loop) for each in additions] or [guards_in_loop(write, loop)]
+    common = [guard for guard in guards[0] if all(guard in others for others in guards)]
+    skips = [jump for jump in body.jumps if jump.kind == "continue" and jump.place.loops[-1:] == (loop,)]
+    bare = [jump for jump in skips if not any(set(each) <= set(jump.place.guards(loop)) for each in guards)]
+    passed = [guard._replace(truth=not guard.truth) for jump in bare for guard in list(jump.place.guards(loop))[:1]]
+    is_merging = len(bare) < len(skips)
+    return [guard for guard in common if not (guard.early and is_merging)] or passed
+
+
+def _same_list(first: Write, second: Write) -> bool:
+    one, other = root_of(first.target), root_of(second.target)
+    return one is other or (one.name is not None and one.name == other.name)
+
+
+def _is_empty_range(bounds: Slice) -> bool:
+    return same_bound(bounds.lower, bounds.upper) or (isinstance(bounds.upper, Const) and bounds.upper.value == 0)

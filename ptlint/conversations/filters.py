@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ptlint.conversations import samples
 from ptlint.conversations.lists import Piece, computed_from
-from ptlint.conversations.samples import Kind
+from ptlint.conversations.samples import SIGNED, Kind
 from ptlint.conversations.shapes import label_of
 from ptlint.facts.records import Call, Choice, Const, Guard, Items, Loop, Operation, Value, Write
 from ptlint.flow.calls import Frame
@@ -67,15 +67,16 @@ def kinds_kept(graph: Graph, *walks: Piece) -> frozenset[Kind]:
 
 
 def _kinds_made(graph: Graph, walk: Piece) -> frozenset[Kind] | None:
-    """For a walk that adds only blocks of its own making, and no thinking, their kinds."""
+    """For a walk that adds only blocks of its own making, their kinds."""
     flows = graph.trace(*walk.item[:3]) if walk.item else []
     if any(flow.path for flow in flows):
         return None
     made = [(flow.value, flow.frame) for flow in flows if not flow.sources and isinstance(flow.value, Value)]
     labels = {label_of(graph, value, "type", frame) for value, frame in made if not _is_nothing(value)}
-    if not labels or labels & {None, *THINKING_TYPES}:
+    if not labels or None in labels:
         return None
-    return frozenset(kind for kind in Kind if kind.value.removeprefix("blank ") in labels)
+    thinking = SIGNED if labels & THINKING_TYPES else frozenset()
+    return thinking.union(kind for kind in Kind if kind.value.removeprefix("blank ") in labels)
 
 
 def kinds_where(keeps: Callable[[Kind, bool], bool]) -> frozenset[Kind]:

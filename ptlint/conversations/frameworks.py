@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ptlint.conversations.requests import Client, Request, RequestFinder
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Field, Value
+from ptlint.facts.records import Call, Field, Index, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Graph
@@ -71,7 +71,7 @@ class FrameworkRequests:
         return Request(call, Client.LANGCHAIN, [Source(each.keywords) for each in (call, *models)], parts)
 
     def _is_claude_agent(self, call: Call) -> bool:
-        function = call.function.operands()[0] if not call.spelled else call.function
+        function = call.function.base if isinstance(call.function, Index) else call.function
         names = self.graph.targets.externals(function)
         return any(
             re.fullmatch(r"pydantic_ai(\.agent)?\.Agent", name) for name in names

@@ -129,9 +129,11 @@ class History:
         """Whether this list is where the conversation is kept, as opposed to a stage on the way to the request."""
         if isinstance(flow.value, Slot):
             return not self.graph.slots.is_constant(flow.value)
-        if is_open(self.graph, flow.value, flow.frame) or (isinstance(flow.value, Choice) and flow.value.loop and len(flow.value.options) > 1):
+        if is_open(self.graph, flow.value, flow.frame) or (
+            isinstance(flow.value, Choice) and flow.value.loop and len(flow.value.options) > 1
+        ):
             return True
-        return any(
+        return not flow.frame and any(
             isinstance(piece.fact, Write) and self._is_late_addition(piece.fact, flow) for piece in self.pieces(flow)
         )
 
@@ -151,13 +153,18 @@ class History:
             for source in flow.sources:
                 if source.tag.role is Role.HISTORY:
                     consumers.setdefault(source, []).append(flow)
-        pending = [flow for flow in flows if self.is_unknown(flow) or (not flow.path and self.is_store(flow))]
+        pending = [flow for flow in flows if self._is_source_of_past(flow)]
         found = set(pending)
         for flow in pending:
             fresh = [each for each in consumers.get(flow, []) if each not in found]
             found.update(fresh)
             pending += fresh
         return found
+
+    def _is_source_of_past(self, flow: Turn) -> bool:
+        if flow.tag.phase is Phase.NEW:
+            return False
+        return self.is_unknown(flow) or (not flow.path and self.is_store(flow))
 
     def is_unknown(self, flow: Flow[Any]) -> bool:
         """Whether the value comes from a caller, a library or a file that is not in the project."""
@@ -211,4 +218,3 @@ class History:
                 for mutation in self.graph.mutations.of(flow.value, (ELEMENT, ANY, ANY, ANY, ANY)):
                     found.setdefault(mutation.write, []).append((flow, mutation))
         return found
-

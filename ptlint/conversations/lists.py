@@ -138,7 +138,11 @@ def whole_list_sources(graph: Graph, value: Value | Slot, path: Path, frame: Fra
     yield from graph.sources.direct(value, (), frame)
     if isinstance(value, Slice):
         yield Source(value.base, (), frame)
-    elif isinstance(value, Call) and value.spelled in HISTORY_WINDOWS | HISTORY_FILTERS and not graph.calls.callees(value):
+    elif (
+        isinstance(value, Call)
+        and value.spelled in HISTORY_WINDOWS | HISTORY_FILTERS
+        and not graph.calls.callees(value)
+    ):
         yield Source(value.arguments[0], (), frame) if value.arguments else Source(value.keywords, ("messages",), frame)
 
 
@@ -156,7 +160,7 @@ def grows(graph: Graph, write: Write) -> bool:
     """Whether a write adds to a list that is already in use, as opposed to filling a new one."""
     born = write.target
     aliases = [born]
-    while (isinstance(born, Choice) and born.options) or (isinstance(born, Field) and not born.attribute):
+    while (isinstance(born, Choice) and born.options) or _is_part_of_local(born):
         aliases.append(born := born.operands()[0])
     if not isinstance(born, Items | Mapping | Copy | Operation | Call | Slice):
         return (
@@ -183,3 +187,7 @@ def _hands_on(use: Fact, writers: set[Call]) -> bool:
         case Operation(operator="+") | Spread() | Slice() | Items() | Copy(kind=Copying.SHALLOW | Copying.DEEP):
             return any(_hands_on(onward, writers) for onward in use.uses)
     return False
+
+
+def _is_part_of_local(value: Value) -> bool:
+    return (isinstance(value, Field) and not value.attribute) or (isinstance(value, Index) and value.unpacks)

@@ -116,6 +116,8 @@ class Removals:
         for content in self.thinking.blocks.contents:
             for walk in content.walks if content.flow.tag.signed and Kind.TEXT in content.kept else ():
                 assert walk.element and walk.item and isinstance(walk.fact, Write)
+                if "fallback" in walk.fact.place.function.text:  # the API asks for the blocks before it to be left out
+                    continue
                 for guard in guards_in_loop(walk.fact, walk.loop):
                     kinds = (Kind.THINKING, Kind.TEXT)
                     thinking, text = (

@@ -37,6 +37,9 @@ from ptlint.knowledge.effects import LOGGING_CALL
 
 _TOOL_CALL_TEST = r"[\"']tool_use[\"']|ToolUseBlock|[\"']toolUse[\"']"
 _DELTA = r"content_block_delta|text_delta|input_json_delta|thinking_delta|ContentBlockDelta|contentBlockDelta"
+_SIGNATURE = re.compile(
+    r"signature_delta|SignatureDelta|\.signature\b|(get\(|\[|attr\([\w.]+, *)\Wsignature\W[,)\]](?! *=[^=])|\Wsignature\W in "
+)
 _WHOLE_REPLY = re.compile(r"get_final_message|current_message_snapshot|accumulate_event|\.message\.content")
 
 
@@ -74,7 +77,7 @@ class Replies:
         """The requests whose reply a value is, or is a part of."""
         ends = [flow for flow in self.graph.trace(value) if not flow.sources or flow.value in self._by_call]
         found = [self._by_call[flow.value] for flow in ends if flow.value in self._by_call]
-        lost_in = {flow.value.place.function for flow in ends if isinstance(flow.value, Call)}
+        lost_in = {flow.value.place.function for flow in ends if isinstance(flow.value, Call)} | {value.place.function}
         return list(dict.fromkeys(found)) or [each for each in self.requests if each.call.place.function in lost_in]
 
     @remembered()
@@ -152,9 +155,7 @@ class Replies:
             function,
             min(tests, key=lambda test: test.order, default=delta),
             frozenset(filter(None, found)),
-            reads_signature=bool(
-                re.search(r"signature_delta|SignatureDelta|delta\W+(get\W+)?signature|\W+signature\W+ in ", text)
-            ),
+            reads_signature=bool(_SIGNATURE.search(text)),
             reads_redacted="redacted" in text.lower() or self._copies_opened_block(function),
             takes_whole_reply=self._takes_whole_reply(function),
         )
@@ -200,7 +201,7 @@ def _tests_in(function: Function, graph: Graph) -> Iterator[Value]:
 
 
 def _content_field(value: Value | None) -> Field | None:
-    while isinstance(value, Copy | Operation) and value.operands():
+    while isinstance(value, Copy | Operation | Choice) and value.operands():
         value = value.operands()[0]
     return value if isinstance(value, Field) and value.key == "content" else None
 
@@ -229,7 +230,7 @@ def _outputs(loop: Loop, writes: list[Write]) -> Iterator[Fact]:
 
 
 def _is_kept_whole(value: Value, depth: int = 0) -> bool:
-    for use in value.uses:
+    for use in (use for use in value.uses if not _is_known_text(value, use)):
         match use:
             case Choice() | Copy() | Operation(operator="or" | "default" | "+") | Slice() if depth < 4:
                 if _is_kept_whole(use, depth + 1) or (isinstance(use, Choice) and not use.uses and not use.name):
@@ -249,3 +250,10 @@ def _is_kept_whole(value: Value, depth: int = 0) -> bool:
 def _is_put_in_record(use: Fact) -> bool:
     """Whether the reply itself is passed on, as `raw=response` or as the history's next message."""
     return isinstance(use, Write) and use.action is Action.APPEND and not isinstance(use.value, Const)
+
+
+def _is_known_text(value: Value, use: Fact) -> bool:
+    tests = [guard.test for guard in use.place.guards() if guard.truth and isinstance(guard.test, Operation)]
+    return any(
+        test.operator == "isinstance" and test.parts[0] is value and test.parts[-1].name == "str" for test in tests
+    )

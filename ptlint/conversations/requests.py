@@ -55,6 +55,7 @@ class Request:
         return bool(self.sets(graph, "compaction"))
 
 
+_NEARBY_STEPS = 60
 _SDK_SPELLING = rf"\.messages\s*(?:\.\s*(?:with_\w+|batches)\s*)*\.\s*(?:{'|'.join(senders.SDK_METHODS)})\b"
 # What a file must hold, and the lines of it that may then be requests.
 _SIGNS = (
@@ -139,11 +140,8 @@ class RequestFinder:
                 yield request
 
     def _may_have(self, request: Request, name: str) -> bool:
-        return any(
-            self.graph.origins(part.value, part.path) or not self.graph.is_fully_known(part.value, part.path)
-            for part in request.part(name)
-            if isinstance(part.value, Value)
-        )
+        flows = [flow for part in request.part(name) for flow in self.graph.trace(*part[:3], _NEARBY_STEPS)]
+        return any(not flow.path or not (flow.sources or isinstance(flow.value, Const | Mapping)) for flow in flows)
 
     def _http(self, call: Call) -> Request | None:
         keywords = call.keywords.entries
@@ -158,21 +156,22 @@ class RequestFinder:
         return request if self._may_have(request, "messages") else None
 
     def _goes_to_claude(self, call: Call, body: Value) -> bool:
-        others = [each for each in (*call.arguments, *call.keywords.entries.values()) if each is not body]
-        words = [word for each in others for word in self.graph.strings(each)]
+        keywords = call.keywords.entries
+        addressing = [*call.arguments, *(keywords[name] for name in ("url", "headers", "path") if name in keywords)]
+        words = [word for each in addressing if each is not body for word in self.graph.strings(each)]
         endpoint = any("/messages" in word and "batches" not in word for word in words)
         if any(map(senders.OTHER_ENDPOINT.search, words)) and not endpoint:
             return False
+        if endpoint and any("v1/messages" in word for word in words):
+            return True
         function = call.place.function
         around = (function.owner.statements if function.owner else function).text
-        marked = any(map(senders.CLAUDE_ENDPOINT.search, words)) or senders.CLAUDE_ENDPOINT.search(around)
-        if any("v1/messages" in word for word in words) and endpoint:
-            return True
-        shaped = all(self._has_key(body, key) for key in ("messages", "max_tokens"))
-        return bool(marked or (endpoint and shaped)) and self._has_key(body, "messages")
+        if any(map(senders.CLAUDE_ENDPOINT.search, words)) or senders.CLAUDE_ENDPOINT.search(around):
+            return self._has_key(body, "messages")
+        return endpoint and self._has_key(body, "messages") and self._has_key(body, "max_tokens")
 
     def _has_key(self, body: Value, key: str) -> bool:
-        return any(not flow.path for flow in self.graph.trace(body, (key,)))
+        return any(not flow.path for flow in self.graph.trace(body, (key,), None, _NEARBY_STEPS))
 
     def _bodies_sent_elsewhere(self, source: SourceFile) -> Iterator[Request]:
         """In a file that names Claude's endpoint and sends nothing, each dict with the shape of a request."""

@@ -5,14 +5,16 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from ptlint.conversations import samples
 from ptlint.conversations.cadence import is_side_task
 from ptlint.conversations.cuts import Assembly, Cuts
+from ptlint.conversations.filters import assuming
 from ptlint.conversations.history import Turn
 from ptlint.conversations.lists import Piece, Shape, computed_from, pieces_of
-from ptlint.conversations.positions import Condition, Timing, conditions_along, conditions_of, is_reversed, stops_early
+from ptlint.conversations.positions import Condition, Timing, conditions_of, is_reversed, stops_early
 from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.samples import Kind
-from ptlint.conversations.shapes import entries_of, is_built
+from ptlint.conversations.shapes import entries_of, is_built, spreads_of
 from ptlint.facts.records import (
     Action,
     Call,
@@ -42,8 +44,9 @@ from ptlint.flow.sources import Source
 
 # The keys of a message or block that the model reads.
 READ_KEYS = frozenset(
-    {"content", "text", "input", "source", "data", "parts", "output", "result", "arguments", "blocks"}
+    {"content", "text", "input", "source", "data", "parts", "output", "result", "arguments", "blocks", "toolResult"}
 )
+_DEEPEST_HELPER = 3
 _SAME_TEXT = frozenset({"strip", "lstrip", "rstrip"})
 _PAYLOAD = frozenset({Kind.TEXT, Kind.IMAGE, Kind.TOOL_RESULT, Kind.TOOL_USE})
 
@@ -61,6 +64,13 @@ class Rewrite(NamedTuple):
     flow: Turn
     value: Source | None = None  # what is put there
     is_stored: bool = False
+
+
+class Alteration(NamedTuple):
+    change: Value
+    frame: Frame | None
+    copy: Value  # the message or block that it goes into
+    conditions: list[Condition]
 
 
 class Reach(NamedTuple):
@@ -249,22 +259,17 @@ class Rewrites:
         return is_library and call.spelled not in _SAME_TEXT
 
     def _drops_payload(self, blocks: Items, frame: Frame | None) -> bool:
+        """Whether a loop over a turn's blocks can leave out something other than thinking or blank text."""
         walks = [piece for piece in pieces_of(self.graph, blocks, frame) if piece.shape is Shape.WALK]
         if not walks:
             return False
-        guards = [(guard, frame) for walk in walks for guard in walk.fact.place.guards(walk.loop)]
-        is_by_text = len(walks) == 1 and any(
-            isinstance(each, Call)
-            and each.spelled in ("startswith", "endswith")
-            or (
-                isinstance(each, Operation)
-                and each.operator in ("in", "not in")
-                and not isinstance(each.parts[0], Const | Field | Call)
-            )
-            for guard, _ in guards
-            for each in computed_from([guard.test])[:12]
+        if len(walks) > 1 or not (element := walks[0].element):
+            return not frozenset().union(*map(self.history.kept_by, walks)) >= _PAYLOAD
+        guards = list(walks[0].fact.place.guards(walks[0].loop))
+        evaluators = [assuming(self.graph, element, samples.block(kind, True)) for kind in _PAYLOAD]
+        return not all(evaluator.ensures(guards, frame) for evaluator in evaluators) and not self.cuts.names(
+            [(each, frame) for each in guards], "thinking"
         )
-        return is_by_text or not _PAYLOAD <= frozenset().union(*(self.history.kept_by(walk) for walk in walks))
 
     def _parts(self, value: Value, frame: Frame | None) -> list[tuple[Value, Frame | None]]:
         sources = list(self.graph.sources.direct(value, (), frame))
@@ -301,48 +306,36 @@ class Rewrites:
 
     def _changed_copy(self, flow: Turn, walk: Piece) -> Iterator[Rewrite]:
         assert walk.item and isinstance(walk.item.value, Value)
-        is_partial = self.cuts.head_of(walk) is not None and flow.tag.phase is not Phase.NEW
-        is_occasional = (
-            self.positions.timing(conditions_along(flow.onward())) is Timing.MOVING and flow.tag.phase is not Phase.NEW
-        )
         is_stored = self.cuts.replaces_store(flow)
-        for change, conditions in self._alterations(walk.item.value, walk.item.frame, walk.fact):
+        is_for_old_turns = is_stored or self.cuts.head_of(walk) is not None or self.cuts.is_occasional(flow)
+        for change, frame, copy, conditions in self._alterations(walk.item.value, walk.item.frame, walk.fact):
             timing = self.positions.timing(each for each in conditions if not self.cuts.admits_turns(walk, *each))
             if timing is Timing.NEWEST:
-                yield Rewrite(Which.NEWEST, change, flow)
-            elif timing is Timing.MOVING or ((is_partial or is_stored or is_occasional) and self._overrides(change)):
-                yield Rewrite(Which.EARLIER, change, flow, None, is_stored)
+                yield Rewrite(Which.NEWEST, copy, flow)
+            elif timing is Timing.MOVING or (is_for_old_turns and not isinstance(change, Call | Param)):
+                yield Rewrite(Which.EARLIER, copy, flow, None, is_stored)
             elif isinstance(change, Call | Text):
-                yield Rewrite(Which.EVERY, change, flow, Source(change, (), conditions[0][1] if conditions else None))
+                yield Rewrite(Which.EVERY, copy, flow, Source(change, (), frame))
 
-    def _overrides(self, change: Value) -> bool:
-        return not isinstance(change, Param)
-
-    def _alterations(self, value: Value, frame: Frame | None, write: Fact) -> Iterator[tuple[Value, list[Condition]]]:
+    def _alterations(self, value: Value, frame: Frame | None, write: Fact) -> Iterator[Alteration]:
         """Each altering expression in a new message, with the conditions under which it is used."""
-        pending = [
-            (
-                value,
-                frame,
-                [(guard, frame) for guard in write.place.guards(write.place.loops[0] if write.place.loops else None)],
-            )
-        ]
+        loop = next(iter(write.place.loops), None)
+        pending = [Alteration(value, frame, value, [(guard, frame) for guard in write.place.guards(loop)])]
         seen = set()
-        for each, at, conditions in pending:
-            if (each, at) in seen or len(seen) > 200 or isinstance(each, Each | Index):
+        for each, at, copy, conditions in pending:
+            depth = (at.depth if at else 0) - (frame.depth if frame else 0)
+            if (each, at) in seen or len(seen) > 200 or isinstance(each, Each | Index) or depth > _DEEPEST_HELPER:
                 continue
             seen.add((each, at))
-            own = [(guard, at) for guard in each.place.guards() if at is not frame or each.place.loops]
-            parts = [] if isinstance(each, Field) else self._parts(each, at)
+            conditions = [(guard, at) for guard in each.place.guards(loop if at is frame else None)] + conditions
+            copy = each if is_built(self.graph, each) and depth < _DEEPEST_HELPER and spreads_of(each) else copy
             if self.alteration(each, at) is each:
-                yield each, own + conditions
-                if not isinstance(each, Items):
-                    continue
+                yield Alteration(each, at, copy, conditions)
             guards = {option.value: option.guards for option in each.options} if isinstance(each, Choice) else {}
-            pending += [
-                (part, inner, [*((guard, inner) for guard in guards.get(part, ())), *own, *conditions])
-                for part, inner in parts
-            ]
+            for part, inner in [] if isinstance(each, Field | Text | Slice) else self._parts(each, at):
+                pending.append(
+                    Alteration(part, inner, copy, [(guard, inner) for guard in guards.get(part, ())] + conditions)
+                )
 
     def _saved_copy(self, flow: Turn, piece: Piece, sent: set[Value | Slot]) -> Iterator[Rewrite]:
         """A message that was sent from a working list, and is changed on its way into the store."""
@@ -357,8 +350,8 @@ class Rewrites:
             for each in lists
             if isinstance(each.value, Value)
         ):
-            for change, _ in self._alterations(value, frame, piece.fact):
-                yield Rewrite(Which.EARLIER, change, flow, None, True)
+            for alteration in self._alterations(value, frame, piece.fact):
+                yield Rewrite(Which.EARLIER, alteration.copy, flow, None, True)
 
     def _transient(self) -> Iterator[Rewrite]:
         kept = {flow.value for flow in self.history.flows if flow.tag.phase is not Phase.WIRE}

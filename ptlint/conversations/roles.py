@@ -59,7 +59,9 @@ Steps = Iterator[tuple[Source, Tag]]
 
 
 @remembered_in_graph
-def steps_back(graph: Graph, value: Value | Slot, path: Path, frame: Frame | None, tag: Tag) -> list[tuple[Source, Tag]]:
+def steps_back(
+    graph: Graph, value: Value | Slot, path: Path, frame: Frame | None, tag: Tag
+) -> list[tuple[Source, Tag]]:
     if is_text(graph, value):
         return []
     if path:
@@ -91,7 +93,10 @@ def _from_list(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag)
         for mutation in graph.mutations.of(value, ()):
             write = mutation.write
             if write.action is Action.STORE and write.value and not isinstance(write.constant_key, str):
-                yield Source(write.value, (), graph.mutations.frame(mutation, frame), write), tag._replace(role=item_role)
+                yield (
+                    Source(write.value, (), graph.mutations.frame(mutation, frame), write),
+                    tag._replace(role=item_role),
+                )
 
 
 def _from_item(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag) -> Steps:
@@ -112,12 +117,14 @@ def _from_item(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag)
 def _phase(graph: Graph, value: Value | Slot, frame: Frame | None, phase: Phase, source: Source) -> Phase:
     write = source.via
     if isinstance(write, Write):
-        if write.action in _ADDITIONS and (isinstance(value, Slot) or is_open(graph, value, frame) or grows(graph, write)):
+        if write.action in _ADDITIONS and (
+            isinstance(value, Slot) or is_open(graph, value, frame) or grows(graph, write)
+        ):
             return Phase.NEW
         if write.action is Action.SPLICE and not isinstance(value, Copy):
             return Phase.KEPT
     if isinstance(source.value, Slot) and not graph.slots.is_constant(source.value):
-        return Phase.KEPT
+        return Phase.NEW if phase is Phase.NEW else Phase.KEPT
     comes_round = isinstance(value, Choice) and value.loop and source.value is not value.options[0].value
     return Phase.KEPT if comes_round and phase is Phase.WIRE else phase
 
@@ -136,7 +143,10 @@ def role_pieces(graph: Graph, value: Value | Slot, frame: Frame | None, role: Ro
         loops = {piece.loop for piece in walks if piece.item and _may_be_reply(graph, piece.item)}
     else:  # a loop that keeps no kind of block walks something else, such as stream events
         loops = {piece.loop for piece in pieces if piece.item and kinds_kept(graph, piece)}
-    return [piece if not piece.item or piece.loop in loops else Piece(Shape.ITEM, piece.item, piece.fact) for piece in pieces]
+    return [
+        piece if not piece.item or piece.loop in loops else Piece(Shape.ITEM, piece.item, piece.fact)
+        for piece in pieces
+    ]
 
 
 def _may_be_reply(graph: Graph, item: Source) -> bool:

@@ -30,8 +30,8 @@ from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
-_MOST_LOCAL_STEPS = 3000
-_MOST_SENDS = 600
+_MOST_LOCAL_STEPS = 800
+_MOST_SENDS = 150
 _MOST_CONVERSATIONS = 24  # for one request; the rest are analysed as one
 
 

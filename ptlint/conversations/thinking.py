@@ -15,6 +15,7 @@ from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Fact, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.memo import remembered
+from ptlint.flow.slots import Slot
 from ptlint.flow.sources import SERIALISED
 from ptlint.knowledge.senders import OTHER_VENDOR_CALL
 
@@ -101,16 +102,13 @@ class Thinking:
     @cached_property
     def type_filters(self) -> list[Content]:
         """Loops on the way to the request that keep text and tool calls, and no thinking, by listing what they know."""
-        return [
-            each
-            for each in self.blocks.contents
-            if each.flow.tag.signed
-            and each.walks
-            and Kind.TOOL_USE in each.kept
-            and not (SIGNED | {Kind.OTHER}) & each.kept
-            and not self._reads_other_vendor(each)
-            and not (self.raw and isinstance(each.fact, Write))
-        ]
+        contents = [each for each in self.blocks.contents if each.flow.tag.signed and each.walks]
+        lossy = [each for each in contents if Kind.TOOL_USE in each.kept and not (SIGNED | {Kind.OTHER}) & each.kept]
+        lossy = [each for each in lossy if not self._reads_other_vendor(each)]
+        picking = [each for each in lossy if not isinstance(each.fact, Write)]
+        # A turn put together from the project's own lists loses thinking only if the reply was taken apart before.
+        is_taken_apart = not self.raw and bool(picking or self.parsers or self.stream_readers or not self.unknown)
+        return lossy if is_taken_apart else picking
 
     def _reads_other_vendor(self, content: Content) -> bool:
         ends = [flow for walk in content.walks for flow in self.graph.trace(*walk.source[:3]) if not flow.sources]
@@ -224,6 +222,22 @@ class Thinking:
             if self._lasts(each) and isinstance(each.flow.value, Value)
         }
         return bool(lasting) and any(self._reached_from(fact.place.function, 3) & lasting for fact in facts)
+
+    def never_passes(self, history: Turn) -> bool:
+        """Whether what is sent of this list's turns is seen to be something other than the replies' blocks."""
+        if not self.raw or self.blocks.rebuilt:
+            return False
+        through = [flow for flow in self._signed_by_value.get(history.value, []) if flow.tag.role is Role.CONTENT]
+        evidence = {*self.raw, *self.unknown}
+        return bool(through) and not any(each in evidence for flow in through for each in flow.upstream())
+
+    @cached_property
+    def _signed_by_value(self) -> dict[Value | Slot, list[Turn]]:
+        found: dict[Value | Slot, list[Turn]] = {}
+        for flow in self.history.flows:
+            if flow.tag.signed:
+                found.setdefault(flow.value, []).append(flow)
+        return found
 
     def removes_thinking(self, function: Function) -> bool:
         reached = self._reached_from(function, 2)

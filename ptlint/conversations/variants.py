@@ -1,17 +1,18 @@
 """The different values of `system` or `tools` that one history is sent with from different places."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from itertools import permutations
 from typing import NamedTuple
 
 from ptlint.conversations.cadence import Cadence, exclusive, is_side_task
 from ptlint.conversations.requests import Client, Request
-from ptlint.conversations.sends import Send
+from ptlint.conversations.sends import Seeking, Send
 from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import Call, Const, Field, Global, Imported, Items, Mapping, Operation, Param, Text, Value
 from ptlint.flow.calls import Frame, Path, Site
 from ptlint.flow.graph import Flow
+from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
@@ -48,7 +49,8 @@ class Variants:
         for usual, odd in permutations(ranked, 2):
             if ranked.index(usual) < ranked.index(odd) and usual.call not in found and self._conflict(usual, odd):
                 found.setdefault(odd.call, (odd, usual))
-        return list(found.values())
+        counts = [pair for pair in found.values() if pair[0].request.method == "count_tokens"]
+        return [pair for pair in found.values() if pair not in counts[1:]]
 
     def _rank(self, variant: Variant, variants: list[Variant]) -> tuple[bool, bool, int, int]:
         alike = sum(bool(other.marks & variant.marks) for other in variants)
@@ -67,6 +69,9 @@ class Variants:
             or None in usual.marks | odd.marks
         ):
             return False
+        mine, theirs = self._owners(self._sends[usual.call]), self._owners(self._sends[odd.call])
+        if mine and theirs and not mine & theirs:
+            return False
         first, second = usual.call.place.function, odd.call.place.function
         if first is second:
             return (
@@ -78,6 +83,11 @@ class Variants:
         are_providers = first.owner is not second.owner and first.name == second.name
         at_home = any(self._sends[each.call].slots or self._sends[each.call].homes for each in (usual, odd))
         return bool(related or first.module is second.module or at_home) and not are_providers
+
+    @remembered(frozenset())
+    def _owners(self, send: Send) -> frozenset[Hashable]:
+        outer = self.cadence.sends.outer(send, Seeking.HISTORY)
+        return frozenset(send.homes).union(*(self._owners(each) for _, each in outer if each.call in self._sends))
 
     def may_be_nothing(self, value: Value, frame: Frame | None) -> bool:
         return any(

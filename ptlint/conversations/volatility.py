@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ptlint.conversations.cadence import Cadence, conditions, known_empty
@@ -43,6 +44,8 @@ from ptlint.knowledge.api import refuses_system_messages
 from ptlint.knowledge.effects import CACHING_DECORATORS, DIFFERS_BETWEEN_RUNS, Changing, volatility_of
 
 _MOST_STEPS = 5000
+_NEAR_CALLS = 4
+_LONGEST_CHOICE = 14  # steps from a test to what it reads; further away, a link is seldom real
 _MODEL_NAME = re.compile(r"(^|_)(model|provider|client)(_?(id|name|info|meta))?$", re.IGNORECASE)
 _SETTINGS_FILE = re.compile(r"\.(toml|ya?ml|ini|cfg|env)$|config|settings", re.IGNORECASE)
 _CAN_CHOOSE = frozenset(Changing) - {
@@ -99,6 +102,8 @@ class Volatility:
 
         def step(flow: Flow[Reading]) -> Iterator[tuple[Source, Reading]]:
             if self._reads_history(flow, changes, hoists) or (not of_client and self._is_fixed(flow)):
+                return
+            if flow.tag.chooses and _is_far_from_choice(flow):
                 return
             if isinstance(flow.value, Slot):
                 yield from self._slot(flow, flow.value, changes)
@@ -165,6 +170,8 @@ class Volatility:
         kind, origin = self._volatile(flow, value), value
         if isinstance(value, Choice) and (rebound := self._rebound(value)) and not flow.tag.once:
             kind, origin = Changing.STATE if flow.tag.whole else Changing.COUNTER, rebound
+        elif kind is Changing.ENVIRONMENT and not self._environment_can_change(flow):
+            return None
         elif kind is None or (flow.tag.chooses and kind not in _CAN_CHOOSE):
             return None
         elif kind is Changing.SET_ORDER or not (isinstance(value, Param) or self._is_late(flow)):
@@ -195,6 +202,18 @@ class Volatility:
             case Param() if not flow.frame and not flow.tag.once and self._varies_by_caller(flow, value):
                 return Changing.INPUT if _is_said(value, self) else Changing.COUNTER
         return None
+
+    def _environment_can_change(self, flow: Flow[Reading]) -> bool:
+        """Far from the prompt, the environment is configuration, unless the project itself changes it."""
+        if (
+            isinstance(flow.value, Call)
+            and flow.value.spelled in ("getcwd", "cwd")
+            and self.graph.project.holding("chdir")
+        ):
+            return True
+        return sum(isinstance(each.value, Call) for each in flow.onward()) <= _NEAR_CALLS and any(
+            isinstance(each.value, Text) for each in flow.onward()
+        )
 
     def _varies_by_caller(self, flow: Flow[Reading], parameter: Param) -> bool:
         """For an argument of a function that nothing here calls: whether it is the user's input or a per-turn switch."""
@@ -324,6 +343,9 @@ class Volatility:
                 len(inside) < len(flow.path) and isinstance(key, str) and flow.path[len(inside)] not in (key, "[]")
             )
             is_attribute = write.action is Action.ASSIGN and not inside and not flow.path
+            elsewhere |= (
+                write.action is Action.UPDATE and len(inside) < len(flow.path) and not isinstance(write.value, Mapping)
+            )
             if elsewhere or is_attribute or is_cache_marker(mutation) or self._is_harmless(write):
                 continue
             written = mutation.alias.sites[0].call if mutation.alias.sites else write
@@ -438,3 +460,8 @@ def _is_said(parameter: Param, volatility: Volatility) -> bool:
     added += [call for call in calls if any(site.function in adders for site in volatility.graph.calls.callees(call))]
     sends = volatility.history.route.sends
     return any(parameter in inputs for each in added if not sends.keys() & (inputs := set(computed_from([each]))))
+
+
+def _is_far_from_choice(flow: Flow[Reading]) -> bool:
+    beyond = next(islice(flow.onward(), _LONGEST_CHOICE, None), None)
+    return beyond is not None and beyond.tag.chooses

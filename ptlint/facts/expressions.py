@@ -75,7 +75,7 @@ class Expressions(Builder):
             case ast.UnaryOp():
                 return self.emit(Operation(OPERATORS.get(type(node.op), "?"), [self.value(node.operand)]), node)
             case ast.IfExp():
-                test = self.value(node.test)
+                test = self.test(node.test)
                 options = [self._option(node.body, Guard(test, True)), self._option(node.orelse, Guard(test, False))]
                 return self.emit(Choice(options), node)
             case ast.ListComp() | ast.GeneratorExp() | ast.SetComp() | ast.DictComp():
@@ -92,6 +92,11 @@ class Expressions(Builder):
                 action = Action.APPEND if isinstance(node, ast.Yield) else Action.EXTEND
                 self.write(node, action, self.generated, None, self.value(node.value) if node.value else None)
         return self.emit(Opaque(), node)
+
+    def test(self, node: ast.expr) -> Value:
+        """A condition. A bare variable gets a record of its own, so that the test has a place."""
+        value = self.value(node)
+        return self.emit(Operation("bool", [value]), node) if isinstance(node, ast.Name) else value
 
     def _new_generator(self) -> Items:
         generated = self.emit(Items([]), self.function.syntax)
@@ -180,7 +185,7 @@ class Expressions(Builder):
         for generator in node.generators:
             self.iterate(generator.target, self.value(generator.iter), node)
             for test in generator.ifs:
-                self.assume(Guard(self.value(test), True))
+                self.assume(Guard(self.test(test), True))
         if isinstance(node, ast.DictComp):
             self.write(node, Action.STORE, result, self.value(node.key), self.value(node.value))
         else:

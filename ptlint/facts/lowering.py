@@ -118,7 +118,7 @@ class Lowering(Expressions):
                 for target in node.targets:
                     self.assign(target, value, node)
             case ast.If():
-                return self._branches(self.value(node.test), node.body, node.orelse, node)
+                return self._branches(self.test(node.test), node.body, node.orelse, node)
             case ast.Return():
                 value = self.value(node.value) if node.value else self.const(None, node)
                 self.returned.append(Option(value, tuple(self.place.guards())))
@@ -271,7 +271,7 @@ class Lowering(Expressions):
         skipped = dict(self.variables)
         if isinstance(node, ast.While):
             self.enter(loop := Loop(node))
-            self.assume(Guard(self.value(node.test), True))
+            self.assume(Guard(self.test(node.test), True))
         else:
             assert source
             loop = self.iterate(node.target, source, node)

@@ -41,7 +41,7 @@ class Function:
         self.runs_at_import = isinstance(syntax, ast.Module | ast.ClassDef)
         self.lowered: Body | None = None
 
-    @property
+    @cached_property
     def lines(self) -> range:
         if isinstance(self.syntax, ast.Module):
             return range(1, len(self.module.source.lines) + 1)

@@ -32,6 +32,7 @@ ELEMENT = "[]"  # in a path: any item of a list, or any value of a dict
 Path = tuple[str | int, ...]
 
 _MOST_HANDOVERS = 60
+_TWIN_PARAMETERS = 4  # fewer are too often alike by chance
 
 
 class Site(NamedTuple):
@@ -146,7 +147,16 @@ class Calls:
             calls = [*self.constructions(function.owner), *(call for heir in heirs for call in self._super_calls(heir))]
         else:
             calls = [call for reference in self.references(function) for call in self.invocations(reference)]
-        return tuple(site for call in dict.fromkeys(calls) for site in self.callees(call) if site.function is function)
+        sites = [site for call in dict.fromkeys(calls) for site in self.callees(call) if site.function is function]
+        return tuple(sites or self._callers_of_twins(function))
+
+    def _callers_of_twins(self, method: Function) -> Iterator[Site]:
+        """A class may stand in for another by having the same methods, whatever the annotations say."""
+        if not method.owner or method.name.startswith("_") or len(method.signature.names) < _TWIN_PARAMETERS:
+            return
+        for twin in self.names.namesakes(method.name):
+            if twin is not method and twin.signature.names == method.signature.names and twin.owner is not method.owner:
+                yield from (site._replace(function=method) for site in self.callers(twin))
 
     def _super_calls(self, cls: Class) -> list[Call]:
         constructor = cls.methods.get("__init__")
@@ -157,7 +167,7 @@ class Calls:
     @remembered()
     def references(self, definition: Function | Class) -> tuple[Value, ...]:
         """Every value that is spelled like a function or class, or like an alias that it is imported under."""
-        name, sources = definition.name, self.project.holding(definition.name)
+        name, sources = definition.name, self.project.holding_near(definition.name, definition.module)
         if isinstance(definition, Function) and definition.owner:
             patterns = {name: rf"\.{name}\b"}
         else:
@@ -228,7 +238,9 @@ class Calls:
             function.runs_at_import and value.name and value in self.project.body(function).bindings.get(value.name, [])
         ):
             return []
-        bodies = self.project.bodies_matching(rf"{value.name}\b", self.project.holding(value.name))
+        bodies = self.project.bodies_matching(
+            rf"{value.name}\b", self.project.holding_near(value.name, function.module)
+        )
         return [mention for body in bodies for mention in body.mentions.get(value.name, [])]
 
     def arguments(self, site: Site, parameter: Param) -> list[tuple[Value, Path]]:
@@ -246,13 +258,18 @@ class Calls:
         fields = self.names.record_fields(cls)
         return _argument([call], call.arguments, name, fields.index(name) if name in fields else None)
 
-    def receivers(self, call: Call, value: Value) -> Iterator[tuple[Site, Param, Path]]:
+    def receivers(self, call: Call, value: Value) -> list[tuple[Site, Param, Path]]:
         """The parameters that an argument, or all the keywords, of a call arrive in."""
+        return self._receivers(call).get(value, []) if self.callees(call) else []
+
+    @remembered({})
+    def _receivers(self, call: Call) -> dict[Value, list[tuple[Site, Param, Path]]]:
+        found: dict[Value, list[tuple[Site, Param, Path]]] = {}
         for site in self.callees(call):
             for parameter in self.project.body(site.function).parameters.values():
-                for given, path in self.arguments(site, parameter):
-                    if given is value and not is_receiver(parameter):
-                        yield site, parameter, path
+                for given, path in self.arguments(site, parameter) if not is_receiver(parameter) else ():
+                    found.setdefault(given, []).append((site, parameter, path))
+        return found
 
 
 def _attribute_written(write: Write) -> str | None:

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Generic, TypeVar
 
-from ptlint.facts.records import Call, Const, Fact, Items, Mapping, Operation, Text, Value
-from ptlint.flow.calls import Calls, Frame, Path
+from ptlint.facts.records import Call, Const, Fact, Items, Mapping, Operation, Param, Text, Value, Write
+from ptlint.flow.calls import Calls, Frame, Path, Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations
 from ptlint.flow.names import Names
@@ -19,7 +19,8 @@ from ptlint.flow.targets import Targets
 Tag = TypeVar("Tag", bound=Hashable)
 
 _MOST_CONTEXTS = 6  # times that one walk enters a function for the same purpose
-_MOST_ORIGIN_STEPS = 400
+_MOST_ORIGIN_STEPS = 300
+_MOST_STRING_STEPS = 80
 
 
 class Flow(Generic[Tag]):
@@ -90,11 +91,13 @@ class Graph:
         return flows
 
     @remembered()
-    def trace(self, value: Value | Slot, path: Path = (), frame: Frame | None = None) -> list[Flow[None]]:
+    def trace(
+        self, value: Value | Slot, path: Path = (), frame: Frame | None = None, limit: int = _MOST_ORIGIN_STEPS
+    ) -> list[Flow[None]]:
         def step(flow: Flow[None]) -> list[tuple[Source, None]]:
             return [(source, None) for source in self.sources.of(flow.value, flow.path, flow.frame)]
 
-        return self.walk([(Source(value, path, frame), None)], step, _MOST_ORIGIN_STEPS)
+        return self.walk([(Source(value, path, frame), None)], step, limit)
 
     def origins(self, value: Value | Slot, path: Path = (), frame: Frame | None = None) -> list[Flow[None]]:
         """The expressions that make the value, or its part at the path."""
@@ -110,20 +113,24 @@ class Graph:
 
     @remembered()
     def strings(self, value: Value, frame: Frame | None = None) -> list[str]:
-        """The string literals that go into a value: its keys, its items and the parts of its text."""
+        """The string literals nearby that go into a value: its keys, its items and the parts of its text."""
 
         def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
-            each, sources = flow.value, self.sources.of(flow.value, flow.path, flow.frame)
+            each = flow.value
+            if isinstance(each, Param) and any(isinstance(earlier.via, Site) for earlier in flow.onward()):
+                return
+            sources = list(self.sources.direct(each, flow.path, flow.frame))
             yield from ((source, None) for source in sources)
             if isinstance(each, Value) and not flow.path:
-                if not sources:
-                    yield from ((Source(part, (), flow.frame), None) for part in each.operands())
-                for mutation in self.mutations.of(each, ()) if isinstance(each, Items | Mapping) else ():
-                    parts = filter(None, (mutation.write.key, mutation.write.value))
-                    yield from ((Source(part, (), self.mutations.frame(mutation, flow.frame)), None) for part in parts)
+                writes = [use for use in each.uses if isinstance(use, Write) and use.target is each]
+                parts = [
+                    *([] if sources else each.operands()),
+                    *(part for use in writes for part in (use.key, use.value)),
+                ]
+                yield from ((Source(part, (), flow.frame), None) for part in parts if part)
 
         found: list[str] = []
-        for flow in self.walk([(Source(value, (), frame), None)], step, _MOST_ORIGIN_STEPS):
+        for flow in self.walk([(Source(value, (), frame), None)], step, _MOST_STRING_STEPS):
             if isinstance(flow.value, Const) and isinstance(flow.value.value, str):
                 found.append(flow.value.value)
             elif isinstance(flow.value, Mapping) and not flow.path:

@@ -29,7 +29,7 @@ from ptlint.flow.slots import Slot, Slots
 ANY = "*"  # in a wanted path: any key or item
 
 _DEEPEST_CALL = 4
-_MOST_ALIASES = 1500
+_MOST_ALIASES = 600
 _SHARES_ITEMS = (Copying.SHALLOW, Copying.REVERSED, Copying.SORTED, Copying.UNORDERED, Copying.BOUNDED)
 
 
@@ -71,8 +71,11 @@ class Mutations:
         return write.call is None or not self.calls.callees(write.call)
 
     @remembered()
-    def of(self, start: Value | Slot, wanted: Path) -> tuple[Mutation, ...]:
-        """The writes to `start`, and to what lies inside it along the wanted path."""
+    def of(self, start: Value | Slot, wanted: Path, key: str = "") -> tuple[Mutation, ...]:
+        """The writes to `start`, and to what lies inside it along the wanted path.
+
+        If only the writes of one key matter, a function that does not spell that key is not entered.
+        """
         if isinstance(start, Slot):
             aliases = [Alias(read, detached=True) for read in self.slots.reads(start)]
         else:
@@ -88,6 +91,8 @@ class Mutations:
                 elif not (alias.wrapped or alias.copied) and self.is_plain(use):
                     found.append(Mutation(use, alias))
             for each in onward:
+                if key and len(each.sites) > len(alias.sites) and key not in each.sites[-1].function.text:
+                    continue
                 if each[:4] not in seen and len(aliases) < _MOST_ALIASES:
                     seen.add(each[:4])
                     aliases.append(each)

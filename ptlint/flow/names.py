@@ -10,6 +10,7 @@ from ptlint.flow.project import Project
 
 MOST_NAMESAKES = 8  # unrelated classes that a method or attribute of an untyped value may belong to
 _MOST_FILES_DEFINING = 60
+_MOST_FILES_MENTIONING = 400
 
 
 class External(NamedTuple):
@@ -126,6 +127,8 @@ class Names:
 
     @remembered()
     def _methods_named(self, name: str) -> tuple[Function, ...]:
+        if len(self.project.holding(name)) > _MOST_FILES_MENTIONING:
+            return ()
         lines = self.project.matches(rf" def {name}[(\[]", self.project.holding(name))
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING:
             return ()
@@ -141,7 +144,10 @@ class Names:
     @remembered()
     def declarers(self, attribute: str) -> tuple[Class, ...]:
         """The classes that an attribute of an untyped value may belong to, if they are few."""
-        pattern = rf"(?:self\.|\n    ){re.escape(attribute)} *(?::|=[^=])"
+        if len(self.project.holding(attribute)) > _MOST_FILES_MENTIONING:
+            return ()
+        name = re.escape(attribute)
+        pattern = rf"{name}(?:(?<=self\.{name})|(?<=\n    {name})) *(?::|=[^=])"
         lines = self.project.matches(pattern, self.project.holding(attribute))
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING // 2:
             return ()

@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -13,6 +15,7 @@ from ptlint.files.source import NotAnalysable, SourceFile
 from ptlint.knowledge.senders import CLIENT_LIBRARIES
 
 SMALL_PROJECT_BYTES = 4_000_000  # below this, narrowing the scope costs more than it saves
+MOST_FILES_SEARCHED = 120
 _WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 _IMPORTED_PACKAGE = re.compile(rb"\n[ \t]*(?:from|import) +(\w+)")
 
@@ -23,7 +26,6 @@ class Project:
         self.scope = list(self.sources.values())
         self.failures: dict[str, NotAnalysable] = {}
         self._modules: dict[str, Module | None] = {}
-        self._holders: dict[str, list[SourceFile]] = {}
 
     def module(self, source: SourceFile) -> Module | None:
         if source.path not in self._modules:
@@ -49,16 +51,26 @@ class Project:
             yield (body := self.body(each))
             pending += body.nested
 
-    def holding(self, word: str) -> list[SourceFile]:
+    def holding(self, word: str) -> Sequence[SourceFile]:
         """The files in scope that have this word in them."""
-        if word not in self._holders:
-            needle = word.encode()
-            self._holders[word] = [source for source, words in self._words if needle in words]
-        return self._holders[word]
+        return self._holders.get(word.encode(), ())
+
+    def holding_near(self, word: str, module: Module) -> Sequence[SourceFile]:
+        """As `holding`, but for a word that is all over a large project, only the files nearest to a module."""
+        sources = self.holding(word)
+        if len(sources) <= MOST_FILES_SEARCHED:
+            return sources
+        middle = bisect_left(sources, module.source.path, key=lambda source: source.path)
+        start = min(max(middle - MOST_FILES_SEARCHED // 2, 0), len(sources) - MOST_FILES_SEARCHED)
+        return sources[start : start + MOST_FILES_SEARCHED]
 
     @cached_property
-    def _words(self) -> list[tuple[SourceFile, set[bytes]]]:
-        return [(source, set(source.data.translate(_WORD_BYTES).split())) for source in self.scope]
+    def _holders(self) -> dict[bytes, list[SourceFile]]:
+        holders: dict[bytes, list[SourceFile]] = defaultdict(list)
+        for source in self.scope:
+            for word in set(source.data.translate(_WORD_BYTES).split()):
+                holders[word].append(source)
+        return holders
 
     def matches(self, pattern: str, sources: Iterable[SourceFile]) -> list[tuple[SourceFile, int]]:
         """Each line on which a regular expression matches. Parses nothing."""

@@ -41,6 +41,10 @@ class Slot:
         self.owner, self.name, self.viewer = owner, name, viewer
 
     @property
+    def module(self) -> Module:
+        return self.owner if isinstance(self.owner, Module) else self.owner.module
+
+    @property
     def identity(self) -> tuple[Class | Module, str]:
         return self.owner, self.name
 
@@ -155,7 +159,7 @@ class Slots:
     @remembered()
     def reads(self, slot: Slot) -> tuple[Value, ...]:
         pattern = rf"{self._spelling(slot)}\b"
-        if len(self.project.matches(pattern, self.project.holding(slot.name))) <= _MOST_READING_LINES:
+        if len(self.project.matches(pattern, self.project.holding_near(slot.name, slot.module))) <= _MOST_READING_LINES:
             return tuple(self._reads(self._bodies(pattern, slot), slot))
         family = self.names.relatives(slot.viewer) if slot.viewer else ()
         nearby = self.project.bodies_matching(pattern, dict.fromkeys(cls.module.source for cls in family))
@@ -172,10 +176,10 @@ class Slots:
         return slot.name if isinstance(slot.owner, Module) else rf"\.{slot.name}"
 
     def _bodies(self, pattern: str, slot: Slot) -> Iterator[Body]:
-        sources = self.project.holding(slot.name)
+        sources = self.project.holding_near(slot.name, slot.module)
         if slot.name.startswith("_") and len(sources) > 1:  # private: only where its owner is known
             family = self.names.relatives(slot.viewer) if slot.viewer else ()
-            own = {cls.module.source for cls in family} or {getattr(slot.owner, "source", None)}
+            own = {cls.module.source for cls in family} or {slot.module.source}
             outside = re.compile(rf"\.{slot.name}(?<!self\.{slot.name})|import [^\n]*{slot.name}".encode())
             sources = [source for source in sources if source in own or outside.search(source.data)]
         return self.project.bodies_matching(pattern, sources)

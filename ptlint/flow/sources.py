@@ -220,13 +220,16 @@ class Sources:
 
     def written(self, value: Value | Slot, path: Path, frame: Frame | None) -> Iterator[Source]:
         """What later writes put at the path."""
-        for mutation in self.mutations.of(value, path[:-1]):
+        key = path[0] if isinstance(path[0], str) and path[0] != ELEMENT else ""
+        for mutation in self.mutations.of(value, path[:-1], key):
             write, rest = mutation.write, path[len(mutation.alias.inside) :]
             if not write.value:
                 continue
             if write.action in (Action.EXTEND, Action.UPDATE, Action.SPLICE):
                 source = Source(write.value, rest)
             elif original := copied_entry(write):
+                if _leaves_out(write, rest[0]):
+                    continue
                 source = Source(original, rest)
             elif rest[0] == write.constant_key or (key_matches(ELEMENT, rest[0]) and write.action is not Action.ASSIGN):
                 source = Source(write.value, rest[1:])
@@ -248,6 +251,18 @@ def copied_entry(write: Write) -> Value | None:
 def _key_of(item: Each | Index) -> str | int:
     """A position is kept apart from the others only where it may pick a member of a tuple."""
     match item:
-        case Index(index=Const(value=int(index))) if item.unpacks or index not in (0, -1) or isinstance(item.base, Call):
+        case Index(index=Const(value=int(index))) if (
+            item.unpacks or index not in (0, -1) or isinstance(item.base, Call)
+        ):
             return index
     return ELEMENT
+
+
+def _leaves_out(copy: Write, key: str | int) -> bool:
+    """Whether a key-by-key copy names this key as one to skip."""
+    for test, truth, _ in copy.place.guards():
+        match test:
+            case Operation(operator="!=" | "not in", parts=[subject, skipped]) if truth and subject is copy.key:
+                if any(isinstance(each, Const) and each.value == key for each in (skipped, *skipped.operands())):
+                    return True
+    return False
