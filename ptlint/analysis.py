@@ -48,7 +48,15 @@ def analyse(
                 failures.append(_failed(span_of(route.requests[0].call), error))
             if progress:
                 progress(done, len(routes))
-        return gather(judged, [*failures, *_unreadable(project)])
+        return _with_fixes(gather(judged, [*failures, *_unreadable(project)]), judged)
+
+
+def _with_fixes(analysis: Analysis, judged: list[tuple[Conversation, list[Judged]]]) -> Analysis:
+    if not analysis.findings:
+        return analysis
+    from ptlint.fixes.planning import with_fixes  # a clean run does not pay for the import
+
+    return analysis._replace(findings=with_fixes(analysis.findings, judged))
 
 
 @contextmanager

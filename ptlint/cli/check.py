@@ -52,6 +52,9 @@ def _rules(_context: click.Context, option: click.Parameter, values: tuple[str, 
 @click.option("--extend-select", metavar="RULES", multiple=True, callback=_rules, help="These rules as well.")
 @click.option("--ignore", metavar="RULES", multiple=True, callback=_rules, help="Not these rules.")
 @click.option("--prompt-cache", is_flag=True, help="Also warn of edits that only restart the prompt cache.")
+@click.option("--fix", is_flag=True, help="Apply the safe fixes, and report what is left.")
+@click.option("--unsafe-fixes", is_flag=True, help="Also those that change what the model is told, or need a beta.")
+@click.option("--diff", is_flag=True, help="Print what --fix would change, and write nothing.")
 @click.option("--output-format", type=click.Choice(list(_FORMATS)), default="full", show_default=True)
 @click.option("--output-file", "-o", metavar="FILE", help="Write the report here.")
 @click.option("--statistics", is_flag=True, help="Count the findings of each rule.")
@@ -65,6 +68,9 @@ def check(
     extend_select: tuple[str, ...],
     ignore: tuple[str, ...],
     prompt_cache: bool,
+    fix: bool,
+    unsafe_fixes: bool,
+    diff: bool,
     output_format: str,
     output_file: str | None,
     statistics: bool,
@@ -80,15 +86,29 @@ def check(
     """
     if statistics and output_format not in (*_FOR_PEOPLE, "json"):
         raise UsageError(f"--statistics cannot be written as {output_format}")
+    if write_baseline and (fix or diff):
+        raise UsageError("--write-baseline cannot be used with --fix or --diff")
     selection = Selection(select or None, extend_select, ignore)
     options = Options(selection, baseline=baseline, use_baseline=not write_baseline, prompt_cache=prompt_cache)
-    result = Inputs(**inputs).lint(options)
+    given = Inputs(**inputs)
+    if diff:
+        from ptlint.cli.fixing import show_diff
+
+        click.get_current_context().exit(int(show_diff(given, options, unsafe_fixes) and not exit_zero))
+    result = _fixed(given, options, unsafe_fixes) if fix else given.lint(options)
     if write_baseline:
         _write_baseline(result, baseline)
         return
-    show(_report(result, output_format, statistics), output_file)
-    click.echo(summary(result), err=output_format not in _FOR_PEOPLE)
+    prints_source = fix and given.reads_stdin
+    show(_report(result, output_format, statistics), output_file, err=prints_source)
+    click.echo(summary(result), err=prints_source or output_format not in _FOR_PEOPLE)
     click.get_current_context().exit(int(bool(result.findings) and not exit_zero))
+
+
+def _fixed(inputs: Inputs, options: Options, unsafe: bool) -> Result:
+    from ptlint.cli.fixing import apply_fixes
+
+    return apply_fixes(inputs, options, unsafe)
 
 
 def _report(result: Result, output_format: str, statistics: bool) -> str:

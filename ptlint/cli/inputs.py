@@ -1,7 +1,7 @@
 """The arguments that say what to analyse, shared by `check` and `requests`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 import click
@@ -30,6 +30,17 @@ def input_parameters(command: _Command) -> _Command:
     return command
 
 
+class Job(NamedTuple):
+    paths: list[str]
+    options: Options
+    buffers: dict[str, bytes]  # standard input, if it was read
+
+    def lint(self, contents: Mapping[str, bytes]) -> Result:
+        """With `contents` in place of the files on disk."""
+        with progress_line() as progress:
+            return lint(self.paths, self.options, contents, progress)
+
+
 class Inputs(NamedTuple):
     paths: tuple[str, ...]
     config: str | None
@@ -38,14 +49,21 @@ class Inputs(NamedTuple):
     stdin_filename: str | None
     no_cache: bool
 
+    @property
+    def reads_stdin(self) -> bool:
+        return bool(self.stdin_filename) or STDIN in self.paths
+
     def lint(self, options: Options) -> Result:
+        job = self.job(options)
+        return job.lint(job.buffers)
+
+    def job(self, options: Options) -> Job:
         if self.config and self.isolated:
             raise UsageError("--config and --isolated cannot be used together")
         config = config_from(self.config) if self.config else Config() if self.isolated else None
         options = options._replace(config=config, force_exclude=self.force_exclude, use_cache=not self.no_cache)
         paths, buffers = [path for path in self.paths if path != STDIN], {}
-        if self.stdin_filename or STDIN in self.paths:
+        if self.reads_stdin:
             paths.append(name := self.stdin_filename or STDIN)
             buffers[name] = sys.stdin.buffer.read()
-        with progress_line() as progress:
-            return lint(paths or ["."], options, buffers, progress)
+        return Job(paths or ["."], options, buffers)

@@ -16,10 +16,10 @@ _TERMINAL_INTERVAL = 0.1
 _LOG_INTERVAL = 10.0
 
 
-def show(text: str, output_file: str | None = None) -> None:
+def show(text: str, output_file: str | None = None, err: bool = False) -> None:
     if output_file is None:
         colour = False if os.environ.get("NO_COLOR") else True if os.environ.get("FORCE_COLOR") else None
-        click.echo(text, nl=False, color=colour)
+        click.echo(text, nl=False, err=err, color=colour)
         return
     try:
         os.makedirs(os.path.dirname(output_file) or ".", exist_ok=True)

@@ -1,0 +1,1 @@
+"""Source text edited by position, so that all else in a file stays as its author wrote it."""
