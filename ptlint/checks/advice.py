@@ -10,7 +10,7 @@ from ptlint.conversations.thinking import Replay
 from ptlint.facts.describe import quote
 from ptlint.facts.records import Call, Field, Value
 from ptlint.flow.sources import Source
-from ptlint.knowledge.api import runs_check
+from ptlint.knowledge.api import reads_thinking_of
 
 
 def thinking_discarded(conversation: Conversation) -> Iterator[Problem]:
@@ -41,15 +41,26 @@ def reasoning_lost_on_model_switch(conversation: Conversation) -> Iterator[Probl
         if request.method != "count_tokens"
         for each in conversation.controls.words(request, "model")
     )
-    newer = [model for model in models if runs_check(model)]
-    for model, value in models.items():
-        if newer and not runs_check(model) and conversation.thinking.replay is Replay.POSSIBLE:
+    for model, value in models.items() if conversation.thinking.replay is Replay.POSSIBLE else ():
+        if unread := [other for other in models if not reads_thinking_of(model, other)]:
             yield Problem(
-                "PTL702", value, f"The conversation moves to `{model}`, which cannot read the thinking of `{newer[0]}`"
+                "PTL702", value, f"The conversation moves to `{model}`, which cannot read the thinking of `{unread[0]}`"
             )
+            return
 
 
 def effort_changed(conversation: Conversation) -> Iterator[Problem]:
+    efforts = [conversation.controls.words(request, "output_config", "effort") for request in conversation.requests]
+    fixed = [words[0] for words in efforts if len(words) == 1]
+    for effort, value in fixed[1:]:
+        if effort != fixed[0][0]:
+            problem = Problem(
+                "PTL703",
+                value,
+                f"The top-level `effort` goes from `{fixed[0][0]}` to `{effort}`",
+                ((fixed[0][1], "the earlier one"),),
+            )
+            yield from (problem, problem._replace(only_cache=True))
     for fact, change in reported_changes(conversation, conversation.survey("output_config", "effort"), at_join=False):
         if not change.between_runs:
             problem = describe(conversation, "PTL703", fact, change, "output_config", "the top-level `effort`")

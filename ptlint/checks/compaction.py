@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.facts.describe import quote
+from ptlint.facts.records import Fact
 from ptlint.knowledge.api import runs_check
 
 
 def compaction_mid_tool_round(conversation: Conversation) -> Iterator[Problem]:
-    calls = conversation.graph.calls
-    for request in conversation.compaction.requests:
-        for call in (request.call, *(site.call for site in calls.callers(request.call.place.function))):
-            if results := conversation.rounds.results_after(call):
-                message = "This compaction runs after a `tool_use` and before its `tool_result` is added"
-                yield Problem("PTL309", call, message, ((results, "the results are added only here"),))
+    compactions: list[Fact] = [request.call for request in conversation.compaction.requests]
+    for fact in compactions or conversation.compaction.summaries():
+        if results := conversation.rounds.results_after(fact):
+            message = "This compaction runs after a `tool_use` and before its `tool_result` is added"
+            yield Problem("PTL309", fact, message, ((results, "the results are added only here"),))
 
 
 def compaction_model(conversation: Conversation) -> Iterator[Problem]:

@@ -75,6 +75,8 @@ def mismatch_hidden(conversation: Conversation) -> Iterator[Problem]:
         Hidden.SAME_BODY: "This handler sends the same body again, which draws the same 400",
         Hidden.UNLOGGED: "This handler removes the thinking and retries with no log, which hides the edit behind the 400",
     }
+    for test, send in conversation.recovery.status_retries():
+        yield Problem("PTL604", test, messages[Hidden.SAME_BODY], ((send.call, "the request that is retried"),))
     for handler, send, hidden in conversation.recovery.hidden_mismatches():
         yield Problem(
             "PTL604", handler.caught or send.call, messages[hidden], ((send.call, "the request that is retried"),)

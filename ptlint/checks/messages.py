@@ -36,8 +36,7 @@ def _is_without_thinking(conversation: Conversation, edit: Fact, flow: Turn) -> 
     """Whether thinking is removed along with the edit, in its function or on the way back to the stored history."""
     onward = [each.fact for each in flow.onward() if each.fact and each.tag.phase is Phase.KEPT]
     callers = [flow.frame.outermost] if flow.frame and flow.tag.phase is Phase.KEPT else []
-    thinking = conversation.thinking
-    return thinking.is_removed_with([edit, *onward, *callers]) or thinking.never_passes(flow)
+    return conversation.thinking.is_removed_with([edit, *onward, *callers])
 
 
 def cut_history(conversation: Conversation) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.hoisting import hoisting_tests, late_system_messages
 from ptlint.conversations.volatility import Change
 from ptlint.facts.describe import name_of, quote
-from ptlint.facts.records import Action, Mapping, Value, Write
+from ptlint.facts.records import Action, Mapping, Param, Value, Write
 from ptlint.knowledge.effects import Changing
 
 
@@ -55,7 +55,7 @@ def differing_requests(conversation: Conversation) -> Iterator[Problem]:
 
 def hoisted_system_messages(conversation: Conversation) -> Iterator[Problem]:
     late = late_system_messages(conversation.cadence)
-    if not late and not conversation.thinking.unknown:
+    if not late and not any(isinstance(flow.value, Param) for flow in conversation.thinking.unknown):
         return
     for test, flow in hoisting_tests(conversation.positions, conversation.survey("system").hoists):
         added = [(message, "a system message is added after the first request") for message in late[:1]]

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.blocks import Content, Rebuilt
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.lists import Shape
+from ptlint.conversations.lists import Shape, computed_from
 from ptlint.conversations.roles import Role
 from ptlint.conversations.samples import Kind
 from ptlint.conversations.shapes import entries_of
 from ptlint.facts.describe import name_of, quote, text_of
-from ptlint.facts.records import Action, Const, Copy, Copying, Fact, Text, Value
+from ptlint.facts.records import Action, Call, Const, Copy, Copying, Fact, Text, Value
 
 _NAMES = {Kind.THINKING: "`thinking`", Kind.REDACTED: "`redacted_thinking`", Kind.OTHER: "unknown"}
 
@@ -34,6 +34,11 @@ def empty_thinking_filtered(conversation: Conversation) -> Iterator[Problem]:
         if Kind.THINKING in content.kept and Kind.EMPTY_THINKING not in content.kept:
             steps = path_to_request(conversation, content.flow, "messages")
             yield Problem("PTL401", content.fact, message.format(quote(content.fact)), steps, content)
+    for flow, picking, kept in conversation.blocks.removed_in_place():
+        if Kind.THINKING in kept and Kind.EMPTY_THINKING not in kept:
+            yield Problem(
+                "PTL401", picking, message.format(quote(picking)), path_to_request(conversation, flow, "messages")
+            )
     for block in conversation.blocks.rebuilt:
         if not conversation.blocks.lacks(block, "signature") and (test := conversation.blocks.needs_text(block)):
             yield Problem(
@@ -202,4 +207,10 @@ def _has_made_up_signature(conversation: Conversation, block: Rebuilt) -> bool:
     is_literal = all(isinstance(flow.value, Const | Text) for flow in origins) and conversation.graph.is_fully_known(
         signature, (), block.flow.frame
     )
-    return bool(origins) and is_literal
+    made_by = [
+        name
+        for each in computed_from([signature])[:6]
+        if isinstance(each, Call)
+        for name in conversation.graph.calls.externals(each)
+    ]
+    return (bool(origins) and is_literal) or any(name.startswith(("uuid.", "secrets.", "hashlib.")) for name in made_by)

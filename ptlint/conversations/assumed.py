@@ -54,6 +54,7 @@ def assumed_requests(graph: Graph, files: list[SourceFile]) -> Iterator[Request]
                 takes_block = any(name.endswith("block") for name in body.parameters)
                 parts["block" if takes_block else "content"] = [Source(body.result)]
                 parts.setdefault("content", []).append(Source(body.result, ("content",)))
+            parts = {part: list(dict.fromkeys(sources)) for part, sources in parts.items()}
             if any(parts.values()) and not function.is_constructor:
                 yield Request(_end_of(function, body, parts), Client.ASSUMED, [], parts)
 

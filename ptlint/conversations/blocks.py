@@ -6,14 +6,30 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ptlint.conversations import samples
-from ptlint.conversations.filters import assuming, deciding_test, guards_in_loop, kinds_kept
+from ptlint.conversations.filters import assuming, deciding_test, guards_in_loop, kinds_kept, kinds_where
 from ptlint.conversations.history import History, Turn
 from ptlint.conversations.lists import Piece, Shape, computed_from
 from ptlint.conversations.roles import Role
 from ptlint.conversations.samples import SIGNED, Kind
 from ptlint.conversations.shapes import entries_of, label_of, spreads_of
 from ptlint.facts.describe import text_of
-from ptlint.facts.records import Action, Call, Const, Copy, Each, Fact, Field, Mapping, Position, Slice, Value, Write
+from ptlint.facts.outline import Class
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Const,
+    Copy,
+    Each,
+    Fact,
+    Field,
+    Guard,
+    Mapping,
+    Operation,
+    Position,
+    Slice,
+    Value,
+    Write,
+)
 from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.sources import copied_entry
@@ -167,7 +183,8 @@ class Blocks:
         is_signed = "signature" in entries_of(self.graph, block.value) or any(
             each.place.function is function for each in self.writes_of(block, "signature")
         )
-        if text is None or isinstance(text, Const) or not is_signed:
+        is_made_up = isinstance(entries_of(self.graph, block.value).get("signature"), Const)
+        if text is None or isinstance(text, Const) or is_made_up or not is_signed:
             return None
         spellings = {
             text_of(each) for each in computed_from([text])[:4] if isinstance(each, Field) and each.key != "join"
@@ -214,7 +231,19 @@ class Blocks:
                 ):
                     lost = [key for key in SIGNED_ENTRIES if not self._copies(write, key, original, flow.frame)]
                     found.setdefault(write, KeyFilter(flow, write, self._needed(lost, value, original, flow.frame)))
+        for flow in self.history.flows:  # a copy that calls itself gets to the blocks from the message down
+            if flow.tag.signed and isinstance(write := flow.via, Write) and (original := self._copied_deeply(write)):
+                found.setdefault(
+                    write,
+                    KeyFilter(
+                        flow, write, [key for key in SIGNED_ENTRIES if not self._copies(write, key, original, None)]
+                    ),
+                )
         return [each for each in found.values() if each.lost]
+
+    def _copied_deeply(self, write: Write) -> Value | None:
+        sites = self.graph.calls.callees(write.value) if isinstance(write.value, Call) else ()
+        return copied_entry(write) if any(site.function is write.place.function for site in sites) else None
 
     def _reaches(self, kind: Kind, copy: Value, original: Value, frame: Frame | None) -> bool:
         evaluator = assuming(self.graph, original, samples.block(kind, True))
@@ -236,7 +265,15 @@ class Blocks:
         assert write.key
         listed = write.key.operands()[0]
         if not isinstance(write.key, Position) and listed is not original:
-            keys = evaluator.value(listed, frame)
+            shared = isinstance(listed, Operation) and listed.operator == "&"
+            keys = next(
+                (
+                    each
+                    for part in (listed.operands() if shared else [listed])
+                    if isinstance(each := evaluator.value(part, frame), list | dict)
+                ),
+                UNKNOWN,
+            )
             keys = self._field_names(listed, frame) if keys is UNKNOWN else keys
             if isinstance(keys, list | dict) and key not in keys:
                 return False
@@ -252,7 +289,7 @@ class Blocks:
                 else []
             )
             for cls in (target for each in named for target in self.graph.targets.of(each)):
-                if hasattr(cls, "fields"):
+                if isinstance(cls, Class):
                     return list(self.graph.names.record_fields(cls))
         return UNKNOWN
 
@@ -279,12 +316,42 @@ class Blocks:
                 listed = self.graph.strings(write.key.base if isinstance(write.key, Each) else write.key)
                 yield from ((flow, write, key) for key in _SIGNED_KEYS if key in listed)
         for flow, block in self._replayed():
+            if isinstance(block, Call) and (fields := self._fields_kept_by(block)):
+                yield from ((flow, block, key) for key in SIGNED_ENTRIES if key not in fields)
             if isinstance(block, Copy) and block.settings:
                 excluded, included = (block.settings.entries.get(name) for name in ("exclude", "include"))
                 if excluded:
                     yield from ((flow, block, key) for key in _SIGNED_KEYS if key in self.graph.strings(excluded))
                 if included and (listed := self.graph.strings(included)):
                     yield from ((flow, block, key) for key in SIGNED_ENTRIES if key not in listed)
+
+    def _fields_kept_by(self, call: Call) -> tuple[str, ...]:
+        """For a block that is validated into a pydantic model, the model's fields: it ignores other keys."""
+        is_validation = call.spelled in ("model_validate", "parse_obj") and isinstance(call.function, Field)
+        made = call.function.operands()[0] if is_validation else call.function if call.keywords.spreads else None
+        models = [each for each in (self.graph.targets.of(made) if made else ()) if isinstance(each, Class)]
+        strict = [each for each in models if "BaseModel" in each.bases and "allow" not in each.statements.text]
+        fields = self.graph.names.record_fields(strict[0]) if strict else ()
+        return fields if "type" in fields and not re.search(r"Literal", strict[0].statements.text) else ()
+
+    def removed_in_place(self) -> Iterator[tuple[Turn, Value, frozenset[Kind]]]:
+        """Each test under which blocks are taken out of a content list, with the kinds that stay."""
+        for flow in self.history.of(Role.CONTENT):
+            siblings = flow.value.base.uses if isinstance(flow.value, Field) else [flow.value]
+            reads = [
+                each
+                for each in siblings
+                if isinstance(each, Value) and getattr(each, "key", None) == getattr(flow.value, "key", None)
+            ]
+            for write in (use for read in reads for use in read.uses if flow.tag.signed and isinstance(use, Write)):
+                loop, guards = write.place.loops[-1] if write.place.loops else None, list(write.place.guards())
+                if write.action in (Action.REMOVE, Action.DELETE) and loop and (element := loop.element) and guards:
+                    yield flow, guards[0].test, self._spared(element, list(write.place.guards(loop)), flow.frame)
+
+    def _spared(self, element: Value, guards: list[Guard], frame: Frame | None) -> frozenset[Kind]:
+        return kinds_where(
+            lambda kind, as_dict: not assuming(self.graph, element, samples.block(kind, as_dict)).ensures(guards, frame)
+        )
 
     def altered(self) -> Iterator[tuple[Turn, Fact]]:
         """Where the text or signature of a thinking block is cut, tidied or replaced."""

@@ -141,6 +141,14 @@ class Cadence:
             return True
         return not resets and self.is_entered_late(function)
 
+    def is_reset(self, fact: Fact) -> bool:
+        return fact in self._resets.get(fact.place.function, [])
+
+    def leads_to_reset(self, test: Value) -> bool:
+        """Whether the history starts over in one of the branches of a test."""
+        resets = self._resets.get(test.place.function, [])
+        return any(reset.place.guard and reset.place.guard.test is test for reset in resets)
+
     def _is_first_turn(self, fact: Fact) -> bool:
         return any(self.history.holds_turns(value) for guard in fact.place.guards() for value in known_empty(guard))
 

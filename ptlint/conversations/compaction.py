@@ -5,9 +5,9 @@ from functools import cached_property
 
 from ptlint.conversations.cuts import Assembly, Cuts, same_bound
 from ptlint.conversations.requests import Request
-from ptlint.conversations.roles import Role
+from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.shapes import entries_of, label_of, spreads_of
-from ptlint.facts.records import Action, Fact, Slice, Value
+from ptlint.facts.records import Action, Fact, Items, Slice, Spread, Value
 
 
 class Compaction:
@@ -33,10 +33,27 @@ class Compaction:
         comes_back = any(flow.value is request.call for request in self.requests for flow in self.history.flows)
         return bool(self.seams) or splices or not comes_back
 
+    def summaries(self) -> list[Fact]:
+        """Where the whole history is replaced by one message that the project writes."""
+        lists = [
+            flow.value for flow in self.history.of(Role.HISTORY) if flow.tag.phase is Phase.KEPT and not flow.frame
+        ]
+        written = [each for each in lists if isinstance(each, Items) and len(each.items) == 1 and each.place.guard]
+        return [
+            each
+            for each in dict.fromkeys(written)
+            if not isinstance(each.items[0], Spread) and self.cuts.cadence.is_reset(each)
+        ]
+
     def intruders(self, seam: Assembly) -> list[Fact]:
         """What is put between the compaction block and the kept turns."""
         last = max(index for index, piece in enumerate(seam.before) if self.cuts.is_compaction(piece))
-        return [piece.fact for piece in seam.before[last + 1 :]]
+        inner = [
+            piece
+            for flow in self.history.at(Role.HISTORY, seam.before[last].source)
+            for piece in self.history.pieces(flow)
+        ]
+        return [piece.fact for piece in (*inner[1:], *seam.before[last + 1 :])]
 
     def summarised_elsewhere(self, seam: Assembly) -> Slice | None:
         """The slice that was summarised, if the kept turns do not start where it ends."""

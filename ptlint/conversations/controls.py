@@ -9,6 +9,7 @@ from ptlint.conversations.requests import Client, Request
 from ptlint.conversations.roles import Role
 from ptlint.conversations.shapes import entries_of, label_of
 from ptlint.facts.records import Const, Value, Write
+from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import deciding_guards
 from ptlint.flow.sources import Source
@@ -93,6 +94,7 @@ class Controls:
         sources = [source for name, *inside in _BETA_PARTS for source in request.part(name, *inside)]
         flows = [flow for source in sources for flow in self.graph.trace(*source[:3])]
         given = [flow for flow in flows if not flow.path and isinstance(flow.value, Value)]
+        given += [flow for source in sources for flow in self.graph.origins(source.value, (*source.path, ELEMENT))]
         words = [word for flow in given for word in self.graph.strings(flow.value, flow.frame)]  # type: ignore[arg-type]
         is_open = any(self.history.is_unknown(flow) for flow in flows)
         return not is_open and not any(name in word for name in names for word in words)

@@ -8,13 +8,22 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ptlint.conversations import samples
-from ptlint.conversations.cadence import Cadence, root_of
+from ptlint.conversations.cadence import root_of
 from ptlint.conversations.filters import assuming, guards_in_loop
 from ptlint.conversations.history import Turn
 from ptlint.conversations.lists import Piece, Shape, computed_from
-from ptlint.conversations.positions import Positions, Timing, conditions_along, conditions_of, is_reversed, stops_early
+from ptlint.conversations.positions import (
+    Positions,
+    Timing,
+    conditions_along,
+    conditions_of,
+    is_last_index,
+    is_reversed,
+    stops_early,
+)
 from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.shapes import is_built
+from ptlint.conversations.volatility import Volatility
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
     Action,
@@ -27,7 +36,6 @@ from ptlint.facts.records import (
     Field,
     Guard,
     Index,
-    Items,
     Operation,
     Slice,
     Value,
@@ -37,6 +45,7 @@ from ptlint.flow.calls import Frame
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
+from ptlint.knowledge.effects import Changing
 from ptlint.knowledge.senders import HISTORY_FILTERS, HISTORY_WINDOWS
 
 _NEWEST_ROWS = re.compile(r"\bdesc\s+limit\b", re.IGNORECASE)
@@ -72,7 +81,8 @@ class Assembly(NamedTuple):
 
 
 class Cuts:
-    def __init__(self, cadence: Cadence, positions: Positions) -> None:
+    def __init__(self, volatility: Volatility, positions: Positions) -> None:
+        self.volatility, cadence = volatility, volatility.cadence
         self.cadence, self.positions, self.history, self.graph = cadence, positions, cadence.history, cadence.graph
 
     @cached_property
@@ -104,7 +114,10 @@ class Cuts:
     @cached_property
     def _selections(self) -> dict[Turn, Cut]:
         flows = [flow for flow in self.history.of(Role.HISTORY) if flow.tag.phase is not Phase.NEW]
-        return {flow: cut for flow in flows if flow in self.history.with_past and (cut := self._selection(flow))}
+        return {flow: cut for flow in flows if self._may_select(flow) and (cut := self._selection(flow))}
+
+    def _may_select(self, flow: Turn) -> bool:
+        return flow in self.history.with_past or (flow.tag.phase is Phase.KEPT and isinstance(flow.value, Copy))
 
     def _selection(self, flow: Turn) -> Cut | None:
         match value := flow.value:
@@ -205,7 +218,7 @@ class Cuts:
             return Cut(Loss.WINDOW if is_reversed(loop) else Loss.MIDDLE, moving[-1].test, flow)
         selective = [guard for guard in guards if self._can_drop(first, guard, frame)]
         if selective and (
-            self.replaces_store(flow) or self.is_occasional(flow) or self._tests_changing_flag(selective)
+            self.replaces_store(flow) or self.is_occasional(flow) or self._tests_what_changes(selective, frame)
         ):
             return Cut(Loss.MIDDLE, selective[-1].test, flow)
         return None
@@ -258,7 +271,11 @@ class Cuts:
             and not any(isinstance(each, Operation) and each.operator in ("in", "not in", "!=") for each in tested)
         )
 
-    def _tests_changing_flag(self, guards: list[Guard]) -> bool:
+    def _tests_what_changes(self, guards: list[Guard], frame: Frame | None) -> bool:
+        """Whether a filter goes by the latest input, the clock, or a mark that is set on a message later."""
+        changes = self.volatility.survey([Source(guard.test, (), frame) for guard in guards], as_test=True).changes
+        if any(change.kind in (Changing.INPUT, Changing.CLOCK, Changing.RETRIEVAL) for change in changes):
+            return True
         keys = {each.key for guard in guards for each in computed_from([guard.test])[:20] if isinstance(each, Field)}
         flags = [
             (write, reached[0][1])
@@ -274,7 +291,7 @@ class Cuts:
             if isinstance(flow.value, Slot) or flow.tag.phase is Phase.NEW:
                 continue
             pieces = [each for each in self.history.pieces(flow) if self._is_part(each, flow)]
-            if not isinstance(flow.value, Items | Operation) and pieces and flow in self.history.with_past:
+            if isinstance(flow.value, Copy | Slice | Call | Index) and pieces and flow in self.history.with_past:
                 front = sum(
                     isinstance(each.fact, Write)
                     and each.fact.action is Action.INSERT
@@ -415,7 +432,7 @@ class Cuts:
     def _loss(self, write: Write, frame: Frame | None, is_stored: bool, is_moving: bool) -> Loss | None:
         key = write.key
         match write.action:
-            case Action.DELETE if key and not self.is_newest(key, frame) and not isinstance(write.constant_key, str):
+            case Action.DELETE if key and not is_last_index(key) and not isinstance(write.constant_key, str):
                 if (write.constant_key == 0 and self._drains(write)) or not (
                     is_stored or is_moving or not isinstance(key, Const)
                 ):
@@ -429,22 +446,27 @@ class Cuts:
                     return None if self.is_compaction(piece) or self.history.has_past(piece.source) else Loss.SUMMARY
                 return Loss.MIDDLE if key.lower else Loss.WINDOW
             case Action.INSERT | Action.SPLICE if key and write.value and not self._refills(write):
-                if isinstance(key, Slice) and not key.upper:
+                if (isinstance(key, Slice) and not key.upper) or self._answers_tool_call(write, frame):
                     return None
                 if is_stored:
                     return (
                         Loss.ORDER
-                        if self.cadence.is_late(write) and not self.is_newest(key, frame) and self._outlives(write)
+                        if self.cadence.is_late(write) and not is_last_index(key) and self._outlives(write)
                         else None
                     )
                 return (
                     None
-                    if isinstance(key, Const | Slice) or self.is_boundary(key, frame) or self.is_newest(key, frame)
+                    if isinstance(key, Const | Slice) or self.is_boundary(key, frame) or is_last_index(key)
                     else Loss.ORDER
                 )
             case Action.SORT if write.call and self._reorders(write.call.keywords):
                 return Loss.ORDER
         return None
+
+    def _answers_tool_call(self, insert: Write, frame: Frame | None) -> bool:
+        """Whether an insert supplies a missing tool result, without which nothing after it was ever accepted."""
+        words = self.graph.strings(insert.value, frame) if insert.value else []
+        return not {"tool_result", "toolResult", "tool", "function"}.isdisjoint(words)
 
     def _outlives(self, write: Write) -> bool:
         """False for an insert into a working copy that is made anew for each turn."""
@@ -461,17 +483,6 @@ class Cuts:
         """Whether each message that is popped goes on into the next list."""
         popped = write.call
         return popped is not None and any(flow.value is popped for flow in self.history.of(Role.MESSAGE))
-
-    def is_newest(self, index: Value, frame: Frame | None) -> bool:
-        if isinstance(index, Const):
-            return index.value == -1
-        if isinstance(index, Operation) and index.operator in ("-", "len"):
-            counted = index.parts[0]
-            by_one = index.operator == "len" or (isinstance(index.parts[1], Const) and index.parts[1].value == 1)
-            return by_one and (
-                index.operator == "len" or (isinstance(counted, Operation) and counted.operator == "len")
-            )
-        return False
 
 
 def same_bound(first: Value | None, second: Value | None) -> bool:

@@ -87,12 +87,21 @@ def pieces_of(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Pi
         added = Source(write.value, (), graph.mutations.frame(mutation, frame), write)
         shape = Shape.ITEM if write.action in (Action.APPEND, Action.INSERT) else Shape.LIST
         piece = Piece(shape, added, write)
-        if not grows(graph, write) and (element := _walked_element(write, mutation.alias.sites)):
+        sites = mutation.alias.sites or _calls_of_closure(graph, write, value)
+        if not grows(graph, write) and (element := _walked_element(write, sites)):
             at = added.frame if element.place.function is write.place.function else frame
             piece = Piece(Shape.WALK, Source(element.operands()[0], (), at, write), write, added, element)
         at_front = write.action is Action.INSERT and write.constant_key == 0
         pieces.insert(0 if at_front else len(pieces), piece)
     return pieces
+
+
+def _calls_of_closure(graph: Graph, write: Write, filled: Value | Slot) -> tuple[Site, ...]:
+    """For a list that a nested function fills, a call of that function from a loop."""
+    function = write.place.function
+    if isinstance(filled, Slot) or function.outer is not filled.place.function:
+        return ()
+    return tuple(site for site in graph.calls.callers(function) if site.call.place.loops)[:1]
 
 
 def _walked_element(write: Write, sites: tuple[Site, ...]) -> Value | None:
@@ -158,22 +167,25 @@ def list_sources(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
 @remembered_in_graph
 def grows(graph: Graph, write: Write) -> bool:
     """Whether a write adds to a list that is already in use, as opposed to filling a new one."""
-    born = write.target
-    aliases = [born]
-    while (isinstance(born, Choice) and born.options) or _is_part_of_local(born):
-        aliases.append(born := born.operands()[0])
+    aliases = [write.target]
+    for alias in aliases:
+        if isinstance(alias, Choice) or _is_part_of_local(alias):
+            aliases += [
+                each for each in alias.operands()[: None if isinstance(alias, Choice) else 1] if each not in aliases
+            ]
+    born = min(
+        (each for each in aliases if not isinstance(each, Choice | Const)),
+        key=lambda each: each.order,
+        default=write.target,
+    )
     if not isinstance(born, Items | Mapping | Copy | Operation | Call | Slice):
-        return (
-            born is not write.target
-            if isinstance(born, Param) and isinstance(write.target, Field)
-            else not isinstance(born, Param | Const)
-        )
+        return not isinstance(born, Param) or isinstance(write.target, Field)
     writers = {each.alias.sites[0].call for each in graph.mutations.of(born, ()) if each.alias.sites}
     loops = [loop for loop in write.place.loops if loop not in born.place.loops]
+    uses = [use for alias in aliases for use in alias.uses if use.place.function is write.place.function]
     return any(
         (use.order < write.order or any(loop in use.place.loops for loop in loops)) and _hands_on(use, writers)
-        for alias in aliases
-        for use in alias.uses
+        for use in uses
     )
 
 

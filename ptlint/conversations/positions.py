@@ -106,7 +106,7 @@ class Positions:
             return Timing.FIXED
         sides = [self.inputs(part, frame) for part in test.parts]
         values = [value for side in sides for value in side]
-        counted = any(map(self.counts_messages, values))
+        counted = any(map(self.counts_messages, values)) or any(isinstance(part, Position) for part in test.parts)
         against_constant = any(isinstance(part, Const) for part in test.parts)
         if test.operator in ("==", "!="):
             is_last = any(self.is_message(part) and _is_last(part) for part in test.parts)
@@ -114,6 +114,8 @@ class Positions:
         if test.operator in ("in", "not in"):
             picks = any(isinstance(value, Slice) or self.counts_messages(value) for value in sides[1])
             return Timing.MOVING if picks or (counted and not isinstance(test.parts[1], Const)) else Timing.FIXED
+        if test.operator in _ORDERINGS and counted and any(map(is_last_index, test.parts)):
+            return Timing.NEWEST
         if test.operator not in _ORDERINGS or any(isinstance(p, Const) and p.value in (0, 1) for p in test.parts):
             return Timing.FIXED
         if counted:
@@ -138,3 +140,13 @@ def _is_logic(value: Value, history: History) -> bool:
 
 def _is_last(value: Value) -> bool:
     return isinstance(value, Index) and isinstance(value.index, Const) and value.index.value == -1
+
+
+def is_last_index(index: Value) -> bool:
+    """Whether an index is `-1`, `len(x)` or `len(x) - 1`."""
+    match index:
+        case Const(value=-1) | Operation(operator="len"):
+            return True
+        case Operation(operator="-", parts=[Operation(operator="len"), Const(value=1)]):
+            return True
+    return False

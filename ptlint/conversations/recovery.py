@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
+from ptlint.conversations.lists import computed_from
 from ptlint.conversations.rewrites import Rewrites
 from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.sends import Send
@@ -34,6 +35,26 @@ class Recovery:
                 if tried and (hidden := self._judge(handler, tried, sends, body)):
                     yield handler, tried, hidden
 
+    def status_retries(self) -> Iterator[tuple[Value, Send]]:
+        """Tests on an HTTP reply that single out the 400, and then only wait and go round the loop again."""
+        for function, sends in self.cadence.spine.items():
+            body = self.graph.project.body(function)
+            for jump in (each for each in body.jumps if each.kind == "continue" and not each.place.handler):
+                guard = jump.place.guard
+                sent = next((send for send in sends if send.call.place.loops[-1:] == jump.place.loops[-1:]), None)
+                if (
+                    not guard
+                    or not sent
+                    or sent.call not in computed_from([guard.test])
+                    or "400" not in text_of(guard.test)
+                ):
+                    continue
+                facts = [*body.writes, *(value for values in body.bindings.values() for value in values)]
+                calls = [call for call in body.calls if self.graph.calls.callees(call)]
+                is_idle = not any(guard in each.place.guards() for each in (*facts, *calls))
+                if is_idle and any(map(_MISMATCH.search, self._words(guard.test))):
+                    yield guard.test, sent
+
     def _judge(self, handler: Handler, tried: Send, sends: list[Send], body: Body) -> Hidden | None:
         bound = [value for values in body.bindings.values() for value in values]
         facts = [each for each in (*body.calls, *body.writes, *body.jumps, *bound) if each.place.handler is handler]
@@ -43,7 +64,13 @@ class Recovery:
         is_any_400 = bool(handler.caught and _BAD_REQUEST.search(text_of(handler.caught))) and not tests
         if not (is_mismatch or is_any_400) or not self._retries(handler, tried, sends, body):
             return None
-        own = [each for each in facts if isinstance(each, Call) and all(each is not send.call for send in sends)]
+        own = [
+            each
+            for each in facts
+            if isinstance(each, Call)
+            and all(each is not send.call for send in sends)
+            and each.spelled != tried.function.name
+        ]
         in_tests = {value for test in tests for value in test.operands()} | tests
         callees = [
             site.function
@@ -66,8 +93,10 @@ class Recovery:
             for value in bound
         )
         writes = any(each.place.handler is handler for each in body.writes)
+        retries = [send.call for send in sends if send.call.place.handler is handler]
         differs = any(
-            spelling_of(send.call) != spelling_of(tried.call) for send in sends if send.call.place.handler is handler
+            spelling_of(call) != spelling_of(tried.call) and getattr(call, "spelled", "") != tried.function.name
+            for call in retries
         )
         changes = rebinds or writes or differs or any(not LOGGING_CALL.search(each.name) for each in callees)
         return None if changes else Hidden.SAME_BODY
@@ -84,7 +113,8 @@ class Recovery:
 
     @staticmethod
     def _retries(handler: Handler, tried: Send, sends: list[Send], body: Body) -> bool:
-        if any(send.call.place.handler is handler for send in sends):
+        again = [call for call in body.calls if call.place.handler is handler and call.spelled == tried.function.name]
+        if again or any(send.call.place.handler is handler for send in sends):
             return True
         exits = [jump for jump in body.jumps if jump.place.handler is handler]
         leaves = any(

@@ -17,7 +17,20 @@ from ptlint.conversations.samples import Kind
 from ptlint.conversations.thinking import Thinking
 from ptlint.conversations.volatility import Volatility
 from ptlint.facts.describe import text_of
-from ptlint.facts.records import Const, Each, Fact, Field, Index, Operation, Param, Position, Slice, Value, Write
+from ptlint.facts.records import (
+    Action,
+    Const,
+    Each,
+    Fact,
+    Field,
+    Index,
+    Operation,
+    Param,
+    Position,
+    Slice,
+    Value,
+    Write,
+)
 from ptlint.flow.sources import Source
 
 FOR_ONE_REQUEST = "removes thinking for some requests only, so later ones send it again"
@@ -58,6 +71,9 @@ class Removals:
             (guard.test for guard, _ in self._with_callers(own, fact) if re.search(r"model", text_of(guard.test))), None
         ):
             return Removal(fact, strip.flow, None if is_lasting else FOR_ONE_REQUEST, on_model_switch=bool(switch))
+        writes = self.graph.project.body(fact.place.function).writes
+        if is_lasting and any(write.action is Action.ASSIGN and "model" in str(write.constant_key) for write in writes):
+            return Removal(fact, strip.flow, on_model_switch=True)
         is_old = strip.flow.tag.phase is not Phase.NEW
         if is_old and (any(map(self._picks_turns, own)) or (reach and self._is_inner(reach.mutation.alias.selectors))):
             return Removal(fact, strip.flow, FROM_THE_MIDDLE)

@@ -164,7 +164,13 @@ class Replies:
         for call in self.project.body(function).calls:
             if _WHOLE_REPLY.search(call.spelled):
                 return any(not isinstance(use, Field) or use.key == "content" for use in call.uses)
-        return bool(_WHOLE_REPLY.search(function.text))
+        opened = self.project.body(function).mentions.get("content_block", [])
+        finished = [
+            each
+            for each in opened
+            if any(truth and "content_block_stop" in self.graph.strings(test) for test, truth, _ in each.place.guards())
+        ]
+        return bool(_WHOLE_REPLY.search(function.text)) or any(map(_is_kept_whole, finished))
 
     def _copies_opened_block(self, function: Function) -> bool:
         return any(map(_is_kept_whole, self.project.body(function).mentions.get("content_block", [])))

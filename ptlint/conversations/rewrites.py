@@ -11,7 +11,7 @@ from ptlint.conversations.cuts import Assembly, Cuts
 from ptlint.conversations.filters import assuming
 from ptlint.conversations.history import Turn
 from ptlint.conversations.lists import Piece, Shape, computed_from, pieces_of
-from ptlint.conversations.positions import Condition, Timing, conditions_of, is_reversed, stops_early
+from ptlint.conversations.positions import Condition, Timing, conditions_of, is_last_index, is_reversed, stops_early
 from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.samples import Kind
 from ptlint.conversations.shapes import entries_of, is_built, spreads_of
@@ -136,7 +136,7 @@ class Rewrites:
             return Which.EARLIER
         if isinstance(index, Const):
             return Which.FIRST if index.value == 0 else Which.NEWEST if index.value == -1 else Which.EARLIER
-        if index and self.cuts.is_newest(index, frame):
+        if index and is_last_index(index):
             return Which.NEWEST
         timing = self.positions.timing(conditions)
         loops = (
@@ -167,7 +167,7 @@ class Rewrites:
 
     def _in_place(self) -> Iterator[Rewrite]:
         for write, reach in self.reaches.items():
-            if not self._changes_content(write, reach):
+            if not self._changes_content(write, reach) or self._merges(write):
                 continue
             value = Source(write.value, (), reach.frame) if write.value else None
             rewrite = Rewrite(reach.which, write, reach.flow, value, reach.is_stored)
@@ -178,13 +178,21 @@ class Rewrites:
             else:
                 yield rewrite
 
+    def _merges(self, write: Write) -> bool:
+        """Whether a write is part of the loop that builds a list, as when neighbours of one role are joined."""
+        walks = [
+            piece for flow, _ in self.history.mutations[write] for piece in self.history.pieces(flow) if piece.item
+        ]
+        here = [walk for walk in walks if walk.fact.place.function is write.place.function]
+        return any(walk.loop in write.place.loops or not walk.fact.place.loops for walk in here)
+
     def _after_sending(self) -> Iterator[Rewrite]:
         """A new message or block that is changed through a variable of its own, once it has been sent."""
         for flow, made in (*self.history.built(Role.MESSAGE), *self.history.built(Role.BLOCK)):
             function = made.place.function
             sends = (
                 [send.call.order for send in self.cadence.spine.get(function, [])]
-                if flow.tag.phase is Phase.NEW
+                if flow.tag.phase is not Phase.KEPT
                 else []
             )
             for write, _ in self.graph.mutations.of(made, ("content", ELEMENT)) if sends else ():
@@ -308,14 +316,24 @@ class Rewrites:
         assert walk.item and isinstance(walk.item.value, Value)
         is_stored = self.cuts.replaces_store(flow)
         is_for_old_turns = is_stored or self.cuts.head_of(walk) is not None or self.cuts.is_occasional(flow)
+        if isinstance(walk.fact, Write) and walk.fact.action is Action.APPEND and self._is_extra(walk):
+            return
         for change, frame, copy, conditions in self._alterations(walk.item.value, walk.item.frame, walk.fact):
             timing = self.positions.timing(each for each in conditions if not self.cuts.admits_turns(walk, *each))
-            if timing is Timing.NEWEST:
+            if timing is Timing.NEWEST and self.positions.timing(each for each in conditions if not each[0].early):
                 yield Rewrite(Which.NEWEST, copy, flow)
             elif timing is Timing.MOVING or (is_for_old_turns and not isinstance(change, Call | Param)):
                 yield Rewrite(Which.EARLIER, copy, flow, None, is_stored)
             elif isinstance(change, Call | Text):
                 yield Rewrite(Which.EVERY, copy, flow, Source(change, (), frame))
+
+    def _is_extra(self, walk: Piece) -> bool:
+        """Whether what a loop adds here is a message of its own, not the one that it is at in another form."""
+        assert walk.item and isinstance(walk.item.value, Value)
+        parts = computed_from([walk.item.value])
+        return len(walk.fact.place.loops) > 1 and not any(
+            isinstance(each, Field) and each.key in READ_KEYS for each in parts
+        )
 
     def _alterations(self, value: Value, frame: Frame | None, write: Fact) -> Iterator[Alteration]:
         """Each altering expression in a new message, with the conditions under which it is used."""
@@ -328,6 +346,7 @@ class Rewrites:
                 continue
             seen.add((each, at))
             conditions = [(guard, at) for guard in each.place.guards(loop if at is frame else None)] + conditions
+            copy = each if isinstance(copy, Choice) and not isinstance(each, Choice) else copy
             copy = each if is_built(self.graph, each) and depth < _DEEPEST_HELPER and spreads_of(each) else copy
             if self.alteration(each, at) is each:
                 yield Alteration(each, at, copy, conditions)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ptlint.conversations.filters import kinds_kept
-from ptlint.conversations.lists import Piece, Shape, grows, pieces_of, whole_list_sources
+from ptlint.conversations import samples
+from ptlint.conversations.filters import assuming, kinds_kept
+from ptlint.conversations.lists import Piece, Shape, computed_from, grows, pieces_of, whole_list_sources
 from ptlint.conversations.samples import SIGNED
 from ptlint.conversations.shapes import is_built, is_text, label_of, spreads_of
 from ptlint.facts.records import (
@@ -77,7 +78,19 @@ def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | No
     if tag.signed and path[0] == "content" and isinstance(value, Value) and is_built(graph, value):
         tag = tag._replace(signed=label_of(graph, value, "role", frame) in (None, "assistant"))
     if tag.signed or tag.role is Role.HISTORY or len(path) == 1:  # the history's own walk gets to the rest
-        yield from ((source, tag) for source in graph.sources.of(value, path, frame))
+        for source in graph.sources.of(value, path, frame):
+            yield source, tag._replace(signed=False) if tag.signed and _is_for_other_turns(graph, source) else tag
+
+
+def _is_for_other_turns(graph: Graph, source: Source) -> bool:
+    """Whether a message is passed on only in a branch that an assistant turn with blocks cannot take."""
+    guards = [*source.guards, *(source.via.place.guards() if isinstance(source.via, Write) else ())]
+    message = source.value
+    if not guards or source.path[:1] != ("content",) or isinstance(message, Slot):
+        return False
+    originals = [each for each in computed_from([message])[:6] if isinstance(each, Each | Index | Param)]
+    turn = samples.message("assistant")
+    return any(not assuming(graph, each, turn).allows(guards, source.frame) for each in originals)
 
 
 def _from_list(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag) -> Steps:

@@ -8,7 +8,7 @@ from ptlint.flow.evaluation import Sample
 
 _BLOCK_KEYS = frozenset(
     {"text", "thinking", "signature", "data", "id", "name", "input", "content", "source", "tool_use_id"}
-    | {"toolUse", "toolResult", "reasoningContent", "image", "document"}
+    | {"cachePoint", "toolUse", "toolResult", "reasoningContent", "image", "document"}
 )
 _KNOWN_CLASSES = {
     "redacted_thinking": "redacted",
@@ -76,7 +76,9 @@ def message(role: str) -> Sample:
     def is_a(name: str) -> bool | None:
         return role == "system" if "System" in name else None
 
-    return Sample({"role": role, "type": {"user": "human", "assistant": "ai"}.get(role, role)}, frozenset(), is_a)
+    fields: dict[str, object] = {"role": role, "type": {"user": "human", "assistant": "ai"}.get(role, role)}
+    blocks = Sample({}, frozenset(), lambda name: name in ("list", "List", "Sequence", "Iterable"))
+    return Sample(fields | ({"content": blocks} if role == "assistant" else {}), frozenset(), is_a)
 
 
 def block_start(kind: Kind) -> Sample:

@@ -73,6 +73,7 @@ class Sends:
     def at(self, call: Value, starts: tuple[tuple[Source, Seeking], ...]) -> Send:
         send = Send(call)
         grown: list[Value] = []
+        outside: list[Flow[Seeking]] = []
         for flow in self.graph.walk(starts, self._step, _MOST_LOCAL_STEPS):
             value = flow.value
             here = flow.frame.outermost if flow.frame else flow.fact
@@ -82,8 +83,7 @@ class Sends:
                 if not (value.annotation and value.annotation.is_scalar):
                     send.parameters.append((value, flow.path, flow.tag))
             elif isinstance(value, Copy) and value.kind is Copying.DECODED:
-                send.loaded = True
-                send.homes.append(value)
+                outside.append(flow)
             elif isinstance(value, Items | Mapping) or (
                 isinstance(value, Call) and self.graph.calls.constructed(value)
             ):
@@ -91,9 +91,14 @@ class Sends:
                     send.births.append(here)
                     grown += [value] if flow.tag is Seeking.HISTORY and isinstance(here, Value) else []
             elif isinstance(value, Call) and not flow.sources:
-                send.outlives = True
-                send.homes.append(value)
-        if not send.homes and not any(seeking is Seeking.HISTORY for _, _, seeking in send.parameters):
+                outside.append(flow)
+        is_passed_in = any(seeking is Seeking.HISTORY for _, _, seeking in send.parameters)
+        for flow in outside:
+            if not (is_passed_in and (flow.frame or flow.path)):  # that is a step in converting what is passed
+                send.loaded |= isinstance(flow.value, Copy)
+                send.outlives |= isinstance(flow.value, Call)
+                send.homes.append(flow.value)
+        if not send.homes and not is_passed_in:
             send.homes += [birth for birth in send.births if grown]
         return send
 

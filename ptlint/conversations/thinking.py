@@ -15,7 +15,6 @@ from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Fact, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.memo import remembered
-from ptlint.flow.slots import Slot
 from ptlint.flow.sources import SERIALISED
 from ptlint.knowledge.senders import OTHER_VENDOR_CALL
 
@@ -63,7 +62,9 @@ class Thinking:
         if self.replies.is_request(flow.value):
             return True
         is_loaded = SERIALISED in flow.path and bool(self.history.loads)
-        return path[:1] in (["content"], ["content_block"]) and not is_loaded
+        is_near = any(each.call.place.function.module is flow.value.place.function.module for each in self.requests)
+        is_foreign = not is_near and OTHER_VENDOR_CALL.search(flow.value.place.function.module.source.data)
+        return path[:1] in (["content"], ["content_block"]) and not is_loaded and not is_foreign
 
     def _is_chat_reply(self, flow: Turn) -> bool:
         return "choices" in flow.path and any(request.client is Client.LITELLM for request in self.requests)
@@ -222,22 +223,6 @@ class Thinking:
             if self._lasts(each) and isinstance(each.flow.value, Value)
         }
         return bool(lasting) and any(self._reached_from(fact.place.function, 3) & lasting for fact in facts)
-
-    def never_passes(self, history: Turn) -> bool:
-        """Whether what is sent of this list's turns is seen to be something other than the replies' blocks."""
-        if not self.raw or self.blocks.rebuilt:
-            return False
-        through = [flow for flow in self._signed_by_value.get(history.value, []) if flow.tag.role is Role.CONTENT]
-        evidence = {*self.raw, *self.unknown}
-        return bool(through) and not any(each in evidence for flow in through for each in flow.upstream())
-
-    @cached_property
-    def _signed_by_value(self) -> dict[Value | Slot, list[Turn]]:
-        found: dict[Value | Slot, list[Turn]] = {}
-        for flow in self.history.flows:
-            if flow.tag.signed:
-                found.setdefault(flow.value, []).append(flow)
-        return found
 
     def removes_thinking(self, function: Function) -> bool:
         reached = self._reached_from(function, 2)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ptlint.conversations.cadence import Cadence, conditions, known_empty
 from ptlint.conversations.lists import computed_from
-from ptlint.conversations.requests import names_match, qualified
+from ptlint.conversations.requests import Client, names_match, qualified
 from ptlint.conversations.shapes import entries_of, is_built
 from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import (
@@ -38,7 +38,7 @@ from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import inputs, is_cache_marker
 from ptlint.flow.mutations import ANY
 from ptlint.flow.slots import Slot
-from ptlint.flow.sources import Source
+from ptlint.flow.sources import SERIALISED, Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.api import refuses_system_messages
 from ptlint.knowledge.effects import CACHING_DECORATORS, DIFFERS_BETWEEN_RUNS, Changing, volatility_of
@@ -152,10 +152,13 @@ class Volatility:
     def _reads_history(self, flow: Flow[Reading], changes: list[Change], hoists: list[Flow[Reading]]) -> bool:
         value = flow.value
         match value:
-            case Each() | Index() | Slice() if self.history.holds_turns(value.base):
-                if isinstance(value, Each) and not flow.tag.chooses:
-                    hoists.append(flow)
-                elif isinstance(value, Index) and isinstance(value.index, Const) and value.index.value == -1:
+            case Field(base=Each(base=turns)) | Each(base=turns) if self.history.holds_turns(turns):
+                hoists += [] if flow.tag.chooses else [flow]
+                return True
+            case Operation(operator="isinstance" | "hasattr"):
+                return True
+            case Index() | Slice() if self.history.holds_turns(value.base):
+                if isinstance(value, Index) and isinstance(value.index, Const) and value.index.value == -1:
                     changes += (
                         [Change(Changing.INPUT, value, flow)] if self._is_late(flow) and not flow.tag.chooses else []
                     )
@@ -170,6 +173,8 @@ class Volatility:
         kind, origin = self._volatile(flow, value), value
         if isinstance(value, Choice) and (rebound := self._rebound(value)) and not flow.tag.once:
             kind, origin = Changing.STATE if flow.tag.whole else Changing.COUNTER, rebound
+        elif kind is Changing.FILE and flow.tag.whole and self.history.loads and SERIALISED in flow.path:
+            return None  # saved with the history
         elif kind is Changing.ENVIRONMENT and not self._environment_can_change(flow):
             return None
         elif kind is None or (flow.tag.chooses and kind not in _CAN_CHOOSE):
@@ -266,6 +271,8 @@ class Volatility:
             onward = tag._replace(chooses=True, whole=False, shared=False) if chooses else tag
             if isinstance(source.via, Write) and self._is_harmless(source.via):
                 continue
+            if chooses and isinstance(source.value, Value) and self.cadence.leads_to_reset(source.value):
+                continue
             if isinstance(source.via, Write) and not chooses and self._alters(flow, value, source):
                 changes.append(Change(Changing.STATE, source.via, flow))
             elif not self.history.follows(flow, source):
@@ -285,8 +292,12 @@ class Volatility:
         write = source.via
         assert isinstance(write, Write)
         made, written = anchor(flow), source.frame.outermost if source.frame else write
-        if (flow.tag.once and not flow.tag.shared) or isinstance(container, Param | Field):
+        if (flow.tag.once and not flow.tag.shared) or isinstance(container, Field):
             return False
+        if isinstance(container, Param):  # in a snippet, the caller's own `tools`
+            return all(each.client is Client.ASSUMED for each in self.history.route.requests) and self.cadence.is_late(
+                written
+            )
         if made.place.function is written.place.function:
             function = made.place.function
             loops = [loop for loop in written.place.loops if loop not in made.place.loops]

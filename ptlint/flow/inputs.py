@@ -44,7 +44,7 @@ def inputs(graph: Graph, flow: Flow[Any]) -> Iterator[Input]:
         return
     else:
         sources = list(graph.sources.of(value, path, frame))
-    if isinstance(value, Items | Mapping) and not path:
+    if not path and (isinstance(value, Items | Mapping) or (isinstance(value, Param) and not sources)):
         sources += written_into(graph, flow)
     elif isinstance(value, Mapping) and isinstance(path[0], str):
         removals = [each for each in graph.mutations.of(value, ()) if each.write.action is Action.DELETE]

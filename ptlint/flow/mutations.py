@@ -17,6 +17,7 @@ from ptlint.facts.records import (
     Items,
     Mapping,
     Operation,
+    Param,
     Slice,
     Spread,
     Value,
@@ -83,6 +84,7 @@ class Mutations:
             aliases = [Alias(start), *(Alias(read, detached=True) for read in (self.slots.reads(slot) if slot else ()))]
         seen = {alias[:4] for alias in aliases}
         found: list[Mutation] = []
+        deepest = 1 if key and isinstance(start, Param) else _DEEPEST_CALL
         for alias in aliases:
             onward = list(self._returned(alias))
             for use in alias.value.uses:
@@ -91,7 +93,9 @@ class Mutations:
                 elif not (alias.wrapped or alias.copied) and self.is_plain(use):
                     found.append(Mutation(use, alias))
             for each in onward:
-                if key and len(each.sites) > len(alias.sites) and key not in each.sites[-1].function.text:
+                if len(each.sites) > len(alias.sites) and (
+                    len(each.sites) > deepest or key not in each.sites[-1].function.text
+                ):
                     continue
                 if each[:4] not in seen and len(aliases) < _MOST_ALIASES:
                     seen.add(each[:4])
@@ -141,7 +145,7 @@ class Mutations:
             yield alias._replace(value=part, inside=inside, copied=False, selectors=(*alias.selectors, part))
 
     def _entered(self, alias: Alias, call: Call) -> Iterator[Alias]:
-        if len(alias.sites) >= _DEEPEST_CALL:
+        if len(alias.sites) >= _DEEPEST_CALL or not self.calls.callees(call):
             return
         for site, parameter, path in self.calls.receivers(call, alias.value):
             if not path and not (parameter.annotation and parameter.annotation.is_scalar):
