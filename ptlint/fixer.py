@@ -10,6 +10,8 @@ from ptlint.fixes.applying import CannotApply, edited
 from ptlint.linter import Result
 
 Lint = Callable[[Mapping[str, bytes]], Result]
+_REVEALING = ("PTL4", "PTL6")  # restored thinking, or an accepted setting, can bring another fault to light
+_SEPARATE_FAMILIES = ("PTL1", "PTL2", "PTL3", "PTL4")  # no fix for another family mends these
 
 
 @dataclass
@@ -85,13 +87,16 @@ def _edited_files(chosen: Fix, contents: Mapping[str, bytes]) -> dict[str, bytes
 
 
 def _failure(finding: Finding, before: list[Finding], after: list[Finding]) -> str | None:
-    """Why the fixed code is no better. Restored thinking can bring other edits to light, as its message says."""
+    """Why the fixed code is no better."""
     place = finding.span.path, finding.code
     if _tally(after)[place] >= _tally(before)[place]:
         return "the finding would remain"
     errors = _tally(each for each in after if each.severity is Severity.ERROR and each.span.path in paths_of(finding))
-    new = sorted(code for _, code in errors - _tally(before))
-    return f"it would bring a {new[0]}" if new and not finding.code.startswith("PTL4") else None
+    if (new := sorted(code for _, code in errors - _tally(before))) and not finding.code.startswith(_REVEALING):
+        return f"it would bring a {new[0]}"
+    gone = _tally(each for each in before if each.span.path in paths_of(finding)) - _tally(after)
+    hidden = sorted(code for _, code in gone if code[:4] != finding.code[:4] and code.startswith(_SEPARATE_FAMILIES))
+    return f"it would hide a {hidden[0]}" if hidden else None
 
 
 def _tally(findings: Iterable[Finding]) -> Counter[tuple[str, str]]:

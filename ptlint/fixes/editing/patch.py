@@ -38,8 +38,14 @@ class Patch:
             splices.append(Splice(start, end, text))
 
     def replace(self, code: Code, node: ast.AST, text: str) -> None:
-        require(not any(isinstance(each, ast.JoinedStr) for each in code.ancestors(node)), "a place outside f-strings")
+        if any(isinstance(each, ast.JoinedStr) for each in code.ancestors(node)):
+            # Before Python 3.12, places inside an f-string can be wrong, and it takes no quotes of its own kind.
+            require(code.of(node) == ast.unparse(node) and text.isidentifier(), "a plain edit of an f-string")
         self.splice(code, code.start(node), code.end(node), text)
+
+    def replace_statement(self, code: Code, statement: ast.stmt, *lines: str) -> None:
+        require(len(lines) == 1 or _stands_alone(code, statement), "a statement on a line of its own")
+        self.replace(code, statement, f"\n{code.margin(statement.lineno)}".join(lines))
 
     def before(self, code: Code, statement: ast.stmt, *lines: str) -> None:
         require(code.starts_line(statement), "a statement on a line of its own")

@@ -17,8 +17,12 @@ def is_reference(node: ast.AST) -> bool:
         case ast.Attribute():
             return is_reference(node.value)
         case ast.Subscript():
-            return is_reference(node.value) and (isinstance(node.slice, ast.Constant) or is_reference(node.slice))
+            return is_reference(node.value) and (_is_constant(node.slice) or is_reference(node.slice))
     return isinstance(node, ast.Name)
+
+
+def _is_constant(node: ast.AST) -> bool:
+    return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
 
 
 def is_pure(node: ast.AST) -> bool:

@@ -10,7 +10,7 @@ def block_type(block: Any) -> Any:
     return block["type"] if isinstance(block, dict) else block.type
 
 
-def drop_thinking(messages: Any) -> None:
+def drop_thinking(messages: list[Any]) -> None:
     """Thinking is bound to the turns before it, so it cannot outlive a cut."""
     signed = ("thinking", "redacted_thinking")
     for message in messages:
@@ -29,15 +29,13 @@ def cut_point(messages: list[Any], earliest: int) -> int:
     return min((i for i in turns if i >= earliest), default=max(turns, default=0))
 
 
-def halve_history(messages: Any, head: int = 0, at_most: int = 0) -> bool:
+def halve_history(messages: list[Any], head: int = 0, at_most: int = 0) -> bool:
     """Drop the older half after `head`. Rare, large cuts lose the least thinking."""
-    turns = list(messages)
-    keep = min((len(turns) - head) // 2, at_most or len(turns))
-    start = cut_point(turns, len(turns) - keep)
+    keep = min((len(messages) - head) // 2, at_most or len(messages))
+    start = cut_point(messages, len(messages) - keep)
     if start <= head:
         return False
-    messages.clear()
-    messages.extend(turns[:head] + turns[start:])
+    del messages[head:start]
     drop_thinking(messages)
     return True
 
@@ -47,34 +45,31 @@ def has_tool_results(message: Any) -> bool:
     return any(block_type(block) == "tool_result" for block in blocks)
 
 
+def user_turns(messages: list[Any]) -> list[int]:
+    replies = [i for i, m in enumerate(messages[:-1]) if m["role"] == "assistant"]
+    return [0] + [i + 1 for i in replies if not has_tool_results(messages[i + 1])]
+
+
 def round_start(messages: list[Any], earliest: int) -> int:
     """The first user turn from `earliest` on, or else a tool round before the last."""
-    turns, rounds = [0], []
-    for i in range(1, len(messages)):
-        follows_reply = messages[i - 1]["role"] == "assistant"
-        if messages[i]["role"] == "assistant":
-            rounds.append(i)
-        elif follows_reply and not has_tool_results(messages[i]):
-            turns.append(i)
-            rounds = []
-    starts = turns + rounds[1:-1]
+    turns = user_turns(messages)
+    newest = range(turns[-1], len(messages))
+    starts = turns + [i for i in newest if messages[i]["role"] == "assistant"][1:-1]
     return min((i for i in starts if i >= earliest), default=starts[-1])
 
 
-def halve_tool_history(messages: Any, head: int = 0, at_most: int = 0) -> bool:
+def halve_tool_history(messages: list[Any], head: int = 0, at_most: int = 0) -> bool:
     """Drop the older half after `head`. Rare, large cuts lose the least thinking."""
-    turns = list(messages)
-    keep = min((len(turns) - head) // 2, at_most or len(turns))
-    start = round_start(turns, len(turns) - keep)
-    if 0 < head < start and has_tool_results(turns[head]):
+    keep = min((len(messages) - head) // 2, at_most or len(messages))
+    start = round_start(messages, len(messages) - keep)
+    if 0 < head < start and has_tool_results(messages[head]):
         head += 1
     if start <= head:
         return False
-    task = []
-    if turns[start]["role"] == "assistant":  # its user turn stays with it
-        asked = (m for m in turns[head:start] if m["role"] == "user")
-        task = [m for m in asked if not has_tool_results(m)][-1:]
-    messages.clear()
-    messages.extend(turns[:head] + task + turns[start:])
+    question = max(i for i in user_turns(messages) if i <= start)
+    if question >= head:  # it stays with the rounds that answer it
+        del messages[question + 1 : start]
+        start = question
+    del messages[head:start]
     drop_thinking(messages)
     return True

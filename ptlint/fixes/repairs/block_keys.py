@@ -11,7 +11,7 @@ from ptlint.facts.records import Copy, Field, Value, Write
 from ptlint.fixes.editing.brackets import add_entries, add_items, remove_entry, remove_item, remove_test
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.patch import Patch
-from ptlint.fixes.editing.syntax import entry, idle_without, is_reference, names_in, operand, read_of, strings_in
+from ptlint.fixes.editing.syntax import entry, idle_without, is_reference, names_in, operand, read_of, same, strings_in
 from ptlint.fixes.refusal import NoFix, expect, only, require
 from ptlint.fixes.repairs.repair import Offer
 from ptlint.fixes.sites.raw_blocks import read_key
@@ -56,6 +56,8 @@ def _widen_test(
             remove_test(patch, code, whole.generators[0])
         case ast.Compare(left=ast.Name(id=name), ops=[ast.NotIn()], comparators=[listing]) if name == key.id:
             _shorten_listing(patch, code, _own_display(conversation, code, listing) or listing, copy.lost)
+        case ast.Name() if same(test, value):  # a tool call's empty `input` must stay as well
+            patch.replace(code, test, f"{test.id} is not None")
         case _ if copy.lost == ["thinking"] and isinstance(value, ast.Name) and value.id in names_in(test):
             empty = code.quoted(f'({key.id}, {value.id}) == ("thinking", "")')
             patch.replace(code, test, f"{operand(code, test, 'or')} or {empty}")

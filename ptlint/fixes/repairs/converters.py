@@ -10,12 +10,7 @@ from ptlint.facts.records import Call, Value, Write
 from ptlint.fixes.editing.brackets import remove_test
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.patch import Patch
-from ptlint.fixes.editing.syntax import (
-    is_pure,
-    read_of,
-    same,
-    strings_in,
-)
+from ptlint.fixes.editing.syntax import is_pure, read_of, same, strings_in
 from ptlint.fixes.refusal import expect, only, require
 from ptlint.fixes.repairs.filters import api_block, passing_through
 from ptlint.fixes.repairs.repair import Offer

@@ -12,18 +12,13 @@ from ptlint.facts.records import Call, Copy, Guard, Value, Write
 from ptlint.fixes.editing.brackets import remove_test
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.patch import Patch
-from ptlint.fixes.editing.syntax import (
-    called_name,
-    is_pure,
-    names_in,
-    operand,
-    same,
-    strings_in,
-)
+from ptlint.fixes.editing.syntax import called_name, is_pure, names_in, operand, same, strings_in
 from ptlint.fixes.refusal import expect, only, require
 from ptlint.fixes.repairs.repair import Offer
 from ptlint.fixes.sites.raw_blocks import is_read_elsewhere, require_api_blocks, type_of
 from ptlint.fixes.sites.stores import has_tools
+
+_THINKING_WORDS = frozenset({"type", "thinking", "redacted_thinking", "signature", "data", ""})
 
 
 def widen_filter(conversation: Conversation, problem: Problem, patch: Patch) -> Offer:
@@ -34,7 +29,7 @@ def widen_filter(conversation: Conversation, problem: Problem, patch: Patch) -> 
     require(_is_whole(write.value, element), "blocks that are passed on whole")
     code = patch.code(write)
     block, test, keeps = _test_of(code, write, walk)
-    lost = _lost_types(conversation, problem, content, code, test)
+    lost = _lost_types(conversation, content, test)
     if lost is None and Kind.BLANK_TEXT in content.kept:
         _remove_filter(patch, code, test)
     else:
@@ -75,36 +70,24 @@ def _test_of(code: Code, write: Write, walk: Piece) -> tuple[ast.expr, ast.expr,
     return expect(loop.target, ast.Name), branch.test, not skips
 
 
-def _lost_types(
-    conversation: Conversation, problem: Problem, content: Content, code: Code, test: ast.expr
-) -> list[str] | None:
+def _lost_types(conversation: Conversation, content: Content, test: ast.expr) -> list[str] | None:
     """The types to let through as well, or None if that is all but text."""
     kept = content.kept
     require(Kind.TEXT in kept, "a filter that keeps text")
-    require(Kind.THINKING in kept or Kind.OTHER not in kept or not conversation.cuts.all, "no removal meant for a cut")
     if Kind.OTHER not in kept:
         require(Kind.TOOL_USE in kept or not has_tools(conversation), "no tool calls that are left out on purpose")
-        require(is_pure(test) or problem.code == "PTL401" or strings_in(test), "a plain test")
+        require(is_pure(test) or Kind.BLANK_TEXT not in kept, "a test that can go")
         return None
-    is_about_thinking = strings_in(test) <= {
-        "type",
-        "thinking",
-        "redacted_thinking",
-        "signature",
-        "data",
-        "",
-    } and "hinking" in code.of(test)
-    if (
-        is_about_thinking
-        and kept >= frozenset(Kind) - SIGNED
-        and len(names_in(test) - {"getattr", "isinstance", "dict"}) == 1
-    ):
+    require(Kind.THINKING in kept or not conversation.cuts.all, "no removal meant for a cut")
+    if _is_only_about_thinking(test) and kept >= frozenset(Kind) - SIGNED:
         return None
-    return [
-        name
-        for name, kind in (("thinking", Kind.EMPTY_THINKING), ("redacted_thinking", Kind.REDACTED))
-        if kind not in kept
-    ]
+    kinds = {"thinking": Kind.EMPTY_THINKING, "redacted_thinking": Kind.REDACTED}
+    return [name for name, kind in kinds.items() if kind not in kept]
+
+
+def _is_only_about_thinking(test: ast.expr) -> bool:
+    reads_one_block = len(names_in(test) - {"getattr", "isinstance", "dict"}) == 1
+    return reads_one_block and strings_in(test) <= _THINKING_WORDS and "thinking" in ast.unparse(test)
 
 
 def _remove_filter(patch: Patch, code: Code, test: ast.expr) -> None:

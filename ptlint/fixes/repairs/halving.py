@@ -7,15 +7,7 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.cuts import Cut
 from ptlint.conversations.positions import Timing, conditions_along
 from ptlint.conversations.roles import Phase, Role
-from ptlint.facts.records import (
-    Call,
-    Const,
-    Copy,
-    Fact,
-    Guard,
-    Operation,
-    Value,
-)
+from ptlint.facts.records import Call, Const, Copy, Fact, Guard, Operation, Value
 from ptlint.fixes.editing.borrowing import borrow
 from ptlint.fixes.editing.brackets import call_lines
 from ptlint.fixes.editing.code import Code

@@ -23,11 +23,7 @@ from ptlint.fixes.sites.departures import (
 )
 from ptlint.fixes.sites.homes import add_state
 from ptlint.fixes.sites.notes import role_of_notes, wording_of_notes
-from ptlint.fixes.sites.stores import (
-    is_stored_list,
-    require_api_messages,
-    require_append_is_harmless,
-)
+from ptlint.fixes.sites.stores import is_stored_list, require_api_messages, require_append_is_harmless
 from ptlint.fixes.sites.trails import Mention
 from ptlint.flow.sources import Source
 

@@ -102,4 +102,4 @@ def _move_named_cut(patch: Patch, code: Code, function: Function, history: ast.e
         f"{code.of(only(statement.targets, 'name'))} = {helper}",
         *_cut_point(code, history, node.right),
     )
-    patch.replace(code, statement, f"\n{code.margin(statement.lineno)}".join(lines))
+    patch.replace_statement(code, statement, *lines)

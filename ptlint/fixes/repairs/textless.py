@@ -7,12 +7,7 @@ from ptlint.conversations.blocks import Rebuilt
 from ptlint.conversations.conversation import Conversation
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.patch import Patch
-from ptlint.fixes.editing.syntax import (
-    called_name,
-    entry,
-    is_reference,
-    operand,
-)
+from ptlint.fixes.editing.syntax import called_name, entry, is_reference, operand
 from ptlint.fixes.refusal import NoFix, expect, only, require
 from ptlint.fixes.repairs.repair import Offer
 

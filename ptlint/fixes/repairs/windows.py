@@ -9,31 +9,12 @@ from ptlint.conversations.cuts import Cut
 from ptlint.conversations.history import Turn
 from ptlint.conversations.roles import Phase
 from ptlint.facts.outline import Class
-from ptlint.facts.records import (
-    Call,
-    Const,
-    Copy,
-    Index,
-    Items,
-    Operation,
-    Slice,
-    Spread,
-    Value,
-)
-from ptlint.fixes.editing.brackets import remove_entry
+from ptlint.facts.records import Call, Const, Copy, Index, Items, Operation, Slice, Spread, Value
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.patch import Patch
 from ptlint.fixes.editing.syntax import called_name, can_run_before, entry, is_pure, is_reference, same
 from ptlint.fixes.refusal import NoFix, expect, only, require
-from ptlint.fixes.repairs.halving import (
-    HALVING,
-    cut_of,
-    halving_call,
-    is_by_size,
-    limit_of,
-    require_lasting,
-    when_over,
-)
+from ptlint.fixes.repairs.halving import HALVING, cut_of, halving_call, is_by_size, limit_of, require_lasting, when_over
 from ptlint.fixes.repairs.repair import Offer
 from ptlint.fixes.sites.homes import constructor_line
 from ptlint.fixes.sites.trails import argument_node
@@ -64,7 +45,7 @@ def halve_for_slices(conversation: Conversation, problem: Problem, patch: Patch)
     call = halving_call(conversation, patch, code, statement, history, window.head, code.of(window.tail))
     lines = call if is_guarded else when_over(code, history, limit_of(window.head, code.of(window.tail)), call)
     if is_stored_back:
-        patch.replace(code, statement, f"\n{code.margin(statement.lineno)}".join(lines))
+        patch.replace_statement(code, statement, *lines)
     else:
         patch.before(code, statement, *lines)
         is_changed = cut.flow.tag.phase is Phase.WIRE and conversation.graph.mutations.of(whole, ())
@@ -129,35 +110,29 @@ def _stores(statement: ast.Assign, history: ast.expr) -> bool:
 def halve_for_walk(conversation: Conversation, problem: Problem, patch: Patch) -> Offer:
     """For a function that walks back through the history until a budget is spent."""
     cut = cut_of(conversation, problem)
-    call = expect(require(cut.flow.frame, "a function of its own").site.call, Call)
-    walk = only((piece for piece in conversation.history.pieces(cut.flow)), "loop")
-    require(walk.item and walk.item.value is walk.element, "messages that are passed on as they are")
-    results = conversation.graph.sources.direct(call, (), None)
-    returned = [flow.value for source in results for flow in conversation.graph.origins(*source[:3])]
-    require(
-        returned == [cut.flow.value] and cut.flow.frame and not cut.flow.frame.outer,
-        "a function that returns the window",
-    )
+    call = _call_for_window(conversation, cut)
     stored = only((each for each in call.arguments if conversation.history.holds_turns(each)), "history")
     code, node = patch.code(call), expect(call.syntax, ast.expr)
-    history = require(argument_node(call, stored), "the history by name")
-    require(
-        is_reference(history) and can_run_before(code, node) and not conversation.graph.mutations.of(call, ())[1:2],
-        "a plain call",
-    )
+    argument = require(argument_node(call, stored), "the history by name")
+    require(is_reference(argument) and can_run_before(code, node), "a plain call")
     require_lasting(conversation, cut._replace(flow=_flow_of(cut, call)), stored, call, False)
-    statement = code.statement(node)
+    statement, history = code.statement(node), code.of(argument)
     name = patch.fresh_name(code, code.scope(node), "fitting")
-    halving = halving_call(conversation, patch, code, statement, code.of(history), "", name)
-    patch.before(
-        code,
-        statement,
-        f"{name} = len({code.of(node)})",
-        f"if {name} < len({code.of(history)}):",
-        *(code.indent + line for line in halving),
-    )
-    patch.replace(code, node, code.of(history))
+    halving = [code.indent + line for line in halving_call(conversation, patch, code, statement, history, "", name)]
+    patch.before(code, statement, f"{name} = len({code.of(node)})", f"if {name} < len({history}):", *halving)
+    patch.replace(code, node, history)
     return HALVING
+
+
+def _call_for_window(conversation: Conversation, cut: Cut) -> Call:
+    """The call that returns the newest messages as they are, in a list that nothing changes afterwards."""
+    frame, graph = require(cut.flow.frame, "a function of its own"), conversation.graph
+    walk, call = only(conversation.history.pieces(cut.flow), "loop"), frame.site.call
+    require(walk.item and walk.item.value is walk.element, "messages that are passed on as they are")
+    returned = [flow.value for flow in graph.origins(call)]
+    require(returned == [cut.flow.value] and not frame.outer, "a function that returns the window")
+    require(not any(isinstance(use, Write) and use.target is call for use in call.uses), "no later change")
+    return call
 
 
 def _flow_of(cut: Cut, call: Call) -> Turn:
@@ -187,7 +162,17 @@ def halve_for_deque(conversation: Conversation, problem: Problem, patch: Patch) 
         require(not code.has_word(f"{slot.name}_limit"), "a free name")
         patch.after(code, birth, f"{history}_limit = {limit}")
         limit = f"{history}_limit"
-    remove_entry(patch, code, bound)
+    _make_list(patch, code, birth, expect(made.syntax, ast.Call))
     halving = halving_call(conversation, patch, code, statement, history, "", limit)
     patch.before(code, statement, *when_over(code, history, limit, halving))
     return HALVING
+
+
+def _make_list(patch: Patch, code: Code, birth: ast.stmt, deque: ast.Call) -> None:
+    require(
+        not any(map(code.has_word, ("appendleft", "extendleft", "popleft", "rotate"))), "nothing that only a deque has"
+    )
+    patch.replace(code, deque, f"list({code.of(only(deque.args, 'list'))})" if deque.args else "[]")
+    if isinstance(birth, ast.AnnAssign):
+        kind = birth.annotation
+        patch.replace(code, kind.value if isinstance(kind, ast.Subscript) else kind, "list")

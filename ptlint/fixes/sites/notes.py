@@ -5,9 +5,7 @@ from ptlint.conversations.roles import Role
 from ptlint.conversations.shapes import entries_of
 from ptlint.conversations.volatility import Change
 from ptlint.facts.records import Items
-from ptlint.fixes.sites.stores import (
-    require_system_messages,
-)
+from ptlint.fixes.sites.stores import require_system_messages
 from ptlint.fixes.sites.trust import is_trusted
 
 

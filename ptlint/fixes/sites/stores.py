@@ -1,6 +1,7 @@
 """What a fix must know of the stored history before it changes that list."""
 
 from ptlint.conversations.conversation import Conversation
+from ptlint.conversations.lists import Piece
 from ptlint.conversations.requests import Client
 from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.shapes import entries_of, spreads_of
@@ -36,7 +37,13 @@ def require_api_messages(conversation: Conversation) -> None:
 def _is_walked(conversation: Conversation, message: Value) -> bool:
     history = conversation.history
     pieces = (piece for flow in history.of(Role.HISTORY) for piece in history.pieces(flow))
-    return any(piece.item and piece.loop in message.place.loops for piece in pieces)
+    return any(
+        piece.item and piece.loop in message.place.loops and not _is_turn_loop(conversation, piece) for piece in pieces
+    )
+
+
+def _is_turn_loop(conversation: Conversation, walk: Piece) -> bool:
+    return any(walk.loop in send.place.loops for send in conversation.history.route.sends)
 
 
 def _is_typed_dict(conversation: Conversation, message: Call) -> bool:
@@ -80,7 +87,7 @@ def _is_original(conversation: Conversation, end: Flow[None], stored: Value) -> 
     value = end.value
     if isinstance(value, Copy) and value.kind is Copying.DECODED:
         return any(isinstance(use, Copy) and use.kind is Copying.ENCODED for use in _uses(stored))
-    if end.path or isinstance(value, Slot | Param):
+    if end.path or isinstance(value, Slot | Param) or _is_next_history(conversation, value):
         return True
     if isinstance(value, Items):
         pieces = [
@@ -88,9 +95,20 @@ def _is_original(conversation: Conversation, end: Flow[None], stored: Value) -> 
             for flow in conversation.history.at(Role.HISTORY, Source(value, (), end.frame))
             for piece in conversation.history.pieces(flow)
         ]
-        return not any(conversation.history.has_past(piece.source) for piece in pieces)
+        return not any(
+            conversation.history.has_past(piece.source) and not _is_turn_loop(conversation, piece) for piece in pieces
+        )
     is_copy = isinstance(value, Copy | Slice | Operation)
     return not is_copy or not conversation.history.has_past(Source(value, (), end.frame))
+
+
+def _is_next_history(conversation: Conversation, value: Value) -> bool:
+    """Whether a value is bound to the variable that carries the history round its loop."""
+    joins = [value]
+    for each in joins:
+        joins += [use for use in each.uses if isinstance(use, Choice) and use not in joins]
+    carriers = [each for each in joins if isinstance(each, Choice) and each in conversation.history.lists]
+    return any(each.loop in value.place.loops for each in carriers)
 
 
 def _uses(value: Value) -> list[object]:
