@@ -9,7 +9,7 @@ from ptlint.conversations.cuts import Cut
 from ptlint.conversations.history import Turn
 from ptlint.conversations.roles import Phase
 from ptlint.facts.outline import Class
-from ptlint.facts.records import Call, Const, Copy, Index, Items, Operation, Slice, Spread, Value
+from ptlint.facts.records import Call, Const, Copy, Index, Items, Operation, Slice, Spread, Value, Write
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.patch import Patch
 from ptlint.fixes.editing.syntax import called_name, can_run_before, entry, is_pure, is_reference, same
