@@ -61,9 +61,7 @@ def unmonitored_drop_block(conversation: Conversation) -> Iterator[Problem]:
     project = conversation.graph.project
     for request in conversation.requests:
         for value in conversation.controls.drop_settings(request):
-            if not project.matches(
-                r"(?m)^[^#\n]*[.\"']input_transformations", project.holding("input_transformations")
-            ):
+            if not project.lines_matching("input_transformations", r"^[^#]*[.\"']input_transformations"):
                 message = (
                     "`drop_block` is set and nothing reads `input_transformations`, so lost thinking goes unnoticed"
                 )

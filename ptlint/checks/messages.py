@@ -10,6 +10,7 @@ from ptlint.conversations.history import Turn
 from ptlint.conversations.rewrites import Rewrite, Which
 from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.shapes import entries_of, label_of
+from ptlint.conversations.volatility import anchor
 from ptlint.facts.describe import quote
 from ptlint.facts.records import Const, Fact, Value, Write
 from ptlint.flow.sources import Source
@@ -54,10 +55,12 @@ def cut_history(conversation: Conversation) -> Iterator[Problem]:
 
 def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
     for assembly in conversation.cuts.assemblies:
-        if assembly.flow.tag.phase is not Phase.WIRE or any(cut.flow is assembly.flow for cut in conversation.cuts.all):
+        if any(cut.flow is assembly.flow for cut in conversation.cuts.all) or assembly in conversation.compaction.seams:
             continue
         for piece in assembly.before:
             roles = {conversation.history.role_of(*message) for message in conversation.cuts.messages_in(piece)}
+            if assembly.flow.tag.phase is Phase.KEPT and roles != {"system"}:
+                continue
             sources = [piece.source, *([piece.item] if piece.item else [])]
             yield from _changing_opening(conversation, piece.fact, sources, assembly.flow, roles == {"system"})
 
@@ -67,6 +70,8 @@ def _changing_opening(
 ) -> Iterator[Problem]:
     survey = conversation.volatility.survey([source._replace(via=None) for source in sources])
     for line, change in reported_changes(conversation, survey, at_join=True):
+        if change.flow.tag.chooses and not is_system and anchor(change.flow).place.function is not fact.place.function:
+            continue
         code = "PTL104" if change.between_runs else "PTL101" if is_system else "PTL304"
         subject = "the system message" if is_system else "the first message"
         problem = describe(conversation, code, line if is_system else fact, change._replace(), "messages", subject)

@@ -7,7 +7,7 @@ from functools import cached_property
 from ptlint.conversations.history import History
 from ptlint.conversations.roles import Role
 from ptlint.conversations.sends import Send, Sends
-from ptlint.facts.outline import Function
+from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import (
     Action,
     Call,
@@ -33,6 +33,7 @@ _MOST_SPINE_SENDS = 150
 _HANDLER_NAME = re.compile(r"_*(on|do|cmd|handle|action|execute|run|call)(_|$)")
 _SIDE_TASK = re.compile(r"summar|compact|title|recap|digest|condens|count|classif|judge|extract|suggest|reflect")
 _RESTORES = re.compile(r"load|restore|resume|reset|clear")
+_SUMMARISES = re.compile(r"\A[^\n]*(summari[sz]e|compact)", re.IGNORECASE)
 _PLAIN_DECORATORS = frozenset({"abstractmethod", "classmethod", "contextmanager", "override", "setter", "staticmethod"})
 
 
@@ -74,8 +75,8 @@ def exclusive(first: Fact, second: Fact) -> bool:
 
 
 def is_side_task(function: Function) -> bool:
-    """Whether a function's name says that it asks about the conversation, and does not carry it on."""
-    return bool(_SIDE_TASK.search(function.name))
+    """Whether a function's name or docstring says that it asks about the conversation, and does not carry it on."""
+    return bool(_SIDE_TASK.search(function.name) or _SUMMARISES.search(function.docstring))
 
 
 def root_of(value: Value) -> Value:
@@ -160,11 +161,12 @@ class Cadence:
             return True
         if function in self.spine:
             return any(map(self._is_sent_again, self.spine[function]))
-        if any(inner.outer is function for inner in self.spine):
+        closures = [send for inner, sends in self.spine.items() if inner.outer is function for send in sends]
+        if closures and not any(send.parameters for send in closures):
             return False
         sites = self.graph.calls.callers(function)
         if not sites:
-            return self._runs_unprompted(function)
+            return bool(closures) or self._runs_unprompted(function)
         return any(self.is_late(site.call) and not self._sets_up(site.call, site.receiver) for site in sites)
 
     def _is_sent_again(self, send: Send) -> bool:
@@ -191,14 +193,25 @@ class Cadence:
             and not any(send.call.order < call.order for send in self.spine.get(function, []))
         )
 
+    def is_made_for_each_request(self, slot: Slot) -> bool:
+        """Whether a slot belongs to objects that are made as the conversation goes, and so hold no lasting state."""
+        if not slot.viewer or any(
+            each.viewer is slot.viewer for sends in self.spine.values() for send in sends for each in send.slots
+        ):
+            return False
+        return self._is_made_late(slot.viewer)
+
+    @remembered(False)
+    def _is_made_late(self, cls: Class) -> bool:
+        made = self.graph.calls.constructions(cls)
+        return 2 * sum(map(self.is_late, made)) > len(made)
+
     def is_late_write(self, write: Write) -> bool:
         return self.is_late(write) and not self._sets_up(write, write.target)
 
     def _runs_unprompted(self, function: Function) -> bool:
         """For a function that the project never calls: whether a user or a framework may, between two requests."""
-        if function.name == "main" or self.graph.project.matches(
-            rf"@[\w.]*\b{function.name}\b", self.graph.project.holding(function.name)
-        ):
+        if function.name == "main" or self.graph.project.lines_matching(function.name, rf"@[\w.]*\b{function.name}\b"):
             return False
         if (
             function.outer

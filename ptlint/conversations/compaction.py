@@ -68,5 +68,10 @@ class Compaction:
         """Compaction blocks that the project makes from a summary's text."""
         for flow, block in self.history.built(Role.BLOCK):
             is_whole = spreads_of(block) or {"signature", "encrypted_content"} & set(entries_of(self.graph, block))
-            if self.requests and not is_whole and label_of(self.graph, block, "type", flow.frame) == "compaction":
+            if (
+                self.requests
+                and not is_whole
+                and "signature" not in block.place.function.text
+                and label_of(self.graph, block, "type", flow.frame) == "compaction"
+            ):
                 yield block

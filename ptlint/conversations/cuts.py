@@ -34,14 +34,17 @@ from ptlint.facts.records import (
     Copying,
     Fact,
     Field,
+    Global,
     Guard,
     Index,
     Operation,
+    Param,
     Slice,
     Value,
     Write,
 )
 from ptlint.flow.calls import Frame
+from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -88,13 +91,13 @@ class Cuts:
     @cached_property
     def all(self) -> list[Cut]:
         """At most one for each function: its other cuts tidy up after that one."""
-        explained: set[Fact] = set()
+        explained: set[Turn] = set()
         found: list[Cut] = []
         for assembly in self.assemblies:
             if assembly.tail and (cut := self._joined(assembly, assembly.tail)) is not assembly.tail:
-                explained.add(assembly.tail.fact)
+                explained.update(self._selected_with(assembly, assembly.tail))
                 found += [cut] if cut else []
-        found += [cut for cut in self._selections.values() if cut.fact not in explained]
+        found += [cut for cut in self._selections.values() if cut.flow not in explained]
         found += [cut for write, reached in self.history.mutations.items() if (cut := self._mutation(write, reached))]
         found = [cut for cut in found if not self._follows_compaction(cut.fact)]
         by_function: dict[object, Cut] = {}
@@ -103,6 +106,12 @@ class Cuts:
         ):
             by_function.setdefault(cut.fact.place.function, cut)
         return list(by_function.values())
+
+    def _selected_with(self, assembly: Assembly, tail: Cut) -> list[Turn]:
+        """The flows of a tail that an assembly accounts for: not those that go to a request by themselves."""
+        same = [flow for flow, cut in self._selections.items() if cut.fact is tail.fact]
+        is_here = tail.fact.place.function is getattr(assembly.flow.fact, "place", tail.fact.place).function
+        return [flow for flow in same if is_here or flow.tag.phase is assembly.flow.tag.phase]
 
     def _follows_compaction(self, fact: Fact) -> bool:
         """Whether the turns that go are those which a compaction block now stands for."""
@@ -180,7 +189,7 @@ class Cuts:
         guards += [(Guard(value, True), None) for value in values if isinstance(value, Operation)]
         if self.names(guards, "compaction"):
             return True
-        subtracts = any(isinstance(value, Operation) and value.operator in ("-", "negative") for value in values)
+        subtracts = any(map(_subtracts, values))
         by_size = any(
             isinstance(each, Operation) and each.operator == ">"
             for guard, _ in guards
@@ -196,12 +205,17 @@ class Cuts:
 
     def names(self, conditions: list[tuple[Guard, Frame | None]] | list[tuple[Guard, None]], word: str) -> bool:
         """Whether a test compares with this word, or with an enum member or class named after it."""
-        for guard, frame in conditions:
-            for value in (*computed_from([guard.test])[:40], *self.positions.inputs(guard.test, frame)):
-                name = value.value if isinstance(value, Const) else value.key if isinstance(value, Field) else None
-                if str(name or getattr(value, "identifier", "")).lower().removesuffix("message") == word:
-                    return True
-        return False
+        return any(word in self._words(guard.test, frame) for guard, frame in conditions)
+
+    @remembered(frozenset())
+    def _words(self, test: Value, frame: Frame | None) -> frozenset[str]:
+        values = (*computed_from([test])[:40], *self.positions.inputs(test, frame))
+        words = [
+            each.value if isinstance(each, Const) else each.key if isinstance(each, Field) else each.name
+            for each in values
+            if isinstance(each, Const | Field | Global)
+        ]
+        return frozenset(str(word).lower().removesuffix("message") for word in words)
 
     def _walk(self, flow: Turn, walks: list[Piece]) -> Cut | None:
         first = walks[0]
@@ -213,6 +227,9 @@ class Cuts:
                 return None
             return Cut(Loss.WINDOW, min((guard.test for guard in exits), key=lambda test: test.order), flow)
         guards = [guard for guard in _dropping_guards(first, write) if not self.admits_turns(first, guard, frame)]
+        turns = [samples.message(role) for role in ("user", "assistant")]
+        if first.element and not any(assuming(self.graph, first.element, turn).allows(guards, frame) for turn in turns):
+            return None  # only system messages are kept, so the conversation starts over
         moving = [guard for guard in guards if self.positions.timing([(guard, frame)]) is Timing.MOVING]
         if moving:
             return Cut(Loss.WINDOW if is_reversed(loop) else Loss.MIDDLE, moving[-1].test, flow)
@@ -300,11 +317,7 @@ class Cuts:
                 )
                 pieces = sorted(pieces, key=lambda each: getattr(each.fact, "constant_key", None) not in (0, 1))
                 pieces.insert(front, Piece(Shape.LIST, Source(flow.value, (), flow.frame), flow.value))
-            past = [
-                index
-                for index, piece in enumerate(pieces)
-                if piece.shape is not Shape.ITEM and self.history.has_past(piece.source)
-            ]
+            past = [index for index, piece in enumerate(pieces) if self._holds_past(piece, pieces[:index])]
             if past and len(pieces) > 1:
                 inner = pieces[past[0] : past[-1] + 1]
                 turns = [pieces[index] for index in past]
@@ -315,6 +328,26 @@ class Cuts:
                 )
                 found.append(Assembly(flow, before, turns, between, after, self._cut_in(turns[-1])))
         return found
+
+    def _holds_past(self, piece: Piece, earlier: list[Piece]) -> bool:
+        if piece.shape is Shape.ITEM or not self.history.has_past(piece.source):
+            return False
+        return not (self.is_made_for_request(piece) and any(self.history.has_past(each.source) for each in earlier))
+
+    def is_made_for_request(self, piece: Piece) -> bool:
+        """Whether a list that a copy is extended with comes from a call that has nothing from the stored history."""
+        flows = (
+            self.history.at(Role.HISTORY, piece.source)
+            if isinstance(piece.fact, Write) and piece.shape is Shape.LIST
+            else []
+        )
+        is_call = any(isinstance(flow.value, Call) for flow in self.graph.trace(*piece.source[:3], 3))
+        upstream = (each for flow in flows for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY))
+        return (
+            bool(flows)
+            and is_call
+            and not any(each.frame is piece.source.frame and isinstance(each.value, Param | Field) for each in upstream)
+        )
 
     @staticmethod
     def _is_part(piece: Piece, flow: Turn) -> bool:
@@ -433,12 +466,10 @@ class Cuts:
         key = write.key
         match write.action:
             case Action.DELETE if key and not is_last_index(key) and not isinstance(write.constant_key, str):
-                if (write.constant_key == 0 and self._drains(write)) or not (
-                    is_stored or is_moving or not isinstance(key, Const)
-                ):
+                if (write.constant_key == 0 and self._drains(write)) or not (is_stored or is_moving):
                     return None
                 return Loss.WINDOW if write.constant_key == 0 else Loss.MIDDLE
-            case Action.REMOVE if not write.place.handler:
+            case Action.REMOVE if not write.place.handler and (is_stored or is_moving):
                 return Loss.MIDDLE
             case Action.SPLICE if isinstance(key, Slice) and key.upper and not _is_empty_range(key):
                 if write.value and not (isinstance(write.value, Const) or not write.value.operands()):
@@ -448,17 +479,12 @@ class Cuts:
             case Action.INSERT | Action.SPLICE if key and write.value and not self._refills(write):
                 if (isinstance(key, Slice) and not key.upper) or self._answers_tool_call(write, frame):
                     return None
+                if is_last_index(key):
+                    return None
                 if is_stored:
-                    return (
-                        Loss.ORDER
-                        if self.cadence.is_late(write) and not is_last_index(key) and self._outlives(write)
-                        else None
-                    )
-                return (
-                    None
-                    if isinstance(key, Const | Slice) or self.is_boundary(key, frame) or is_last_index(key)
-                    else Loss.ORDER
-                )
+                    return Loss.ORDER if self.cadence.is_late(write) and self._outlives(write) else None
+                from_end = any(map(_subtracts, computed_from([key])[:8]))
+                return Loss.ORDER if from_end and not self.is_boundary(key, frame) else None
             case Action.SORT if write.call and self._reorders(write.call.keywords):
                 return Loss.ORDER
         return None
@@ -517,3 +543,8 @@ def _same_list(first: Write, second: Write) -> bool:
 
 def _is_empty_range(bounds: Slice) -> bool:
     return same_bound(bounds.lower, bounds.upper) or (isinstance(bounds.upper, Const) and bounds.upper.value == 0)
+
+
+def _subtracts(value: Value) -> bool:
+    is_negative = isinstance(value, Const) and isinstance(value.value, int) and value.value < -1
+    return is_negative or (isinstance(value, Operation) and value.operator in ("-", "negative"))

@@ -9,7 +9,7 @@ from ptlint.conversations.shapes import label_of
 from ptlint.facts.records import Call, Choice, Const, Guard, Items, Loop, Operation, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
-from ptlint.flow.graph import Graph
+from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.knowledge.api import THINKING_TYPES
 
@@ -61,14 +61,19 @@ def kinds_kept(graph: Graph, *walks: Piece) -> frozenset[Kind]:
             for element, write, loop, frame in pieces
         )
 
-    kept = kinds_where(keeps)
+    is_picky = any(
+        guards_in_loop(write, loop) or isinstance(write.value, Call | Choice)
+        for _, write, loop, _ in pieces
+        if isinstance(write, Write)
+    )
+    kept = kinds_where(keeps) if is_picky else frozenset(Kind if pieces else ())
     made = [_kinds_made(graph, walk) for walk in walks]
     return kept if None in made else kept & frozenset().union(*filter(None, made))
 
 
 def _kinds_made(graph: Graph, walk: Piece) -> frozenset[Kind] | None:
     """For a walk that adds only blocks of its own making, their kinds."""
-    flows = graph.trace(*walk.item[:3]) if walk.item else []
+    flows = graph.trace(*walk.item[:3], NEARBY_STEPS) if walk.item else []
     if any(flow.path for flow in flows):
         return None
     made = [(flow.value, flow.frame) for flow in flows if not flow.sources and isinstance(flow.value, Value)]

@@ -90,9 +90,8 @@ class FrameworkRequests:
             request.parts["system"] = [
                 Source(each.keywords, ("instructions",)) for each in dict.fromkeys([call, *makers])
             ]
-            request.parts["tools"] = [
-                Source(each.keywords, (name,)) for each in makers for name in ("tools", "toolsets")
-            ]
+            agent = call if call in agents else call.function.operands()[0]
+            request.parts["tools"] = [Source(agent, (name,)) for name in ("tools", "toolsets")]
             for part, function in (hook for agent in makers for hook in self._hooks(agent)):
                 request.hooks.append(function)
                 result = self.project.body(function).result

@@ -15,6 +15,8 @@ from ptlint.flow.graph import Flow
 from ptlint.flow.sources import Source, copied_entry
 
 _FORWARDS = re.compile(rb"(?i)prox(y|ies)|gateway|forward|relay|upstream|passthrough|middleware")
+_USUAL_HEADERS = frozenset({"anthropic-version", "content-type", "x-api-key", "Content-Type"})
+_PROMPT_KEYS = frozenset({"messages", "system"})
 _BODY_KEYS = frozenset({"model", "messages", "max_tokens", "system", "tools"})
 
 
@@ -34,9 +36,14 @@ class Gateways:
         ):
             return
         for flow in self._mappings(request.part("headers")):
-            yield from self._filtered(flow, "anthropic-beta", "the `anthropic-beta` header")
+            yield from self._filtered(flow, "anthropic-beta", _USUAL_HEADERS, "the `anthropic-beta` header")
         for flow in self._mappings(request.bodies):
-            yield from self._filtered(flow, "a_newer_parameter", "parameters that it does not list")
+            yield from self._filtered(
+                flow, "thinking", _PROMPT_KEYS, "`thinking` and the other parameters that it does not list"
+            )
+            yield from self._filtered(
+                flow, "compaction", frozenset({"messages"}), "the parameters that it does not list"
+            )
             yield from self._relisted(flow)
         for flow in self._mappings(request.part("thinking")):
             yield from self._relisted_thinking(flow)
@@ -60,19 +67,23 @@ class Gateways:
             value, ("x",), flow.frame
         )
 
-    def _filtered(self, flow: Flow[None], key: str, what: str) -> Iterator[tuple[Fact, str]]:
+    def _filtered(self, flow: Flow[None], key: str, beside: frozenset[str], what: str) -> Iterator[tuple[Fact, str]]:
+        """Key-by-key copies that let one of the keys in `beside` through, and not `key`."""
         assert isinstance(flow.value, Value)
         for write in (use for use in flow.value.uses if isinstance(use, Write) and use.target is flow.value):
-            if (original := copied_entry(write)) and write.key and ("-" in key or self._is_callers(original, flow)):
-                evaluator = Evaluator(self.graph, lambda value, given=write.key: key if value is given else UNKNOWN)  # type: ignore[misc]
-                listed = (
-                    UNKNOWN if isinstance(write.key, Position) else evaluator.value(write.key.operands()[0], flow.frame)
-                )
-                is_unlisted = (
-                    isinstance(listed, list) and key not in listed and not ("-" not in key and "thinking" in listed)
-                )
-                if is_unlisted or not evaluator.allows(guards_in_loop(write, write.place.loops[-1]), flow.frame):
-                    yield write, what
+            if (
+                copied_entry(write)
+                and not self._copies(write, key, flow)
+                and any(self._copies(write, each, flow) for each in beside)
+            ):
+                yield write, what
+
+    def _copies(self, write: Write, key: str, flow: Flow[None]) -> bool:
+        assert write.key
+        evaluator = Evaluator(self.graph, lambda value: key if value is write.key else UNKNOWN)
+        listed = UNKNOWN if isinstance(write.key, Position) else evaluator.value(write.key.operands()[0], flow.frame)
+        is_listed = not isinstance(listed, list) or key in listed
+        return is_listed and evaluator.allows(guards_in_loop(write, write.place.loops[-1]), flow.frame)
 
     def _relisted(self, flow: Flow[None]) -> Iterator[tuple[Fact, str]]:
         """A body made of the same keys of another body, one by one."""
@@ -104,7 +115,7 @@ class Gateways:
         assert isinstance(setting, Mapping)
         inputs = computed_from(list(setting.entries.values()))[:12]
         if (
-            "block_binding" not in setting.place.function.text
+            "block_binding" not in setting.place.function.module.source.text
             and not setting.spreads
             and any(isinstance(each, Field) and each.key == "thinking" and not each.attribute for each in inputs)
         ):

@@ -31,7 +31,7 @@ from ptlint.flow.slots import Slot
 from ptlint.flow.sources import SERIALISED, Source
 from ptlint.flow.targets import is_receiver
 
-_MOST_STEPS = 200_000
+_MOST_STEPS = 10_000
 
 
 Turn = Flow[Tag]
@@ -54,7 +54,9 @@ class History:
         for request in route.requests:  # a snippet may handle only a part of a turn
             starts += [(source, Tag(Role.CONTENT, signed=True)) for source in request.parts.get("content", [])]
             starts += [(source, Tag(Role.BLOCK, signed=True)) for source in request.parts.get("block", [])]
-        self.flows = graph.walk(starts, self._step, _MOST_STEPS)
+        self.flows = graph.walk(
+            starts, self._step, _MOST_STEPS, lambda tag: tag.role is Role.HISTORY or tag.phase is Phase.NEW
+        )
         self._by_role: dict[Role, list[Turn]] = {role: [] for role in Role}
         self._at: dict[tuple[Role, Value | Slot, Frame | None], list[Turn]] = {}
         for flow in self.flows:

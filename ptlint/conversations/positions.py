@@ -112,15 +112,27 @@ class Positions:
             is_last = any(self.is_message(part) and _is_last(part) for part in test.parts)
             return Timing.NEWEST if is_last or (counted and not against_constant) else Timing.FIXED
         if test.operator in ("in", "not in"):
-            picks = any(isinstance(value, Slice) or self.counts_messages(value) for value in sides[1])
-            return Timing.MOVING if picks or (counted and not isinstance(test.parts[1], Const)) else Timing.FIXED
-        if test.operator in _ORDERINGS and counted and any(map(is_last_index, test.parts)):
-            return Timing.NEWEST
+            return Timing.MOVING if any(map(self.picks_by_age, sides[1])) else Timing.FIXED
+        is_cursor = any(isinstance(part, Choice) and part.loop for part in test.parts)
+        if test.operator in _ORDERINGS and (counted or is_cursor) and any(map(is_last_index, test.parts)):
+            return Timing.NEWEST if counted else Timing.FIXED
         if test.operator not in _ORDERINGS or any(isinstance(p, Const) and p.value in (0, 1) for p in test.parts):
             return Timing.FIXED
         if counted:
             return Timing.FIXED if against_constant and len(values) <= 2 else Timing.MOVING
         return Timing.MOVING if any(map(self._grows_with_history, values)) else Timing.FIXED
+
+    def picks_by_age(self, value: Value) -> bool:
+        """Whether a value in the making of a set of messages, or of their indices, takes the oldest or newest."""
+        if isinstance(value, Each | Position):
+            base = value.base
+            is_range = (
+                isinstance(base, Call) and base.spelled == "range" and not any(map(is_last_index, base.arguments))
+            )
+            walked = [each for each in computed_from([base])[:30] if isinstance(each, Each)]
+            stops = any(is_reversed(each.loop) and stops_early(each.loop, each) for each in (value, *walked))
+            return is_range or stops or isinstance(base, Slice)
+        return isinstance(value, Slice)
 
     def _grows_with_history(self, value: Value) -> bool:
         if isinstance(value, Call):

@@ -10,7 +10,7 @@ from ptlint.facts.records import Call, Const, Field, Mapping, Value
 from ptlint.files.declarations import Declarations, DeclaredSender
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT, Path
-from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import Partial
 from ptlint.knowledge import senders
@@ -55,7 +55,6 @@ class Request:
         return bool(self.sets(graph, "compaction"))
 
 
-_NEARBY_STEPS = 60
 _SDK_SPELLING = rf"\.messages\s*(?:\.\s*(?:with_\w+|batches)\s*)*\.\s*(?:{'|'.join(senders.SDK_METHODS)})\b"
 # What a file must hold, and the lines of it that may then be requests.
 _SIGNS = (
@@ -65,7 +64,7 @@ _SIGNS = (
     (b"nthropic", rb"anthropic-version", r"\w\("),
     (b"converse", rb"\.converse(?:_stream)?\b", r"\.converse"),
     (b"invoke_model", rb"\.invoke_model", r"\.invoke_model"),
-    (b"litellm", rb"import litellm|from litellm", r"completion(?:_with_retries)?\b(?!_)"),
+    (b"litellm", rb"import [^\n]*litellm|from litellm", r"completion(?:_with_retries)?\b(?!_)"),
 )
 
 
@@ -122,7 +121,8 @@ class RequestFinder:
         names = self.graph.targets.externals(function)
         if isinstance(function, Field) and names:
             names.append(f"{spelled}.{function.key}")
-        return next(filter(None, map(senders.SDK_CALL.search, names)), None)
+        is_openai = any(".threads.messages" in name for name in names)
+        return None if is_openai else next(filter(None, map(senders.SDK_CALL.search, names)), None)
 
     def _through_reference(self, reference: Value) -> Iterator[Request]:
         """The SDK's method called, wrapped in `partial`, or handed to a helper along with its arguments."""
@@ -140,7 +140,7 @@ class RequestFinder:
                 yield request
 
     def _may_have(self, request: Request, name: str) -> bool:
-        flows = [flow for part in request.part(name) for flow in self.graph.trace(*part[:3], _NEARBY_STEPS)]
+        flows = [flow for part in request.part(name) for flow in self.graph.trace(*part[:3], NEARBY_STEPS)]
         return any(not flow.path or not (flow.sources or isinstance(flow.value, Const | Mapping)) for flow in flows)
 
     def _http(self, call: Call) -> Request | None:
@@ -171,7 +171,7 @@ class RequestFinder:
         return endpoint and self._has_key(body, "messages") and self._has_key(body, "max_tokens")
 
     def _has_key(self, body: Value, key: str) -> bool:
-        return any(not flow.path for flow in self.graph.trace(body, (key,), None, _NEARBY_STEPS))
+        return any(not flow.path for flow in self.graph.trace(body, (key,), None, NEARBY_STEPS))
 
     def _bodies_sent_elsewhere(self, source: SourceFile) -> Iterator[Request]:
         """In a file that names Claude's endpoint and sends nothing, each dict with the shape of a request."""
@@ -198,7 +198,14 @@ class RequestFinder:
     def _litellm(self, call: Call) -> Request | None:
         names = self.graph.calls.externals(call)
         is_router = isinstance(call.function, Field) and "router" in (call.function.base.name or "").lower()
-        if not any(name.startswith("litellm.") or (is_router and name.startswith("?")) for name in names):
+        is_lazy = (
+            isinstance(call.function, Field)
+            and call.function.base.name == "litellm"
+            and not self.graph.calls.callees(call)
+        )
+        if not is_lazy and not any(
+            name.startswith("litellm.") or (is_router and name.startswith("?")) for name in names
+        ):
             return None
         positional = zip(("model", "messages"), call.arguments, strict=False)
         request = Request(

@@ -108,7 +108,12 @@ class Rewrites:
                 conditions = conditions_of(write, mutation.alias.sites, frame)
                 is_stored = bool(stored) or (bool(mutation.alias.inside) and not self.is_copied(flow))
                 found[write] = Reach(
-                    flow, mutation, frame, self._which(write, mutation, frame, conditions), is_stored, conditions
+                    flow,
+                    mutation,
+                    frame,
+                    self._which(write, mutation, frame, conditions, is_stored),
+                    is_stored,
+                    conditions,
                 )
         return found
 
@@ -122,7 +127,9 @@ class Rewrites:
                 return True
         return False
 
-    def _which(self, write: Write, mutation: Mutation, frame: Frame | None, conditions: list[Condition]) -> Which:
+    def _which(
+        self, write: Write, mutation: Mutation, frame: Frame | None, conditions: list[Condition], is_stored: bool
+    ) -> Which:
         selectors = mutation.alias.selectors
         picks = [each for each in selectors if isinstance(each, Each | Index)]
         index = (
@@ -148,7 +155,14 @@ class Rewrites:
         if timing is Timing.NEWEST:
             return Which.NEWEST
         is_counted = isinstance(index, Position) and not self._is_short_range(index)
-        return Which.EVERY if timing is Timing.FIXED and (index is None or is_counted) else Which.EARLIER
+        is_by_content = (
+            index is not None
+            and not is_stored
+            and not any(map(self.positions.picks_by_age, computed_from([index])[:30]))
+        )
+        return (
+            Which.EVERY if timing is Timing.FIXED and (index is None or is_counted or is_by_content) else Which.EARLIER
+        )
 
     @staticmethod
     def _is_old_part(part: Slice) -> bool:
@@ -209,7 +223,8 @@ class Rewrites:
     def _precedes_first_send(self, write: Write, reach: Reach) -> bool:
         """Whether every message gets this same change after it is added and before it is sent."""
         sites = reach.mutation.alias.sites
-        fact: Fact = sites[0].call if sites else write
+        way: list[Fact] = [write, *(site.call for site in sites[::-1])]
+        fact = next((each for each in way if each.place.function in self.cadence.spine), way[-1])
         if fact.place.function not in self.cadence.spine:
             callers = [site.call for site in self.graph.calls.callers(fact.place.function)]
             if len(callers) != 1:
@@ -291,6 +306,8 @@ class Rewrites:
                 for key, part in entries_of(self.graph, value).items()
                 if key in READ_KEYS or key == "body"
             ]
+        keywords = [each for each in spreads_of(value) if isinstance(each, Param) and each.stars and frame]
+        sources += [Source(each, (), frame) for each in keywords]
         if is_built(self.graph, value) or isinstance(value, Copy):
             mutations = [each for each in self.graph.mutations.of(value, ()) if each.write.constant_key in READ_KEYS]
             sources += [
@@ -347,7 +364,8 @@ class Rewrites:
             seen.add((each, at))
             conditions = [(guard, at) for guard in each.place.guards(loop if at is frame else None)] + conditions
             copy = each if isinstance(copy, Choice) and not isinstance(each, Choice) else copy
-            copy = each if is_built(self.graph, each) and depth < _DEEPEST_HELPER and spreads_of(each) else copy
+            is_override = is_built(self.graph, each) and spreads_of(each) and entries_of(self.graph, each)
+            copy = each if is_override and depth < _DEEPEST_HELPER else copy
             if self.alteration(each, at) is each:
                 yield Alteration(each, at, copy, conditions)
             guards = {option.value: option.guards for option in each.options} if isinstance(each, Choice) else {}
@@ -385,8 +403,10 @@ class Rewrites:
 
     def _added_text(self, piece: Piece, kept: set[Value | Slot]) -> Value | None:
         messages = self.cuts.messages_in(piece)
-        if any(message in kept for message, _ in messages):
+        if any(message in kept for message, _ in messages) or piece.source.value in kept:
             return None
+        if self.cuts.is_made_for_request(piece) and isinstance(piece.source.value, Value):
+            return piece.source.value
         for message, frame in messages:
             added = self.alteration(message, frame)
             is_prefill = self.history.role_of(message, frame) == "assistant"

@@ -32,7 +32,7 @@ from ptlint.flow.sources import Source
 
 _MOST_LOCAL_STEPS = 800
 _MOST_SENDS = 150
-_MOST_CONVERSATIONS = 24  # for one request; the rest are analysed as one
+_MOST_SENDS_KEPT_APART = 24  # above one request; past that, its conversations are analysed together
 
 
 class Seeking(Enum):
@@ -51,6 +51,11 @@ class Send:
     slots: list[Slot] = field(default_factory=list)  # the history's own, and those of the objects around it
     outlives: bool = False  # it lives in a global variable, or comes from outside the project
     loaded: bool = False
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether its function makes the history and sends it outside any loop, as a one-shot call does."""
+        return not (self.parameters or self.slots or self.outlives or self.loaded or self.call.place.loops)
 
     @property
     def function(self) -> Function:
@@ -159,8 +164,8 @@ class Sends:
         for request in requests:
             inner = self._climb(self.of(request))
             tops = [(send, homes) for send in inner if (homes := self._homes(send))]
-            for number, (top, homes) in enumerate(sorted(tops, key=lambda each: isinstance(each[1][0], Value))):
-                joined = [*homes, request] if number >= _MOST_CONVERSATIONS else homes
+            for top, homes in tops:
+                joined = [*homes, (request, top.is_self_contained)] if len(inner) > _MOST_SENDS_KEPT_APART else homes
                 route = Route([request], {})
                 for send in _reachable(top, inner):
                     route.sends.setdefault(send.call, send)

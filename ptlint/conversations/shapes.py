@@ -1,8 +1,8 @@
 """Reading a message or block that the project builds, whether as a dict or as an object."""
 
-from ptlint.facts.records import Call, Field, Mapping, Text, Value
+from ptlint.facts.records import Call, Const, Field, Mapping, Text, Value
 from ptlint.flow.calls import Frame
-from ptlint.flow.graph import Graph
+from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.senders import MESSAGE_CLASSES
@@ -45,10 +45,9 @@ def label_of(graph: Graph, value: Value, key: str, frame: Frame | None) -> str |
         classes = graph.calls.constructed(value) if isinstance(value, Call) else []
         slots = [slot for cls in classes if (slot := graph.slots.attribute(cls, key))]
         given = next((default for slot in slots for default in graph.slots.defaults(slot)), None)
-    if given is None or not graph.is_fully_known(given, (), frame):
-        return None
-    labels = set(graph.constants(given, (), frame))
-    return str(labels.pop()) if len(labels) == 1 else None
+    ends = [flow.value for flow in graph.trace(given, (), frame, NEARBY_STEPS) if not flow.sources] if given else []
+    labels = {str(end.value) if isinstance(end, Const) else None for end in ends}
+    return labels.pop() if len(labels) == 1 else None
 
 
 @remembered_in_graph

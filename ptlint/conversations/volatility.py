@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ptlint.conversations.cadence import Cadence, conditions, known_empty
 from ptlint.conversations.lists import computed_from
 from ptlint.conversations.requests import Client, names_match, qualified
+from ptlint.conversations.sends import Seeking
 from ptlint.conversations.shapes import entries_of, is_built
 from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import (
@@ -33,17 +34,17 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.files.declarations import Declarations
-from ptlint.flow.calls import Frame, Site
+from ptlint.flow.calls import ELEMENT, Frame, Path, Site
 from ptlint.flow.graph import Flow
-from ptlint.flow.inputs import inputs, is_cache_marker
-from ptlint.flow.mutations import ANY
+from ptlint.flow.inputs import BODY_PARTS, inputs, is_cache_marker
+from ptlint.flow.mutations import ANY, Mutation
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import SERIALISED, Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.api import refuses_system_messages
 from ptlint.knowledge.effects import CACHING_DECORATORS, DIFFERS_BETWEEN_RUNS, Changing, volatility_of
 
-_MOST_STEPS = 5000
+_MOST_STEPS = 3000
 _NEAR_CALLS = 4
 _LONGEST_CHOICE = 14  # steps from a test to what it reads; further away, a link is seldom real
 _MODEL_NAME = re.compile(r"(^|_)(model|provider|client)(_?(id|name|info|meta))?$", re.IGNORECASE)
@@ -113,7 +114,9 @@ class Volatility:
                 yield from self._inputs(flow, flow.value, changes)
 
         flows = self.graph.walk(
-            [(start, Reading(chooses=as_test, whole=not as_test)) for start in starts], step, _MOST_STEPS
+            [(start, Reading(chooses=as_test, whole=not as_test)) for start in starts],
+            step,
+            _MOST_STEPS // (10 if as_test or of_client else 1),
         )
         saved = any(
             flow.tag.whole and isinstance(flow.value, Copy) and flow.value.kind is Copying.DECODED for flow in flows
@@ -138,7 +141,9 @@ class Volatility:
         if isinstance(value, Call):
             return self._is_declared(value, self.declared.stable)
         name = value.key if isinstance(value, Field) else value.name if isinstance(value, Param | Slot) else None
-        return bool(name and _MODEL_NAME.search(name) and not flow.path) or (flow.tag.once and flow.tag.chooses)
+        return bool(name and _MODEL_NAME.search(name) and (not flow.path or isinstance(value, Slot))) or (
+            flow.tag.once and flow.tag.chooses
+        )
 
     def _is_declared(self, call: Call, names: tuple[str, ...]) -> bool:
         if not names:
@@ -171,9 +176,19 @@ class Volatility:
 
     def _change(self, flow: Flow[Reading], value: Value) -> Change | None:
         kind, origin = self._volatile(flow, value), value
-        if isinstance(value, Choice) and (rebound := self._rebound(value)) and not flow.tag.once:
+        if (
+            isinstance(value, Choice)
+            and not flow.tag.once
+            and not BODY_PARTS.intersection(flow.path[:1])
+            and (rebound := self._rebound(value))
+        ):
             kind, origin = Changing.STATE if flow.tag.whole else Changing.COUNTER, rebound
-        elif kind is Changing.FILE and flow.tag.whole and self.history.loads and SERIALISED in flow.path:
+        elif (
+            kind is Changing.FILE
+            and self._is_saved_with_history(flow)
+            and self.history.loads
+            and SERIALISED in flow.path
+        ):
             return None  # saved with the history
         elif kind is Changing.ENVIRONMENT and not self._environment_can_change(flow):
             return None
@@ -208,6 +223,9 @@ class Volatility:
                 return Changing.INPUT if _is_said(value, self) else Changing.COUNTER
         return None
 
+    def _is_saved_with_history(self, flow: Flow[Reading]) -> bool:
+        return any(each.value is load.value for each in islice(flow.onward(), 4) for load in self.history.loads)
+
     def _environment_can_change(self, flow: Flow[Reading]) -> bool:
         """Far from the prompt, the environment is configuration, unless the project itself changes it."""
         if (
@@ -223,7 +241,8 @@ class Volatility:
     def _varies_by_caller(self, flow: Flow[Reading], parameter: Param) -> bool:
         """For an argument of a function that nothing here calls: whether it is the user's input or a per-turn switch."""
         function = parameter.place.function
-        if flow.path or is_receiver(parameter) or self.graph.calls.callers(function):
+        is_container = parameter.annotation and not parameter.annotation.is_scalar
+        if flow.path or is_container or is_receiver(parameter) or self.graph.calls.callers(function):
             return False
         if function not in self.cadence.spine or not self.cadence.is_late(parameter):
             return False
@@ -271,7 +290,11 @@ class Volatility:
             onward = tag._replace(chooses=True, whole=False, shared=False) if chooses else tag
             if isinstance(source.via, Write) and self._is_harmless(source.via):
                 continue
-            if chooses and isinstance(source.value, Value) and self.cadence.leads_to_reset(source.value):
+            if (
+                chooses
+                and isinstance(source.value, Value)
+                and (self.cadence.leads_to_reset(source.value) or self._is_in_adapter(flow))
+            ):
                 continue
             if isinstance(source.via, Write) and not chooses and self._alters(flow, value, source):
                 changes.append(Change(Changing.STATE, source.via, flow))
@@ -283,6 +306,13 @@ class Volatility:
                 entered = source.frame.site.function if source.frame and source.frame is not flow.frame else None
                 cached = entered and CACHING_DECORATORS.intersection(entered.decorators)
                 yield source, onward._replace(once=True) if cached else onward
+
+    def _is_in_adapter(self, flow: Flow[Reading]) -> bool:
+        """Whether a value is still in request-building code that only hands on what its callers give it."""
+        sends = self.cadence.spine.get(anchor(flow).place.function, [])
+        is_request = any(BODY_PARTS.intersection(each.path[:1]) for each in islice(flow.onward(), 2))
+        passed_in = [self.cadence.sends.outer(send, Seeking.HISTORY) for send in sends if not send.slots]
+        return is_request and bool(flow.frame) and bool(sends) and len(passed_in) == len(sends) and all(passed_in)
 
     def _is_given_once(self, parameter: Value) -> bool:
         return not self.cadence.is_late(parameter)
@@ -325,51 +355,58 @@ class Volatility:
         return bool(models) and all(map(refuses_system_messages, models))
 
     def _slot(self, flow: Flow[Reading], slot: Slot, changes: list[Change]) -> Iterator[tuple[Source, Reading]]:
-        tag, slots = flow.tag, self.graph.slots
-        once, is_read_late = tag._replace(once=True), self._is_late(flow)
-        assignments = slots.assignments(slot)
-        late = [write for write in assignments if is_read_late and self.cadence.is_late_write(write)]
-        is_invalidated = any(_is_blank(write.value) for write in late)
-        initial = list(self.graph.sources.direct(slot, flow.path, None))
-        for source in initial:
+        is_read_late = self._is_late(flow)
+        is_state = not self.cadence.is_made_for_each_request(slot) if is_read_late or flow.tag.shared else False
+        yield from self._assigned(flow, slot, changes, is_read_late and is_state)
+        if is_read_late or flow.tag.shared:
+            yield from self._mutated(flow, slot, changes, is_state)
+
+    def _assigned(
+        self, flow: Flow[Reading], slot: Slot, changes: list[Change], is_state: bool
+    ) -> Iterator[tuple[Source, Reading]]:
+        once, again = flow.tag._replace(once=True), flow.tag._replace(shared=False)
+        assignments = self.graph.slots.assignments(slot)
+        late = [write for write in assignments if is_state and self.cadence.is_late_write(write)]
+        is_cache = any(_fills_in(write, slot.name) for write in assignments)
+        sources = list(self.graph.sources.direct(slot, flow.path, None))
+        for source in sources:
             write = source.via
             if write not in late or not isinstance(write, Write):
                 yield source, once
             elif _fills_in(write, slot.name):
-                yield source, tag._replace(shared=False) if is_invalidated else once
-            elif _repeats_another(write, [each.value for each in initial if each.via is not write]):
-                yield source, tag._replace(shared=False)
-            elif self._is_for_older_models(write):
-                continue
-            elif not (_is_blank(write.value) and any(_fills_in(each, slot.name) for each in assignments)):
+                yield source, again if any(_is_blank(each.value) for each in late) else once
+            elif _repeats_another(write, [each.value for each in sources if each is not source]) or self._only_holds(
+                write, flow.path
+            ):
+                yield source, again
+            elif not (self._is_for_older_models(write) or (is_cache and _is_blank(write.value))):
                 changes.append(Change(Changing.STATE, write, flow))
-        if not (is_read_late or tag.shared):
-            return
-        reads = slots.reads(slot) if tag.whole else slots.mutating_reads(slot)
+
+    def _only_holds(self, write: Write, path: Path) -> bool:
+        """Whether what is assigned is a computed object around the wanted part, which may well be the same as before."""
+        value = write.value
+        if not path or path[0] == ELEMENT or value is None:
+            return False
+        if is_built(self.graph, value):
+            return str(path[0]) not in entries_of(self.graph, value)
+        return isinstance(value, Call | Copy | Field) or path[0] in BODY_PARTS
+
+    def _mutated(
+        self, flow: Flow[Reading], slot: Slot, changes: list[Change], is_state: bool
+    ) -> Iterator[tuple[Source, Reading]]:
+        tag, slots = flow.tag, self.graph.slots
+        reads = slots.reads(slot) if tag.whole and not flow.path[1:] else slots.mutating_reads(slot)
         wanted = flow.path + (ANY,) * (3 if tag.whole else 1)
         for mutation in (each for read in reads for each in self.graph.mutations.of(read, wanted)):
-            write, inside = mutation.write, mutation.alias.inside
-            key = write.constant_key
-            elsewhere = (
-                len(inside) < len(flow.path) and isinstance(key, str) and flow.path[len(inside)] not in (key, "[]")
-            )
-            is_attribute = write.action is Action.ASSIGN and not inside and not flow.path
-            elsewhere |= (
-                write.action is Action.UPDATE and len(inside) < len(flow.path) and not isinstance(write.value, Mapping)
-            )
-            if elsewhere or is_attribute or is_cache_marker(mutation) or self._is_harmless(write):
+            write, sites = mutation.write, mutation.alias.sites
+            if _is_beside(mutation, flow.path) or is_cache_marker(mutation) or self._is_harmless(write):
                 continue
-            written = mutation.alias.sites[0].call if mutation.alias.sites else write
-            if (
-                _fills_in(write, slot.name)
-                or not self.cadence.is_late(written)
-                or not self.cadence.is_late_write(write)
-                and written is write
-            ):
-                if write.value:
-                    yield Source(write.value, (), self.graph.mutations.frame(mutation, None), write), once
-            else:
+            is_late = self.cadence.is_late(sites[0].call) if sites else self.cadence.is_late_write(write)
+            if is_state and is_late and not _fills_in(write, slot.name):
                 changes.append(Change(Changing.STATE, write, flow))
+            elif write.value:
+                source = Source(write.value, (), self.graph.mutations.frame(mutation, None), write)
+                yield source, tag._replace(once=tag.once or is_state)
 
 
 def _passes_on(value: Value) -> bool:
@@ -476,3 +513,13 @@ def _is_said(parameter: Param, volatility: Volatility) -> bool:
 def _is_far_from_choice(flow: Flow[Reading]) -> bool:
     beyond = next(islice(flow.onward(), _LONGEST_CHOICE, None), None)
     return beyond is not None and beyond.tag.chooses
+
+
+def _is_beside(mutation: Mutation, path: Path) -> bool:
+    """Whether a write is to another part of a value than the one at the path."""
+    write, depth = mutation.write, len(mutation.alias.inside)
+    if depth >= len(path):
+        return write.action is Action.ASSIGN and not depth
+    if write.action is Action.UPDATE:
+        return not (isinstance(write.value, Mapping) and path[depth] in (*write.value.entries, ELEMENT))
+    return isinstance(write.constant_key, str) and path[depth] not in (write.constant_key, ELEMENT)

@@ -60,6 +60,10 @@ class Function:
         return set(_ASSIGNED_ATTRIBUTE.findall(self.text))
 
     @property
+    def docstring(self) -> str:
+        return (ast.get_docstring(self.syntax) or "") if isinstance(self.syntax, FunctionSyntax) else ""
+
+    @property
     def decorator_texts(self) -> list[str]:
         return [ast.unparse(each) for each in getattr(self.syntax, "decorator_list", [])]
 

@@ -166,18 +166,21 @@ class Calls:
 
     @remembered()
     def references(self, definition: Function | Class) -> tuple[Value, ...]:
-        """Every value that is spelled like a function or class, or like an alias that it is imported under."""
-        name, sources = definition.name, self.project.holding_near(definition.name, definition.module)
+        """The values that are spelled like a function or class, or like an alias that it is imported under."""
+        name = definition.name
         if isinstance(definition, Function) and definition.owner:
             patterns = {name: rf"\.{name}\b"}
         else:
-            aliases = [alias for source in sources for alias in re.findall(rf"{name} as (\w+)".encode(), source.data)]
-            words = dict.fromkeys([name, *(alias.decode() for alias in aliases)])
-            patterns = {word: rf"{word}\b(?<!def {word})(?<!\w{word})" for word in words}
+            renames = self.project.lines_matching(name, rf"\b{name} as \w")
+            aliases = [
+                alias for source, line in renames for alias in re.findall(rf"\b{name} as (\w+)", source.lines[line - 1])
+            ]
+            used = r"\b{}[(,}]|= *{}\b" if isinstance(definition, Class) else r"(?<!def )\b{}\b"  # not as an annotation
+            patterns = {word: r"^(?!from |import ).*(?:" + used.replace("{}", word) + ")" for word in (name, *aliases)}
         return tuple(
             mention
             for word, pattern in patterns.items()
-            for body in self.project.bodies_matching(pattern, sources)
+            for body in self.project.bodies_near(definition.module, word, pattern)
             for mention in body.mentions.get(word, [])
             if self._may_mean(mention, definition)
         )
@@ -238,9 +241,7 @@ class Calls:
             function.runs_at_import and value.name and value in self.project.body(function).bindings.get(value.name, [])
         ):
             return []
-        bodies = self.project.bodies_matching(
-            rf"{value.name}\b", self.project.holding_near(value.name, function.module)
-        )
+        bodies = self.project.bodies_near(function.module, value.name, rf"\b{value.name}\b")
         return [mention for body in bodies for mention in body.mentions.get(value.name, [])]
 
     def arguments(self, site: Site, parameter: Param) -> list[tuple[Value, Path]]:

@@ -19,7 +19,8 @@ from ptlint.flow.targets import Targets
 Tag = TypeVar("Tag", bound=Hashable)
 
 _MOST_CONTEXTS = 6  # times that one walk enters a function for the same purpose
-_MOST_ORIGIN_STEPS = 300
+_MOST_ORIGIN_STEPS = 150
+NEARBY_STEPS = 40
 _MOST_STRING_STEPS = 80
 
 
@@ -68,8 +69,17 @@ class Graph:
         self.mutations = Mutations(self.slots)
         self.sources = Sources(self.mutations)
 
-    def walk(self, starts: Iterable[tuple[Source, Tag]], step: Step[Tag], limit: int) -> list[Flow[Tag]]:
-        """Breadth first, so that each flow's parents are a shortest way to a start."""
+    def walk(
+        self,
+        starts: Iterable[tuple[Source, Tag]],
+        step: Step[Tag],
+        limit: int,
+        is_vital: Callable[[Tag], bool] | None = None,
+    ) -> list[Flow[Tag]]:
+        """Breadth first, so that each flow's parents are a shortest way to a start.
+
+        Past the limit only vital flows are followed, and past twice the limit none.
+        """
         known: dict[Hashable, Flow[Tag]] = {}
         for source, tag in starts:
             known.setdefault((*source[:3], tag), Flow(source, tag, None))
@@ -77,7 +87,10 @@ class Graph:
         entries: Counter[Hashable] = Counter()
         for flow in flows:
             if len(flows) > limit:
-                break
+                if not is_vital or len(flows) > 2 * limit:
+                    break
+                if not is_vital(flow.tag):
+                    continue
             for source, tag in step(flow):
                 if isinstance(flow.value, Call) and source.frame and source.frame.site.call is flow.value:
                     entries[purpose := (source.value, source.path, tag)] += 1

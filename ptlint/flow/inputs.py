@@ -21,7 +21,9 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
+from ptlint.flow.calls import Frame, Path
 from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.mutations import ANY, Mutation
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source, copied_entry
@@ -36,8 +38,17 @@ class Input(NamedTuple):
     chooses: bool = False  # decides which value is used, and is not part of it
 
 
-def inputs(graph: Graph, flow: Flow[Any]) -> Iterator[Input]:
-    value, path, frame = flow.value, flow.path, flow.frame
+def inputs(graph: Graph, flow: Flow[Any]) -> list[Input]:
+    return _remembered_inputs(graph, flow.value, flow.path, flow.frame)
+
+
+@remembered_in_graph
+def _remembered_inputs(graph: Graph, value: Value | Slot, path: Path, frame: Frame | None) -> list[Input]:
+    return list(_inputs(graph, Source(value, path, frame)))
+
+
+def _inputs(graph: Graph, flow: Source) -> Iterator[Input]:
+    value, path, frame = flow[:3]
     if isinstance(value, Slot):
         sources = list(graph.sources.direct(value, path, frame))
     elif is_receiver(value) and not path:
@@ -61,7 +72,7 @@ def inputs(graph: Graph, flow: Flow[Any]) -> Iterator[Input]:
         yield from _operands(graph, value, flow, bool(sources))
 
 
-def written_into(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
+def written_into(graph: Graph, flow: Source) -> Iterator[Source]:
     for mutation in graph.mutations.of(flow.value, (ANY,) * 5):
         write = mutation.write
         if (part := write.value or write.key) and not is_cache_marker(mutation):
@@ -90,7 +101,7 @@ def deciding_guards(value: Value | Slot, source: Source) -> list[Guard]:
     return []
 
 
-def _operands(graph: Graph, value: Value, flow: Flow[Any], has_sources: bool) -> Iterator[Input]:
+def _operands(graph: Graph, value: Value, flow: Source, has_sources: bool) -> Iterator[Input]:
     parts: list[Value] = []
     if BODY_PARTS.intersection(flow.path[:1]) and not isinstance(value, Index):
         return  # what is not a dict has no such key

@@ -30,4 +30,4 @@ def remembered(meanwhile: object = ()) -> Callable[[F], F]:
 
 def remembered_in_graph(function: F) -> F:
     """Cache a function on the graph that is its first argument, so that all conversations share its answers."""
-    return remembered(None)(function)
+    return remembered(())(function)

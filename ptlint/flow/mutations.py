@@ -30,7 +30,7 @@ from ptlint.flow.slots import Slot, Slots
 ANY = "*"  # in a wanted path: any key or item
 
 _DEEPEST_CALL = 4
-_MOST_ALIASES = 600
+_MOST_ALIASES = 300
 _SHARES_ITEMS = (Copying.SHALLOW, Copying.REVERSED, Copying.SORTED, Copying.UNORDERED, Copying.BOUNDED)
 
 
@@ -42,6 +42,9 @@ class Alias(NamedTuple):
     sites: tuple[Site, ...] = ()
     detached: bool = False  # reached through a slot, so `sites` starts from no known caller
     selectors: tuple[Value, ...] = ()  # the slices, subscripts and loop elements that picked it out
+
+    def becomes(self, value: Value) -> "Alias":
+        return Alias(value, *self[1:])
 
 
 class Mutation(NamedTuple):
@@ -82,21 +85,21 @@ class Mutations:
         else:
             slot = self.slots.bound_to(start)
             aliases = [Alias(start), *(Alias(read, detached=True) for read in (self.slots.reads(slot) if slot else ()))]
+        if isinstance(start, Value) and len(aliases) == 1 and not start.uses:
+            return ()
         seen = {alias[:4] for alias in aliases}
         found: list[Mutation] = []
         deepest = 1 if key and isinstance(start, Param) else _DEEPEST_CALL
         for alias in aliases:
             onward = list(self._returned(alias))
             for use in alias.value.uses:
-                if not (isinstance(use, Write) and use.target is alias.value):
+                if call := _call_given(alias.value, use):
+                    onward += self._entered(alias, call, key) if len(alias.sites) < deepest else ()
+                elif not (isinstance(use, Write) and use.target is alias.value):
                     onward += self._onward(alias, use, wanted)
                 elif not (alias.wrapped or alias.copied) and self.is_plain(use):
                     found.append(Mutation(use, alias))
             for each in onward:
-                if len(each.sites) > len(alias.sites) and (
-                    len(each.sites) > deepest or key not in each.sites[-1].function.text
-                ):
-                    continue
                 if each[:4] not in seen and len(aliases) < _MOST_ALIASES:
                     seen.add(each[:4])
                     aliases.append(each)
@@ -112,13 +115,9 @@ class Mutations:
                 index = use.index.value if isinstance(use, Index) and isinstance(use.index, Const) else None
                 yield from self._part(alias, use, index if isinstance(index, int) else ELEMENT, wanted)
             case Choice() | Operation(operator="or" | "default") | Copy(kind=Copying.SAME):
-                yield alias._replace(value=use)
+                yield alias.becomes(use)
             case Call() if use.meaning is value:
-                yield alias._replace(value=use)
-            case Call() if use.function is not value:
-                yield from self._entered(alias, use)
-            case Mapping() if use.uses and isinstance(call := use.uses[0], Call) and call.keywords is use:
-                yield from self._entered(alias, call)
+                yield alias.becomes(use)
             case Mapping() if not alias.wrapped and not alias.inside:
                 keys = [key for key, entry in use.entries.items() if entry is value]
                 yield from (alias._replace(value=use, wrapped=(key,)) for key in keys)
@@ -144,12 +143,22 @@ class Mutations:
             inside = (*alias.inside, ELEMENT if _is_item(key) else key)
             yield alias._replace(value=part, inside=inside, copied=False, selectors=(*alias.selectors, part))
 
-    def _entered(self, alias: Alias, call: Call) -> Iterator[Alias]:
-        if len(alias.sites) >= _DEEPEST_CALL or not self.calls.callees(call):
-            return
-        for site, parameter, path in self.calls.receivers(call, alias.value):
-            if not path and not (parameter.annotation and parameter.annotation.is_scalar):
-                yield alias._replace(value=parameter, sites=(*alias.sites, site))
+    def _entered(self, alias: Alias, call: Call, key: str) -> list[Alias]:
+        if not any(key in site.function.text for site in self.calls.callees(call)):
+            return []
+        return [
+            Alias(
+                parameter,
+                alias.inside,
+                alias.wrapped,
+                alias.copied,
+                (*alias.sites, site),
+                alias.detached,
+                alias.selectors,
+            )
+            for site, parameter, path in self.calls.receivers(call, alias.value)
+            if not path and not (parameter.annotation and parameter.annotation.is_scalar)
+        ]
 
     def _stored(self, alias: Alias, write: Write, has_parts: bool) -> Iterator[Alias]:
         if isinstance(write.target, Mapping) and write.action is Action.STORE and not alias.wrapped:
@@ -174,3 +183,12 @@ class Mutations:
             yield from (alias._replace(value=read) for read in self.calls.references(function))
         elif alias.detached and len(function.lowered.calls) <= 2:  # a getter
             yield from (alias._replace(value=site.call) for site in self.calls.callers(function))
+
+
+def _call_given(value: Value, use: Fact) -> Call | None:
+    """The call that a use hands the value to, as an argument."""
+    if type(use) is Call:
+        return use if use.meaning is not value and use.function is not value else None
+    if type(use) is Mapping and use.uses and type(call := use.uses[0]) is Call and call.keywords is use:
+        return call
+    return None

@@ -9,8 +9,8 @@ from ptlint.flow.memo import remembered
 from ptlint.flow.project import Project
 
 MOST_NAMESAKES = 8  # unrelated classes that a method or attribute of an untyped value may belong to
-_MOST_FILES_DEFINING = 60
-_MOST_FILES_MENTIONING = 400
+_MOST_FILES_DEFINING = 40
+_MOST_FILES_MENTIONING = 200
 
 
 class External(NamedTuple):
@@ -129,7 +129,7 @@ class Names:
     def _methods_named(self, name: str) -> tuple[Function, ...]:
         if len(self.project.holding(name)) > _MOST_FILES_MENTIONING:
             return ()
-        lines = self.project.matches(rf" def {name}[(\[]", self.project.holding(name))
+        lines = self.project.lines_matching(name, rf" def {name}[(\[]")
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING:
             return ()
         return tuple(each for each in self.project.functions_at(lines) if each.owner and each.name == name)
@@ -147,8 +147,7 @@ class Names:
         if len(self.project.holding(attribute)) > _MOST_FILES_MENTIONING:
             return ()
         name = re.escape(attribute)
-        pattern = rf"{name}(?:(?<=self\.{name})|(?<=\n    {name})) *(?::|=[^=])"
-        lines = self.project.matches(pattern, self.project.holding(attribute))
+        lines = self.project.lines_matching(attribute, rf"(?:self\.|^    ){name} *(?::|=[^=]).*(?<!,)$")
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING // 2:
             return ()
         modules = dict.fromkeys(self.project.module(source) for source, _ in lines)

@@ -7,15 +7,17 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import zip_longest
 
 from ptlint.facts.lowering import body_of
 from ptlint.facts.outline import Function, Module
 from ptlint.facts.records import Body
 from ptlint.files.source import NotAnalysable, SourceFile
+from ptlint.flow.memo import remembered
 from ptlint.knowledge.senders import CLIENT_LIBRARIES
 
 SMALL_PROJECT_BYTES = 4_000_000  # below this, narrowing the scope costs more than it saves
-MOST_FILES_SEARCHED = 120
+MOST_LINES_SEARCHED = 40
 _WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 _IMPORTED_PACKAGE = re.compile(rb"\n[ \t]*(?:from|import) +(\w+)")
 
@@ -55,14 +57,40 @@ class Project:
         """The files in scope that have this word in them."""
         return self._holders.get(word.encode(), ())
 
-    def holding_near(self, word: str, module: Module) -> Sequence[SourceFile]:
-        """As `holding`, but for a word that is all over a large project, only the files nearest to a module."""
-        sources = self.holding(word)
-        if len(sources) <= MOST_FILES_SEARCHED:
-            return sources
-        middle = bisect_left(sources, module.source.path, key=lambda source: source.path)
-        start = min(max(middle - MOST_FILES_SEARCHED // 2, 0), len(sources) - MOST_FILES_SEARCHED)
-        return sources[start : start + MOST_FILES_SEARCHED]
+    def bodies_near(self, module: Module, word: str, pattern: str, most: int = MOST_LINES_SEARCHED) -> list[Body]:
+        """The functions with a line that has the word and matches. Of very many lines, those nearest to a module."""
+        found: list[tuple[SourceFile, int]] = []
+        search = re.compile(pattern).search
+        for source in _nearest_first(self.holding(word), module.source.path):
+            found += [(source, number) for number, line in self._lines_with(source, word) if search(line)]
+            if len(found) >= most:
+                break
+        return [body for function in self.functions_at(found) for body in self.bodies(function)]
+
+    @remembered()
+    def _lines_with(self, source: SourceFile, word: str) -> list[tuple[int, str]]:
+        text, found, number, start = self._text(source), [], 1, 0
+        while (at := text.find(word, start)) >= 0:
+            number += text.count("\n", start, at)
+            start = text.find("\n", at) if text.find("\n", at) >= 0 else len(text)
+            found.append((number, text[text.rfind("\n", 0, at) + 1 : start]))
+        return found
+
+    def lines_matching(self, word: str, pattern: str) -> list[tuple[SourceFile, int]]:
+        search = re.compile(pattern).search
+        return [
+            (each, number)
+            for each in self.holding(word)
+            for number, line in self._lines_with(each, word)
+            if search(line)
+        ]
+
+    def _text(self, source: SourceFile) -> str:
+        try:
+            return source.text
+        except NotAnalysable as failure:
+            self.failures[source.path] = failure
+            return ""
 
     @cached_property
     def _holders(self) -> dict[bytes, list[SourceFile]]:
@@ -76,12 +104,7 @@ class Project:
         """Each line on which a regular expression matches. Parses nothing."""
         found, search = [], re.compile(pattern).finditer
         for source in sources:
-            try:
-                text = source.text
-            except NotAnalysable as failure:
-                self.failures[source.path] = failure
-                continue
-            line, offset = 1, 0
+            text, line, offset = self._text(source), 1, 0
             for match in search(text):
                 line += text.count("\n", offset, match.start())
                 offset = match.start()
@@ -187,3 +210,10 @@ class Project:
 
 def _imports(source: SourceFile) -> list[bytes]:
     return _IMPORTED_PACKAGE.findall(b"\n" + source.data.removeprefix(b"\xef\xbb\xbf"))
+
+
+def _nearest_first(sources: Sequence[SourceFile], path: str) -> Iterator[SourceFile]:
+    """Outward from a path, in files sorted by path."""
+    middle = bisect_left(sources, path, key=lambda source: source.path)
+    for pair in zip_longest(sources[middle:], sources[:middle][::-1]):
+        yield from filter(None, pair)

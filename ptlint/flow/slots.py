@@ -23,10 +23,11 @@ from ptlint.facts.records import (
 from ptlint.flow.calls import Calls, Path
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import Package, Variable
+from ptlint.flow.project import MOST_LINES_SEARCHED
 from ptlint.flow.targets import Instance, is_receiver
 from ptlint.knowledge.effects import STORING_METHODS
 
-_MOST_READING_LINES = 250  # past this, only lines that visibly write are read
+_MOST_READING_LINES = 150  # past this, only lines that visibly write are read
 _MUTATORS = "append|appendleft|extend|insert|pop|popleft|remove|clear|sort|reverse|update|add|discard|setdefault"
 _MUTATED = rf"(?:\[[^\n]*\])?(?:\.(?:{_MUTATORS})\(| *[-+|]?=(?!=))"
 _ASSIGNED = r"(?:(?:, *[\w.]+)* *|: [^=\n]+)[-+|]?=(?!=)"
@@ -158,33 +159,36 @@ class Slots:
 
     @remembered()
     def reads(self, slot: Slot) -> tuple[Value, ...]:
-        pattern = rf"{self._spelling(slot)}\b"
-        if len(self.project.matches(pattern, self.project.holding_near(slot.name, slot.module))) <= _MOST_READING_LINES:
-            return tuple(self._reads(self._bodies(pattern, slot), slot))
-        family = self.names.relatives(slot.viewer) if slot.viewer else ()
-        nearby = self.project.bodies_matching(pattern, dict.fromkeys(cls.module.source for cls in family))
-        return tuple(dict.fromkeys([*self._reads(nearby, slot), *self.mutating_reads(slot)]))
+        nearby = self._reads(self._bodies(rf"{self._spelling(slot)}\b", slot, _MOST_READING_LINES), slot)
+        return tuple(dict.fromkeys([*nearby, *self.mutating_reads(slot)]))
 
     @remembered()
     def mutating_reads(self, slot: Slot) -> tuple[Value, ...]:
         """The reads on lines that visibly change the value, which are found without lowering the others."""
         spelling = self._spelling(slot)
-        return tuple(self._reads(self._bodies(rf"{spelling}(?:{_MUTATED}|\[[^\n]*\]\n)", slot), slot))
+        return tuple(self._reads(self._bodies(rf"{spelling}(?:{_MUTATED}|\[[^\n]*\]$)", slot), slot))
 
     @staticmethod
     def _spelling(slot: Slot) -> str:
         return slot.name if isinstance(slot.owner, Module) else rf"\.{slot.name}"
 
-    def _bodies(self, pattern: str, slot: Slot) -> Iterator[Body]:
-        sources = self.project.holding_near(slot.name, slot.module)
-        if slot.name.startswith("_") and len(sources) > 1:  # private: only where its owner is known
-            family = self.names.relatives(slot.viewer) if slot.viewer else ()
-            own = {cls.module.source for cls in family} or {slot.module.source}
-            outside = re.compile(rf"\.{slot.name}(?<!self\.{slot.name})|import [^\n]*{slot.name}".encode())
-            sources = [source for source in sources if source in own or outside.search(source.data)]
-        return self.project.bodies_matching(pattern, sources)
+    def _bodies(self, pattern: str, slot: Slot, most: int = MOST_LINES_SEARCHED) -> list[Body]:
+        """Other classes' attributes of the same name, which they reach through `self`, are passed over unread."""
+        if not slot.viewer:
+            return self.project.bodies_near(slot.module, slot.name, pattern, most)
+        own = [
+            function
+            for cls in self.names.relatives(slot.viewer)
+            for function in cls.functions
+            if slot.name in function.text
+        ]
+        search = re.compile(pattern, re.MULTILINE).search
+        bodies = [body for function in own if search(function.text) for body in self.project.bodies(function)]
+        return list(
+            dict.fromkeys(bodies + self.project.bodies_near(slot.module, slot.name, rf"(?<!\bself){pattern}", most))
+        )
 
-    def _reads(self, bodies: Iterator[Body], slot: Slot) -> Iterator[Value]:
+    def _reads(self, bodies: list[Body], slot: Slot) -> Iterator[Value]:
         for body in bodies:
             for value in body.mentions.get(slot.name, []):
                 if isinstance(value, Field) and isinstance(slot.owner, Class):

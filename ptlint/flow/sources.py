@@ -1,9 +1,9 @@
 """One step backward: where a value, or the part of it at a path, comes from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ptlint.facts.outline import Class
+from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import (
     Action,
     Call,
@@ -32,11 +32,12 @@ from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations, key_matches
 from ptlint.flow.slots import Slot
 from ptlint.flow.targets import is_receiver
-from ptlint.knowledge.senders import MESSAGE_CLASSES
+from ptlint.knowledge.senders import CLAUDE_ADAPTER, MESSAGE_CLASSES, OTHER_MODEL
 
 SERIALISED = "<json>"  # in a path: what the text decodes to
 
-_LONGEST_PATH = 7
+_LONGEST_PATH = 5
+_MANY_VENDORS = 12
 _DEEPEST_CALL = 500
 
 
@@ -181,7 +182,7 @@ class Sources:
             if path and isinstance(path[0], str):
                 yield from (source for cls in classes for source in self._built(call, cls, path[0], path[1:], frame))
         elif sites := self.calls.callees(call):
-            yield from (source for site in sites for source in self._result(site, path, frame))
+            yield from (source for site in _for_claude(sites) for source in self._result(site, path, frame))
         elif call.meaning:
             yield Source(call.meaning, path, frame)
         elif SERIALISED in path:
@@ -266,3 +267,18 @@ def _leaves_out(copy: Write, key: str | int) -> bool:
                 if any(isinstance(each, Const) and each.value == key for each in (skipped, *skipped.operands())):
                     return True
     return False
+
+
+def _for_claude(sites: tuple[Site, ...]) -> Sequence[Site]:
+    """Of one method's implementations for several vendors, leave out those that are not for Claude."""
+    if len(sites) < 2:
+        return sites
+    named = [site for site in sites if site.function.owner and CLAUDE_ADAPTER.search(site.function.owner.name)]
+    others = [
+        site for site in sites if site not in named and site.function.owner and _names_other_vendor(site.function)
+    ]
+    return [site for site in sites if site not in others] if named and len(sites) < _MANY_VENDORS else named or sites
+
+
+def _names_other_vendor(method: Function) -> bool:
+    return bool(method.owner and OTHER_MODEL.search(method.owner.name))

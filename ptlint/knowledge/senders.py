@@ -31,6 +31,7 @@ OTHER_VENDOR_CALL = re.compile(
 )
 
 CLAUDE_MODEL = re.compile(r"claude|anthropic|sonnet|opus|haiku|fable", re.IGNORECASE)
+CLAUDE_ADAPTER = re.compile(r"Anthropic|Claude|Bedrock")
 OTHER_MODEL = re.compile(
     r"gpt|gemini|llama|mistral|deepseek|qwen|grok|command-r|titan|nova|openai|\bo\d", re.IGNORECASE
 )
