@@ -7,7 +7,7 @@ from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.roles import Role
 from ptlint.conversations.thinking import Replay
-from ptlint.facts.describe import quote
+from ptlint.facts.describe import quote, span_of
 from ptlint.facts.records import Call, Field, Value
 from ptlint.flow.sources import Source
 from ptlint.knowledge.api import reads_thinking_of
@@ -31,22 +31,20 @@ def thinking_discarded(conversation: Conversation) -> Iterator[Problem]:
 def reasoning_lost_on_model_switch(conversation: Conversation) -> Iterator[Problem]:
     for removal in conversation.removals.all:
         if removal.on_model_switch:
-            message = (
-                f"{quote(removal.fact)} removes thinking when the model changes; the API skips what a model cannot read"
-            )
+            message = f"{quote(removal.fact)} removes thinking when the model changes, which the API does not need"
             yield Problem("PTL702", removal.fact, message, path_to_request(conversation, removal.flow, "messages"))
-    models = dict(
-        each
-        for request in conversation.requests
-        if request.method != "count_tokens"
-        for each in conversation.controls.words(request, "model")
-    )
-    for model, value in models.items() if conversation.thinking.replay is Replay.POSSIBLE else ():
-        if unread := [other for other in models if not reads_thinking_of(model, other)]:
-            yield Problem(
-                "PTL702", value, f"The conversation moves to `{model}`, which cannot read the thinking of `{unread[0]}`"
-            )
-            return
+    earlier: list[str] = []
+    for request in sorted(conversation.requests, key=lambda request: span_of(request.call)):
+        models = conversation.controls.words(request, "model") if request.method != "count_tokens" else []
+        earlier += [model for model, _ in models]
+        for model, value in models if conversation.thinking.replay is Replay.POSSIBLE else ():
+            if unread := [other for other in earlier if not reads_thinking_of(model, other)]:
+                yield Problem(
+                    "PTL702",
+                    value,
+                    f"The conversation moves to `{model}`, which cannot read the thinking of `{unread[0]}`",
+                )
+                return
 
 
 def effort_changed(conversation: Conversation) -> Iterator[Problem]:

@@ -7,6 +7,7 @@ from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.volatility import Change, Reading, Survey, anchor
 from ptlint.facts.describe import quote
+from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Copy, Each, Fact, Field, Operation, Param, Position, Text, Write
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
@@ -25,13 +26,21 @@ def reported_changes(conversation: Conversation, survey: Survey, at_join: bool) 
     """Each write to the value itself, and for each function that builds it again, its most certain changing input."""
     is_resumed = bool(conversation.history.loads) and not survey.is_saved
     changes = [change for change in survey.changes if not change.between_runs] or (survey.changes if is_resumed else [])
+    if conversation.route.is_diffuse:
+        changes = [each for each in changes if not each.flow.tag.chooses and each.kind is not Changing.COUNTER]
     decided = {change.origin.place.function for change in changes if change.is_direct}
-    changes = [each for each in changes if not (each.flow.tag.chooses and anchor(each.flow).place.function in decided)]
-    groups: dict[object, list[Change]] = {}
+    written = {change.origin for change in changes if change.is_direct}
+    changes = [
+        each
+        for each in changes
+        if each.is_direct
+        or not (each.origin in written or (each.flow.tag.chooses and anchor(each.flow).place.function in decided))
+    ]
+    groups: dict[tuple[Function, bool], list[Change]] = {}
     for change in sorted(changes, key=lambda change: (change.flow.tag.chooses, _CERTAINTY.index(change.kind))):
         place = change.origin if change.is_direct else anchor(change.flow)
         groups.setdefault((place.place.function, change.is_direct), []).append(change)
-    for (_, is_direct), (first, *others) in groups.items():  # type: ignore[misc]
+    for (_, is_direct), (first, *others) in groups.items():
         is_alone = all(other.origin is first.origin or other.flow.tag.chooses for other in others)
         yield first.origin if is_direct else _line_to_change(first, at_join and is_alone), first
         if first.between_runs:

@@ -91,6 +91,7 @@ def gateway_drops_controls(conversation: Conversation) -> Iterator[Problem]:
 
 def system_message_misplaced(conversation: Conversation) -> Iterator[Problem]:
     for fact in conversation.rounds.of(Added.SYSTEM):
-        if results := conversation.rounds.results_after(fact):
+        checks_last_turn = conversation.cuts.names([(guard, None) for guard in fact.place.guards()], "role")
+        if not checks_last_turn and (results := conversation.rounds.results_after(fact)):
             message = "This system message comes between a `tool_use` and its `tool_result`"
             yield Problem("PTL606", fact, message, ((results, "the results are added only here"),))

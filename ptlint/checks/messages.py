@@ -70,7 +70,11 @@ def _changing_opening(
 ) -> Iterator[Problem]:
     survey = conversation.volatility.survey([source._replace(via=None) for source in sources])
     for line, change in reported_changes(conversation, survey, at_join=True):
-        if change.flow.tag.chooses and not is_system and anchor(change.flow).place.function is not fact.place.function:
+        if (
+            (change.flow.tag.chooses or change.is_direct)
+            and not is_system
+            and anchor(change.flow).place.function is not fact.place.function
+        ):
             continue
         code = "PTL104" if change.between_runs else "PTL101" if is_system else "PTL304"
         subject = "the system message" if is_system else "the first message"

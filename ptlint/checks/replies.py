@@ -10,7 +10,7 @@ from ptlint.conversations.roles import Role
 from ptlint.conversations.samples import Kind
 from ptlint.conversations.shapes import entries_of
 from ptlint.facts.describe import name_of, quote, text_of
-from ptlint.facts.records import Action, Call, Const, Copy, Copying, Fact, Text, Value
+from ptlint.facts.records import Action, Call, Const, Copy, Copying, Fact, Mapping, Text, Value
 
 _NAMES = {Kind.THINKING: "`thinking`", Kind.REDACTED: "`redacted_thinking`", Kind.OTHER: "unknown"}
 
@@ -102,7 +102,7 @@ def blocks_rearranged(conversation: Conversation) -> Iterator[Problem]:
         sorts = [
             each.write.call for each in conversation.graph.mutations.of(value, ()) if each.write.action is Action.SORT
         ]
-        keys = [(call, call.keywords) for call in sorts if call]
+        keys: list[tuple[Value, Mapping | None]] = [(call, call.keywords) for call in sorts if call]
         keys += [(value, value.settings)] if isinstance(value, Copy) and value.kind is Copying.SORTED else []
         for fact, settings in keys if flow.tag.signed else ():
             if settings and "key" in settings.entries and _sorts_by_type(conversation, settings.entries["key"]):

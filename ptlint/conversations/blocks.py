@@ -34,6 +34,7 @@ from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.sources import copied_entry
 from ptlint.knowledge.api import THINKING_TYPES
+from ptlint.knowledge.senders import OTHER_VENDOR_CALL
 
 # What must survive in a block, each with a value that it can really have.
 SIGNED_ENTRIES = {"signature": "signed", "thinking": "", "data": "sealed"}
@@ -125,7 +126,9 @@ class Blocks:
     def _kinds_of_item(self, piece: Piece) -> frozenset[Kind]:
         kinds: set[Kind] = set()
         for origin in self.graph.origins(*piece.source[:3]):
-            label = label_of(self.graph, origin.value, "type", origin.frame) if origin.fact else None
+            label = (
+                label_of(self.graph, origin.value, "type", origin.frame) if isinstance(origin.value, Value) else None
+            )
             if label == "thinking":
                 kinds |= SIGNED
             else:
@@ -138,9 +141,16 @@ class Blocks:
         for flow, value in self.history.built(Role.BLOCK):
             if flow.tag.signed and not (isinstance(value, Call) and self._is_neutral(value)):
                 label = label_of(self.graph, value, "type", flow.frame) or self._type_from_loop(flow, value)
-                if label in THINKING_TYPES:
+                if label in THINKING_TYPES and not self._is_other_vendors_own(value):
                     found.setdefault(value, Rebuilt(flow, value, label))
         return list(found.values())
+
+    def _is_other_vendors_own(self, block: Value) -> bool:
+        """Whether a block is how another vendor's adapter shows its reasoning, with no claim to a signature."""
+        module = block.place.function.module
+        is_claudes = any(each.call.place.function.module is module for each in self.history.route.requests)
+        is_foreign = not is_claudes and OTHER_VENDOR_CALL.search(module.source.data)
+        return bool(is_foreign) and "signature" not in entries_of(self.graph, block)
 
     def _is_neutral(self, call: Call) -> bool:
         """A project's own class may keep a signature under any name."""
@@ -232,11 +242,11 @@ class Blocks:
                     lost = [key for key in SIGNED_ENTRIES if not self._copies(write, key, original, flow.frame)]
                     found.setdefault(write, KeyFilter(flow, write, self._needed(lost, value, original, flow.frame)))
         for flow in self.history.flows:  # a copy that calls itself gets to the blocks from the message down
-            if flow.tag.signed and isinstance(write := flow.via, Write) and (original := self._copied_deeply(write)):
+            if flow.tag.signed and isinstance(copy := flow.via, Write) and (original := self._copied_deeply(copy)):
                 found.setdefault(
-                    write,
+                    copy,
                     KeyFilter(
-                        flow, write, [key for key in SIGNED_ENTRIES if not self._copies(write, key, original, None)]
+                        flow, copy, [key for key in SIGNED_ENTRIES if not self._copies(copy, key, original, None)]
                     ),
                 )
         return [each for each in found.values() if each.lost]
@@ -274,8 +284,8 @@ class Blocks:
                 ),
                 UNKNOWN,
             )
-            keys = self._field_names(listed, frame) if keys is UNKNOWN else keys
-            if isinstance(keys, list | dict) and key not in keys:
+            named = self._field_names(listed, frame) if keys is UNKNOWN else keys
+            if isinstance(named, list | dict) and key not in named:
                 return False
         return evaluator.allows(guards_in_loop(write, write.place.loops[-1]), frame)
 

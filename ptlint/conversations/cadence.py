@@ -39,10 +39,10 @@ _PLAIN_DECORATORS = frozenset({"abstractmethod", "classmethod", "contextmanager"
 
 def plain(guard: Guard) -> tuple[Value, bool]:
     """A guard's test without its negations, and the truth that it must then have."""
-    test, truth = guard.test, guard.truth
-    while isinstance(test, Operation) and test.operator in ("not", "bool") and test.parts:
-        test, truth = test.parts[0], truth == (test.operator == "bool")
-    return test, truth
+    match guard.test:
+        case Operation(operator="not" | "bool" as operator, parts=[inner]):
+            return plain(Guard(inner, guard.truth == (operator == "bool")))
+    return guard.test, guard.truth
 
 
 def conditions(guard: Guard) -> Iterator[tuple[Value, bool]]:

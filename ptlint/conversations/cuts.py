@@ -1,10 +1,10 @@
 """Edits to the list of messages: turns dropped from its start or middle, replaced by a summary, or moved."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ptlint.conversations import samples
@@ -13,6 +13,7 @@ from ptlint.conversations.filters import assuming, guards_in_loop
 from ptlint.conversations.history import Turn
 from ptlint.conversations.lists import Piece, Shape, computed_from
 from ptlint.conversations.positions import (
+    Condition,
     Positions,
     Timing,
     conditions_along,
@@ -24,7 +25,7 @@ from ptlint.conversations.positions import (
 from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.shapes import is_built
 from ptlint.conversations.volatility import Volatility
-from ptlint.facts.describe import text_of
+from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import (
     Action,
     Call,
@@ -37,6 +38,7 @@ from ptlint.facts.records import (
     Global,
     Guard,
     Index,
+    Items,
     Operation,
     Param,
     Slice,
@@ -95,8 +97,9 @@ class Cuts:
         found: list[Cut] = []
         for assembly in self.assemblies:
             if assembly.tail and (cut := self._joined(assembly, assembly.tail)) is not assembly.tail:
-                explained.update(self._selected_with(assembly, assembly.tail))
+                explained.update(self._selected_with(assembly.tail))
                 found += [cut] if cut else []
+        found += filter(None, map(self._splice, self.assemblies))
         found += [cut for cut in self._selections.values() if cut.flow not in explained]
         found += [cut for write, reached in self.history.mutations.items() if (cut := self._mutation(write, reached))]
         found = [cut for cut in found if not self._follows_compaction(cut.fact)]
@@ -107,11 +110,11 @@ class Cuts:
             by_function.setdefault(cut.fact.place.function, cut)
         return list(by_function.values())
 
-    def _selected_with(self, assembly: Assembly, tail: Cut) -> list[Turn]:
-        """The flows of a tail that an assembly accounts for: not those that go to a request by themselves."""
-        same = [flow for flow, cut in self._selections.items() if cut.fact is tail.fact]
-        is_here = tail.fact.place.function is getattr(assembly.flow.fact, "place", tail.fact.place).function
-        return [flow for flow in same if is_here or flow.tag.phase is assembly.flow.tag.phase]
+    def _selected_with(self, tail: Cut) -> list[Turn]:
+        """The flows of a tail that an assembly accounts for: none, if it also goes to requests by itself."""
+        if tail.flow.tag.phase is Phase.KEPT and tail.flow.value in self._on_the_wire:
+            return []
+        return [flow for flow, cut in self._selections.items() if cut.fact is tail.fact]
 
     def _follows_compaction(self, fact: Fact) -> bool:
         """Whether the turns that go are those which a compaction block now stands for."""
@@ -184,7 +187,7 @@ class Cuts:
     def is_boundary(self, index: Value, frame: Frame | None) -> bool:
         """Whether an index only passes the leading system messages, or finds the last compaction block."""
         values = self.positions.inputs(index, frame)
-        guards = [(guard, None) for value in values for guard in value.place.guards()]
+        guards: list[Condition] = [(guard, None) for value in values for guard in value.place.guards()]
         guards += [(guard, frame) for use in index.uses for guard in use.place.guards()]
         guards += [(Guard(value, True), None) for value in values if isinstance(value, Operation)]
         if self.names(guards, "compaction"):
@@ -203,7 +206,7 @@ class Cuts:
         )
         return not subtracts and (counts_system or (self.names(guards, "system") and not by_size))
 
-    def names(self, conditions: list[tuple[Guard, Frame | None]] | list[tuple[Guard, None]], word: str) -> bool:
+    def names(self, conditions: Iterable[Condition], word: str) -> bool:
         """Whether a test compares with this word, or with an enum member or class named after it."""
         return any(word in self._words(guard.test, frame) for guard, frame in conditions)
 
@@ -341,7 +344,10 @@ class Cuts:
             if isinstance(piece.fact, Write) and piece.shape is Shape.LIST
             else []
         )
-        is_call = any(isinstance(flow.value, Call) for flow in self.graph.trace(*piece.source[:3], 3))
+        is_yielded = isinstance(piece.fact, Write) and piece.fact.call is None
+        is_call = not is_yielded and any(
+            isinstance(flow.value, Call) for flow in self.graph.trace(*piece.source[:3], 3)
+        )
         upstream = (each for flow in flows for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY))
         return (
             bool(flows)
@@ -371,7 +377,9 @@ class Cuts:
             yield from start.upstream(is_plain) if is_plain(start) else ()
 
     def _cut_in(self, piece: Piece) -> Cut | None:
-        cuts = (self._selections.get(flow) for flow in self._unjoined(piece))
+        here = piece.source.frame
+        nearby = (flow for flow in self._unjoined(piece) if _is_beside(flow.frame, here))
+        cuts = (self._selections.get(flow) for flow in nearby)
         return next((cut for cut in cuts if cut and cut.loss is Loss.WINDOW and not isinstance(cut.fact, Copy)), None)
 
     def head_of(self, piece: Piece) -> Slice | None:
@@ -391,24 +399,32 @@ class Cuts:
         assert fact
         heads = [head for piece in assembly.turns[:-1] if (head := self.head_of(piece))]
         if isinstance(tail.fact, Slice) and any(same_bound(head.upper, tail.fact.lower) for head in heads):
-            inserted = [*assembly.between, *(each for each in assembly.turns[1:-1] if not self.head_of(each))]
-            return Cut(Loss.ORDER, inserted[0].fact, flow) if inserted and not self._at_start(heads) else None
+            return None
         next_one = tail.fact.lower if isinstance(tail.fact, Slice) else None
         if isinstance(next_one, Operation) and any(same_bound(head.upper, next_one.parts[0]) for head in heads):
-            return Cut(Loss.REPLACED if assembly.between else Loss.MIDDLE, fact, flow)
+            is_lasting = flow.tag.phase is Phase.KEPT or not flow.frame or self.is_occasional(flow)
+            return Cut(Loss.REPLACED if assembly.between else Loss.MIDDLE, fact, flow) if is_lasting else None
         added = [piece for piece in assembly.before + assembly.between if not self._is_kept_message(piece)]
         if any(map(self.is_compaction, added)):
             return None
         if isinstance(assembly.turns[-1].fact, Write) and assembly.turns[-1].shape is Shape.LIST:
             fact = assembly.turns[-1].fact
-        if any(map(self._is_summary, added)):
+        if any(map(self._is_summary, added)) or any(map(self._holds_summary, assembly.turns[:-1])):
             return Cut(Loss.SUMMARY, fact, flow, tail.fact)
         if heads or any(self._is_kept_message(piece) for piece in assembly.before):
             return Cut(Loss.MIDDLE, fact, flow, tail.fact)
         return tail
 
-    def _at_start(self, heads: list[Slice]) -> bool:
-        return all(isinstance(head.upper, Const) and head.upper.value == 1 for head in heads)
+    def _splice(self, assembly: Assembly) -> Cut | None:
+        """Something put between the two halves of the history."""
+        head = self.head_of(assembly.turns[0])
+        rest = [flow.value for flow in islice(self._unjoined(assembly.turns[-1]), 4) if isinstance(flow.value, Slice)]
+        if not head or not head.upper or not any(same_bound(head.upper, each.lower) for each in rest):
+            return None
+        inserted = [each for each in assembly.turns[1:-1] if not self.head_of(each)]
+        is_at_start = isinstance(head.upper, Const) and head.upper.value == 1
+        inserted += [] if is_at_start or self.is_boundary(head.upper, assembly.flow.frame) else assembly.between
+        return Cut(Loss.ORDER, inserted[0].fact, assembly.flow) if inserted else None
 
     def _is_kept_message(self, piece: Piece) -> bool:
         flows = self.graph.trace(*piece.source[:3])[:6] if piece.shape is Shape.ITEM else []
@@ -431,6 +447,23 @@ class Cuts:
         flows = self.graph.trace(source.value, path, source.frame)
         named = any("compaction" in self.graph.strings(message, frame) for message, frame in self.messages_in(piece))
         return named or any(flow.value in compactions and flow.path[-1:] != ("text",) for flow in flows)
+
+    def _holds_summary(self, head: Piece) -> bool:
+        """Whether the list before a tail is itself some kept messages and a summary."""
+        flows = islice(
+            (each for flow in self.history.at(Role.HISTORY, head.source) for each in flow.upstream(_is_local_list)), 8
+        )
+        lists = [
+            flow
+            for flow in flows
+            if not flow.path and isinstance(flow.value, Items | Operation) and not self.history.is_store(flow)
+        ]
+        pieces = [piece for flow in lists for piece in self.history.pieces(flow)]
+        return any(
+            self._is_summary(piece)
+            for piece in pieces
+            if piece.shape is not Shape.WALK and not self.history.has_past(piece.source)
+        )
 
     def _is_summary(self, piece: Piece) -> bool:
         for message, frame in self.messages_in(piece):
@@ -512,9 +545,9 @@ class Cuts:
 
 
 def same_bound(first: Value | None, second: Value | None) -> bool:
-    return bool(first and second) and (
-        first is second or (not isinstance(first, Choice) and text_of(first) == text_of(second))
-    )  # type: ignore[arg-type]
+    if first is None or second is None:
+        return False
+    return first is second or (not isinstance(first, Choice) and spelling_of(first) == spelling_of(second))
 
 
 def _in_loop_of(piece: Piece, turns: list[Piece]) -> bool:
@@ -548,3 +581,13 @@ def _is_empty_range(bounds: Slice) -> bool:
 def _subtracts(value: Value) -> bool:
     is_negative = isinstance(value, Const) and isinstance(value.value, int) and value.value < -1
     return is_negative or (isinstance(value, Operation) and value.operator in ("-", "negative"))
+
+
+def _is_local_list(flow: Turn) -> bool:
+    return flow.tag.role is Role.HISTORY and not isinstance(flow.value, Slot | Slice | Param)
+
+
+def _is_beside(frame: Frame | None, here: Frame | None) -> bool:
+    """Whether a value is in this call, in its caller, or in a helper that it calls."""
+    inner = frame.outer if frame else None
+    return here in (frame, inner, inner.outer if inner else frame) or (here is not None and here.outer is frame)

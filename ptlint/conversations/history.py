@@ -8,7 +8,7 @@ from ptlint.conversations.filters import kinds_kept
 from ptlint.conversations.lists import Piece, grows
 from ptlint.conversations.roles import Phase, Role, Tag, is_open, role_pieces, steps_back
 from ptlint.conversations.samples import Kind
-from ptlint.conversations.sends import Route
+from ptlint.conversations.sends import MOST_FORKS, Route
 from ptlint.conversations.shapes import entries_of, is_built, is_text, label_of
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
@@ -82,9 +82,16 @@ class History:
         site = source.via
         if source.frame and source.frame.site.call is flow.value and self._is_other_vendors(source.frame.site):
             return False
+        if isinstance(site, Site) and self._forks_behind(flow) >= MOST_FORKS:
+            return False
         if not isinstance(site, Site) or site.call in self.route.sends or site.function not in self._routed:
             return True
         return not self._is_entered_on_route(site.function)
+
+    def _forks_behind(self, flow: Flow[Any]) -> int:
+        return sum(
+            len(self.graph.calls.callers(each.via.function)) > 1 for each in flow.onward() if isinstance(each.via, Site)
+        )
 
     @remembered(False)
     def _is_other_vendors(self, site: Site) -> bool:

@@ -116,7 +116,8 @@ class Positions:
         is_cursor = any(isinstance(part, Choice) and part.loop for part in test.parts)
         if test.operator in _ORDERINGS and (counted or is_cursor) and any(map(is_last_index, test.parts)):
             return Timing.NEWEST if counted else Timing.FIXED
-        if test.operator not in _ORDERINGS or any(isinstance(p, Const) and p.value in (0, 1) for p in test.parts):
+        is_presence = not is_cursor and any(isinstance(part, Const) and part.value in (0, 1) for part in test.parts)
+        if test.operator not in _ORDERINGS or is_presence:
             return Timing.FIXED
         if counted:
             return Timing.FIXED if against_constant and len(values) <= 2 else Timing.MOVING

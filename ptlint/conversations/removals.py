@@ -62,7 +62,7 @@ class Removals:
         conditions = conditions_along(flows) + [
             (guard, each.frame) for each in flows[:1] if each.fact for guard in each.fact.place.guards()
         ]
-        reach = next((self.rewrites.reaches[each.via] for each in flows if each.via in self.rewrites.reaches), None)  # type: ignore[index]
+        reach = next((self.rewrites.reaches[each.via] for each in flows if each.via in self.rewrites.reaches), None)
         conditions += reach.conditions if reach else []
         is_lasting = reach.is_stored if reach else strip.flow.tag.phase is not Phase.WIRE
         own = [each for each in conditions if not each[0].early or each[0].test.place.loops or each[1]]
@@ -122,10 +122,7 @@ class Removals:
         if self._is_about_message(condition):
             return None
         changes = self.volatility.survey([Source(guard.test, (), frame)], as_test=True).changes
-        choices = [
-            use for use in self.history.lists if any(guard in option.guards for option in getattr(use, "options", ()))
-        ]
-        return next(iter(choices), guard.test) if any(not each.between_runs for each in changes) else None  # type: ignore[return-value]
+        return guard.test if any(not each.between_runs for each in changes) else None
 
     def _partial(self) -> Iterator[Removal]:
         """Filters that tell one thinking block of a turn from another, by its position or size."""

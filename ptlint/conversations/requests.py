@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Const, Field, Mapping, Value
+from ptlint.facts.records import Call, Const, Field, Mapping, Text, Value
 from ptlint.files.declarations import Declarations, DeclaredSender
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT, Path
@@ -55,6 +55,7 @@ class Request:
         return bool(self.sets(graph, "compaction"))
 
 
+_MOST_FUNCTIONS_IN_CLIENT = 40  # a larger module serves many endpoints, so the function itself must name this one
 _SDK_SPELLING = rf"\.messages\s*(?:\.\s*(?:with_\w+|batches)\s*)*\.\s*(?:{'|'.join(senders.SDK_METHODS)})\b"
 # What a file must hold, and the lines of it that may then be requests.
 _SIGNS = (
@@ -156,7 +157,11 @@ class RequestFinder:
         return request if self._may_have(request, "messages") else None
 
     def _goes_to_claude(self, call: Call, body: Value) -> bool:
-        keywords = call.keywords.entries
+        function, keywords = call.place.function, call.keywords.entries
+        if len(function.module.functions) > _MOST_FUNCTIONS_IN_CLIENT and not re.search(
+            "messages|nthropic", function.text
+        ):
+            return False
         addressing = [*call.arguments, *(keywords[name] for name in ("url", "headers", "path") if name in keywords)]
         words = [word for each in addressing if each is not body for word in self.graph.strings(each)]
         endpoint = any("/messages" in word and "batches" not in word for word in words)
@@ -164,7 +169,6 @@ class RequestFinder:
             return False
         if endpoint and any("v1/messages" in word for word in words):
             return True
-        function = call.place.function
         around = (function.owner.statements if function.owner else function).text
         if any(map(senders.CLAUDE_ENDPOINT.search, words)) or senders.CLAUDE_ENDPOINT.search(around):
             return self._has_key(body, "messages")
@@ -181,7 +185,7 @@ class RequestFinder:
             body = self.project.body(function)
             for value in (each for values in body.bindings.values() for each in values):
                 shaped = isinstance(value, Mapping) and "messages" in value.entries
-                if shaped and self._has_key(value, "max_tokens") and not senders.OTHER_ENDPOINT.search(function.text):
+                if shaped and "max_tokens" in function.text and not senders.OTHER_ENDPOINT.search(function.text):
                     yield Request(value, Client.HTTP, [Source(value)])
 
     def _bedrock(self, call: Call) -> Request | None:
@@ -215,8 +219,12 @@ class RequestFinder:
 
     def can_reach_claude(self, model: list[Source]) -> bool:
         """False if the model is pinned to another vendor's, or is not pinned in a project that never names Claude."""
-        flows = [flow for source in model for flow in self.graph.trace(*source[:3]) if not flow.sources]
-        names = [name for flow in flows if isinstance(flow.value, Value) for name in self.graph.strings(flow.value)]
+        flows = [
+            flow for source in model for flow in self.graph.trace(*source[:3], NEARBY_STEPS // 2) if not flow.sources
+        ]
+        names = [
+            name for flow in flows if isinstance(flow.value, Const | Text) for name in self.graph.strings(flow.value)
+        ]
         if any(map(senders.CLAUDE_MODEL.search, names)):
             return True
         if (

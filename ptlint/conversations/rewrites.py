@@ -356,7 +356,7 @@ class Rewrites:
         """Each altering expression in a new message, with the conditions under which it is used."""
         loop = next(iter(write.place.loops), None)
         pending = [Alteration(value, frame, value, [(guard, frame) for guard in write.place.guards(loop)])]
-        seen = set()
+        seen: set[tuple[Value, Frame | None]] = set()
         for each, at, copy, conditions in pending:
             depth = (at.depth if at else 0) - (frame.depth if frame else 0)
             if (each, at) in seen or len(seen) > 200 or isinstance(each, Each | Index) or depth > _DEEPEST_HELPER:
@@ -392,9 +392,10 @@ class Rewrites:
 
     def _transient(self) -> Iterator[Rewrite]:
         kept = {flow.value for flow in self.history.flows if flow.tag.phase is not Phase.WIRE}
+        stored = {flow.value for flow in self.history.of(Role.HISTORY) if flow.tag.phase is not Phase.WIRE}
         for assembly in self.cuts.assemblies:
             flow = assembly.flow
-            if flow.value in kept or self.history.is_store(flow) or self._is_returned_or_aside(assembly):
+            if flow.value in stored or self.history.is_store(flow) or self._is_returned_or_aside(assembly):
                 continue
             for piece in assembly.after + ([] if assembly.tail else assembly.between):
                 if (added := self._added_text(piece, kept)) is not None:

@@ -31,9 +31,10 @@ class Rounds:
                 role = self.history.role_of(message, flow.frame)
                 blocks = self.graph.origins(message, ("content", ELEMENT), flow.frame) if role == "user" else []
                 has_results = any(
-                    each.fact and label_of(self.graph, each.value, "type", each.frame) == "tool_result"
+                    isinstance(each.value, Value)
+                    and label_of(self.graph, each.value, "type", each.frame) == "tool_result"
                     for each in blocks
-                )  # type: ignore[arg-type]
+                )
                 kind = {"assistant": Added.REPLY, "system": Added.SYSTEM}.get(role or "", Added.OTHER)
                 found.setdefault(fact, Added.RESULTS if has_results else kind)
         return found

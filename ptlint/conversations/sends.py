@@ -31,7 +31,7 @@ from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 _MOST_LOCAL_STEPS = 800
-_MOST_SENDS = 150
+MOST_FORKS = 5  # functions with several callers on one way up; past that, which caller is meant is a guess
 _MOST_SENDS_KEPT_APART = 24  # above one request; past that, its conversations are analysed together
 
 
@@ -68,6 +68,11 @@ class Route:
 
     requests: list[Request]
     sends: dict[Value, Send]
+
+    @property
+    def is_diffuse(self) -> bool:
+        """Whether so many ways lead to the requests that weak evidence cannot be tied to one of them."""
+        return len(self.sends) > 2 * _MOST_SENDS_KEPT_APART
 
 
 class Sends:
@@ -163,7 +168,8 @@ class Sends:
         groups: dict[Hashable, Route] = {}
         for request in requests:
             inner = self._climb(self.of(request))
-            tops = [(send, homes) for send in inner if (homes := self._homes(send))]
+            below = {each for sends in inner.values() for each in sends}
+            tops = [(send, self._homes(send)) for send in inner if send.homes or send not in below]
             for top, homes in tops:
                 joined = [*homes, (request, top.is_self_contained)] if len(inner) > _MOST_SENDS_KEPT_APART else homes
                 route = Route([request], {})
@@ -176,19 +182,19 @@ class Sends:
                 groups.update(dict.fromkeys(joined, route))
         return list(dict.fromkeys(groups.values()))
 
-    def _homes(self, send: Send) -> list[Hashable]:
-        if send.homes or self.outer(send, Seeking.HISTORY):
-            return send.homes
-        return [parameter for parameter, _, _ in send.parameters] or [send.call]
+    @staticmethod
+    def _homes(send: Send) -> list[Hashable]:
+        return send.homes or [parameter for parameter, _, _ in send.parameters] or [send.call]
 
     def _climb(self, start: Send) -> dict[Send, list[Send]]:
         """Each send above a request, with those that it leads to."""
         inner: dict[Send, list[Send]] = {start: []}
-        pending = [start]
-        for send in pending:
-            for _, outer in self.outer(send, Seeking.HISTORY) if len(pending) < _MOST_SENDS else ():
+        pending = [(start, 0)]
+        for send, forks in pending:
+            callers = self.outer(send, Seeking.HISTORY) if forks < MOST_FORKS else []
+            for _, outer in callers:
                 if outer not in inner:
-                    pending.append(outer)
+                    pending.append((outer, forks + (len(callers) > 1)))
                 inner.setdefault(outer, []).append(send)
         return inner
 

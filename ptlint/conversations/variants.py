@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ptlint.conversations.cadence import Cadence, exclusive, is_side_task
 from ptlint.conversations.requests import Client, Request
 from ptlint.conversations.sends import Seeking, Send
-from ptlint.facts.describe import spelling_of, text_of
+from ptlint.facts.describe import span_of, spelling_of, text_of
 from ptlint.facts.records import Call, Const, Field, Global, Imported, Items, Mapping, Operation, Param, Text, Value
 from ptlint.flow.calls import Frame, Path, Site
 from ptlint.flow.graph import Flow
@@ -59,7 +59,7 @@ class Variants:
             or variant.request.method == "count_tokens"
             or is_side_task(variant.call.place.function)
         )
-        return is_aside, not variant.marks, -alike, variant.call.syntax.lineno  # type: ignore[attr-defined]
+        return is_aside, not variant.marks, -alike, span_of(variant.call).line
 
     def _conflict(self, usual: Variant, odd: Variant) -> bool:
         if (
@@ -70,7 +70,10 @@ class Variants:
         ):
             return False
         mine, theirs = self._owners(self._sends[usual.call]), self._owners(self._sends[odd.call])
-        if mine and theirs and not mine & theirs:
+        are_apart = mine and theirs and all(each.call in self.history.route.sends for each in (usual, odd))
+        if not mine & theirs and (
+            are_apart or not all(self._is_through_holder(self._sends[each.call]) for each in (usual, odd))
+        ):
             return False
         first, second = usual.call.place.function, odd.call.place.function
         if first is second:
@@ -84,10 +87,21 @@ class Variants:
         at_home = any(self._sends[each.call].slots or self._sends[each.call].homes for each in (usual, odd))
         return bool(related or first.module is second.module or at_home) and not are_providers
 
+    def _is_through_holder(self, send: Send) -> bool:
+        """Whether a call is to a method of the object that keeps the history, or is in one."""
+        return send.call not in self.history.route.sends or any(slot.viewer for slot in send.slots)
+
     @remembered(frozenset())
     def _owners(self, send: Send) -> frozenset[Hashable]:
         outer = self.cadence.sends.outer(send, Seeking.HISTORY)
-        return frozenset(send.homes).union(*(self._owners(each) for _, each in outer if each.call in self._sends))
+        given = (
+            []
+            if outer
+            else [parameter for parameter, path, seeking in send.parameters if seeking is Seeking.HISTORY and not path]
+        )
+        return frozenset([*send.homes, *given]).union(
+            *(self._owners(each) for _, each in outer if each.call in self._sends)
+        )
 
     def may_be_nothing(self, value: Value, frame: Frame | None) -> bool:
         return any(
@@ -116,15 +130,15 @@ class Variants:
                 value = next(
                     (flow.value for start in starts for flow in self.graph.trace(*start[:3]) if not flow.path), None
                 )
-                is_here = isinstance(value, Value) and value.place.function is call.place.function
+                own = value if isinstance(value, Value) and value.place.function is call.place.function else None
                 unknown = {None} if parameters else set()
                 yield Variant(
                     request,
                     call,
-                    value if is_here else None,
+                    own,
                     frozenset(marks | unknown),
                     self._is_compaction(request, call),
-                )  # type: ignore[arg-type]
+                )
 
     def _is_compaction(self, request: Request, call: Value) -> bool:
         """Where requests share a helper, only the caller that asks for a compaction is one."""

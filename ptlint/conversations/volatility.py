@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ptlint.conversations.cadence import Cadence, conditions, known_empty
 from ptlint.conversations.lists import computed_from
 from ptlint.conversations.requests import Client, names_match, qualified
-from ptlint.conversations.sends import Seeking
 from ptlint.conversations.shapes import entries_of, is_built
 from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import (
@@ -39,7 +38,7 @@ from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS, inputs, is_cache_marker
 from ptlint.flow.mutations import ANY, Mutation
 from ptlint.flow.slots import Slot
-from ptlint.flow.sources import SERIALISED, Source
+from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.api import refuses_system_messages
 from ptlint.knowledge.effects import CACHING_DECORATORS, DIFFERS_BETWEEN_RUNS, Changing, volatility_of
@@ -108,7 +107,9 @@ class Volatility:
                 return
             if isinstance(flow.value, Slot):
                 yield from self._slot(flow, flow.value, changes)
-            elif found := self._change(flow, flow.value):
+            elif (isinstance(flow.value, Call) or not BODY_PARTS.intersection(flow.path[:1])) and (
+                found := self._change(flow, flow.value)
+            ):
                 changes.append(found)
             else:
                 yield from self._inputs(flow, flow.value, changes)
@@ -176,19 +177,9 @@ class Volatility:
 
     def _change(self, flow: Flow[Reading], value: Value) -> Change | None:
         kind, origin = self._volatile(flow, value), value
-        if (
-            isinstance(value, Choice)
-            and not flow.tag.once
-            and not BODY_PARTS.intersection(flow.path[:1])
-            and (rebound := self._rebound(value))
-        ):
+        if isinstance(value, Choice) and not flow.tag.once and (rebound := self._rebound(value)):
             kind, origin = Changing.STATE if flow.tag.whole else Changing.COUNTER, rebound
-        elif (
-            kind is Changing.FILE
-            and self._is_saved_with_history(flow)
-            and self.history.loads
-            and SERIALISED in flow.path
-        ):
+        elif kind is Changing.FILE and self._is_saved_with_history(flow):
             return None  # saved with the history
         elif kind is Changing.ENVIRONMENT and not self._environment_can_change(flow):
             return None
@@ -290,11 +281,7 @@ class Volatility:
             onward = tag._replace(chooses=True, whole=False, shared=False) if chooses else tag
             if isinstance(source.via, Write) and self._is_harmless(source.via):
                 continue
-            if (
-                chooses
-                and isinstance(source.value, Value)
-                and (self.cadence.leads_to_reset(source.value) or self._is_in_adapter(flow))
-            ):
+            if chooses and isinstance(source.value, Value) and self.cadence.leads_to_reset(source.value):
                 continue
             if isinstance(source.via, Write) and not chooses and self._alters(flow, value, source):
                 changes.append(Change(Changing.STATE, source.via, flow))
@@ -307,13 +294,6 @@ class Volatility:
                 cached = entered and CACHING_DECORATORS.intersection(entered.decorators)
                 yield source, onward._replace(once=True) if cached else onward
 
-    def _is_in_adapter(self, flow: Flow[Reading]) -> bool:
-        """Whether a value is still in request-building code that only hands on what its callers give it."""
-        sends = self.cadence.spine.get(anchor(flow).place.function, [])
-        is_request = any(BODY_PARTS.intersection(each.path[:1]) for each in islice(flow.onward(), 2))
-        passed_in = [self.cadence.sends.outer(send, Seeking.HISTORY) for send in sends if not send.slots]
-        return is_request and bool(flow.frame) and bool(sends) and len(passed_in) == len(sends) and all(passed_in)
-
     def _is_given_once(self, parameter: Value) -> bool:
         return not self.cadence.is_late(parameter)
 
@@ -321,6 +301,8 @@ class Volatility:
         """Whether a write changes a container between requests, as opposed to helping to build it."""
         write = source.via
         assert isinstance(write, Write)
+        if write.action is Action.UPDATE and flow.path and not isinstance(write.value, Mapping):
+            return False
         made, written = anchor(flow), source.frame.outermost if source.frame else write
         if (flow.tag.once and not flow.tag.shared) or isinstance(container, Field):
             return False
@@ -345,8 +327,8 @@ class Volatility:
             self.graph.origins(write.value) if write.value and write.action in (Action.APPEND, Action.INSERT) else []
         )
         return bool(origins) and all(
-            each.fact and "defer_loading" in entries_of(self.graph, each.fact) for each in origins
-        )  # type: ignore[arg-type]
+            "defer_loading" in entries_of(self.graph, each.value) for each in origins if isinstance(each.value, Value)
+        )
 
     def _is_for_older_models(self, write: Write) -> bool:
         """Whether a write is in a branch for the models that refuse system messages, which run no check."""

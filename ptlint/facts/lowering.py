@@ -275,7 +275,8 @@ class Lowering(Expressions):
         else:
             assert source
             loop = self.iterate(node.target, source, node)
-        self.exits.append(exits := {"break": [], "continue": []})
+        exits: dict[str, list[Variables]] = {"break": [], "continue": []}
+        self.exits.append(exits)
         if self.block(node.body) is not False:
             exits["continue"].append(self.variables)
         self.exits.pop()

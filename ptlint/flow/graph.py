@@ -21,7 +21,7 @@ Tag = TypeVar("Tag", bound=Hashable)
 _MOST_CONTEXTS = 6  # times that one walk enters a function for the same purpose
 _MOST_ORIGIN_STEPS = 150
 NEARBY_STEPS = 40
-_MOST_STRING_STEPS = 80
+_MOST_STRING_STEPS = 60
 
 
 class Flow(Generic[Tag]):
@@ -131,6 +131,8 @@ class Graph:
         def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
             each = flow.value
             if isinstance(each, Param) and any(isinstance(earlier.via, Site) for earlier in flow.onward()):
+                return
+            if flow.frame and flow.frame.depth > 2 + (frame.depth if frame else 0):
                 return
             sources = list(self.sources.direct(each, flow.path, flow.frame))
             yield from ((source, None) for source in sources)

@@ -66,6 +66,8 @@ def _inputs(graph: Graph, flow: Source) -> Iterator[Input]:
         ]
     for source in sources:
         yield Input(source)
+        if BODY_PARTS.intersection(source.path[:1]) and not isinstance(source.value, Mapping):
+            continue  # a test that picks a whole request body seldom has to do with this key of it
         for guard in deciding_guards(value, source):
             yield Input(Source(guard.test, (), source.frame), chooses=True)
     if isinstance(value, Value):

@@ -18,6 +18,7 @@ from ptlint.knowledge.senders import CLIENT_LIBRARIES
 
 SMALL_PROJECT_BYTES = 4_000_000  # below this, narrowing the scope costs more than it saves
 MOST_LINES_SEARCHED = 40
+_TEST_FILE = re.compile(r"(test_.*|.*_test|tests|conftest)\.py")
 _WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 _IMPORTED_PACKAGE = re.compile(rb"\n[ \t]*(?:from|import) +(\w+)")
 
@@ -61,11 +62,20 @@ class Project:
         """The functions with a line that has the word and matches. Of very many lines, those nearest to a module."""
         found: list[tuple[SourceFile, int]] = []
         search = re.compile(pattern).search
+        with_tests = self._is_test(module.source)
         for source in _nearest_first(self.holding(word), module.source.path):
+            if not with_tests and self._is_test(source):  # how tests drive the code says nothing of how it runs
+                continue
+
             found += [(source, number) for number, line in self._lines_with(source, word) if search(line)]
             if len(found) >= most:
                 break
         return [body for function in self.functions_at(found) for body in self.bodies(function)]
+
+    @remembered(False)
+    def _is_test(self, source: SourceFile) -> bool:
+        is_named_so = _TEST_FILE.fullmatch(os.path.basename(source.path))
+        return bool(is_named_so) and (b"def test" in source.data or b"pytest" in source.data)
 
     @remembered()
     def _lines_with(self, source: SourceFile, word: str) -> list[tuple[int, str]]:

@@ -36,7 +36,7 @@ from ptlint.knowledge.senders import CLAUDE_ADAPTER, MESSAGE_CLASSES, OTHER_MODE
 
 SERIALISED = "<json>"  # in a path: what the text decodes to
 
-_LONGEST_PATH = 5
+_LONGEST_PATH = 6
 _MANY_VENDORS = 12
 _DEEPEST_CALL = 500
 
