@@ -23,6 +23,14 @@ CHAIN = """
         elif b.type == "thinking":
             kept.append({"type": "thinking", "thinking": b.thinking, "signature": b.signature})
 """
+TEXT_NEEDED = """
+    kept = []
+    for b in reply.content:
+        if b.type != "thinking":
+            kept.append(b)
+        elif b.thinking:
+            kept.append({"type": "thinking", "thinking": b.thinking, "signature": b.signature})
+"""
 SKIPPING = """
     kept = []
     for b in reply.content:
@@ -71,6 +79,7 @@ SAFE = {
         after=SKIPPING,
         store="kept",
     ),
+    "PTL401 rebuilt": chat(after=TEXT_NEEDED, store="kept"),
     "PTL402 allowlist": chat(store='[b for b in reply.content if b.type in ("text", "thinking")]'),
     "PTL402 chain": chat(after=CHAIN, store="kept"),
     "PTL402 converter": chat(

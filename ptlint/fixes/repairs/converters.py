@@ -105,7 +105,7 @@ def _convert_the_rest(
 
 
 def return_other_blocks(conversation: Conversation, problem: Problem, patch: Patch) -> Offer:
-    """For a converter that ends in `return None` for the types that it does not know."""
+    """For a converter that returns `None`, or raises, for the types that it does not know."""
     content = expect(problem.subject, Content)
     _require_known_types(conversation, content)
     walk = only(content.walks, "loop")
@@ -114,15 +114,16 @@ def return_other_blocks(conversation: Conversation, problem: Problem, patch: Pat
     site, parameter, _ = only(calls.receivers(call, element), "converter")
     only(calls.callers(site.function), "caller")
     code, function = patch.code(parameter), expect(site.function.syntax, ast.FunctionDef)
-    *earlier, last = sorted((each for each in ast.walk(function) if isinstance(each, ast.Return)), key=code.start)
-    require(
-        last is function.body[-1] and _gives_none(last) and not any(map(_gives_none, earlier)), "one way to give up"
-    )
+    last = only(filter(_gives_up, ast.walk(function)), "way to give up")
+    require(last is function.body[-1], "a converter that ends by giving up")
     block = next(each for each in ast.walk(function) if isinstance(each, ast.Name) and each.id == parameter.name)
     kind = type_of(conversation, code, function, block, parameter)
     patch.replace(code, last, f"return {_as_stored(conversation, content, element, block.id, kind)}")
     return passing_through(content)
 
 
-def _gives_none(statement: ast.Return) -> bool:
-    return statement.value is None or ast.unparse(statement.value) == "None"
+def _gives_up(node: ast.AST) -> bool:
+    match node:
+        case ast.Raise() | ast.Return(value=None | ast.Constant(value=None)):
+            return True
+    return False
