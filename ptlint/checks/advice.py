@@ -33,18 +33,14 @@ def reasoning_lost_on_model_switch(conversation: Conversation) -> Iterator[Probl
         if removal.on_model_switch:
             message = f"{quote(removal.fact)} removes thinking when the model changes, which the API does not need"
             yield Problem("PTL702", removal.fact, message, path_to_request(conversation, removal.flow, "messages"))
-    earlier: list[str] = []
-    for request in sorted(conversation.requests, key=lambda request: span_of(request.call)):
-        models = conversation.controls.words(request, "model") if request.method != "count_tokens" else []
-        earlier += [model for model, _ in models]
-        for model, value in models if conversation.thinking.replay is Replay.POSSIBLE else ():
-            if unread := [other for other in earlier if not reads_thinking_of(model, other)]:
-                yield Problem(
-                    "PTL702",
-                    value,
-                    f"The conversation moves to `{model}`, which cannot read the thinking of `{unread[0]}`",
-                )
-                return
+    requests = [each for each in conversation.requests if each.method != "count_tokens"]
+    models = [each for request in requests for each in conversation.controls.words(request, "model")]
+    for model, value in models if conversation.thinking.replay is Replay.POSSIBLE else ():
+        earlier = [other for other, named in models if span_of(named)[:2] <= span_of(value)[:2]]
+        for unread in [other for other in earlier if not reads_thinking_of(model, other)][:1]:
+            yield Problem(
+                "PTL702", value, f"The conversation moves to `{model}`, which cannot read the thinking of `{unread}`"
+            )
 
 
 def effort_changed(conversation: Conversation) -> Iterator[Problem]:

@@ -8,7 +8,21 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.volatility import Change, Reading, Survey, anchor
 from ptlint.facts.describe import quote
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Copy, Each, Fact, Field, Operation, Param, Position, Text, Write
+from ptlint.facts.records import (
+    Call,
+    Choice,
+    Copy,
+    Each,
+    Fact,
+    Field,
+    Items,
+    Mapping,
+    Operation,
+    Param,
+    Position,
+    Text,
+    Write,
+)
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import Slot
@@ -68,7 +82,10 @@ def _line_to_change(change: Change, at_join: bool) -> Fact:
     built = next((flow for flow in inside[::-1] if _is_part(flow) and isinstance(flow.value, Call | Field)), inside[0])
     if at_join and _depth(inside[0]) - _depth(built) <= _NEAR_CALLS and (join := _join(flows, built)):
         return join
-    if isinstance(built.value, Param | Each | Position):  # declared far from where it is used
+    is_state = isinstance(built.value, Items | Mapping | Choice | Each | Position | Param) and not built.frame
+    if change.flow.tag.chooses and is_state:  # made far from where it is tested
+        built = [flow for flow in flows if flow.tag.chooses and not flow.frame][-1]
+    elif isinstance(built.value, Param | Each | Position):  # declared far from where it is used
         built = next((flow for flow in flows[1:] if not flow.frame), built)
     return built.fact or change.origin
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ptlint.conversations.history import History
+from ptlint.conversations.lists import Shape
 from ptlint.conversations.roles import Role
 from ptlint.conversations.sends import Send, Sends
 from ptlint.facts.outline import Class, Function
@@ -250,6 +251,9 @@ class Cadence:
     def _starts_over(self, birth: Fact) -> bool:
         """Whether a new list takes the place of the history in one branch or pass of its function."""
         if not isinstance(birth, Items) or not birth.place.outer or not self._is_fresh(birth):
+            return False
+        pieces = [piece for flow in self.history.at(Role.HISTORY, Source(birth)) for piece in self.history.pieces(flow)]
+        if any(piece.shape is not Shape.ITEM and self.history.has_past(piece.source) for piece in pieces):
             return False
         return not any(
             isinstance(use, Operation | Spread) or (isinstance(use, Write) and use.value is birth) for use in birth.uses

@@ -265,7 +265,7 @@ class Cuts:
 
     @cached_property
     def _on_the_wire(self) -> set[Value | Slot]:
-        return {flow.value for flow in self.history.of(Role.HISTORY) if flow.tag.phase is Phase.WIRE and flow.frame}
+        return {flow.value for flow in self.history.of(Role.HISTORY) if flow.frame and not self.history.is_kept(flow)}
 
     def admits_turns(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
         """Whether a guard holds for every user and assistant turn, and so is only about other messages."""
@@ -357,12 +357,13 @@ class Cuts:
 
     @staticmethod
     def _is_part(piece: Piece, flow: Turn) -> bool:
-        return not (
-            isinstance(piece.fact, Write)
-            and piece.fact.action is Action.SPLICE
-            and piece.fact.key
-            and getattr(piece.fact.key, "lower", None) is None
-        )
+        """False for a write that replaces the list's start, or that reaches it only on a later pass of a loop."""
+        write, made = piece.fact, flow.fact
+        if not isinstance(write, Write):
+            return True
+        if write.action is Action.SPLICE:
+            return getattr(write.key, "lower", None) is not None
+        return not (made and made.place.function is write.place.function and write.order < made.order)
 
     def _unjoined(self, piece: Piece) -> Iterator[Turn]:
         """The lists that a piece is a plain copy or selection of."""

@@ -185,6 +185,11 @@ class History:
             return not (value.meaning or calls.callees(value) or is_built(self.graph, value)) or SERIALISED in flow.path
         return is_open(self.graph, flow.value, flow.frame)
 
+    def is_kept(self, flow: Turn) -> bool:
+        """Whether this very value also takes the stored history's place, as a variable does that a loop comes back to."""
+        same = self._at.get((flow.tag.role, flow.value, flow.frame), [flow])
+        return any(each.tag.phase is not Phase.WIRE for each in same)
+
     def has_past(self, source: Source) -> bool:
         return any(flow in self.with_past for flow in self.at(Role.HISTORY, source))
 

@@ -18,7 +18,6 @@ from ptlint.conversations.thinking import Thinking
 from ptlint.conversations.volatility import Volatility
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
-    Action,
     Const,
     Each,
     Fact,
@@ -32,6 +31,7 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.sources import Source
+from ptlint.knowledge.api import model_version
 
 FOR_ONE_REQUEST = "removes thinking for some requests only, so later ones send it again"
 FROM_THE_MIDDLE = "removes thinking from some turns while earlier and later turns keep theirs"
@@ -64,16 +64,16 @@ class Removals:
         ]
         reach = next((self.rewrites.reaches[each.via] for each in flows if each.via in self.rewrites.reaches), None)
         conditions += reach.conditions if reach else []
-        is_lasting = reach.is_stored if reach else strip.flow.tag.phase is not Phase.WIRE
+        is_lasting = reach.is_stored if reach else self.history.is_kept(strip.flow)
         own = [each for each in conditions if not each[0].early or each[0].test.place.loops or each[1]]
         fact = reach.mutation.write if reach else strip.fact
         if switch := next(
             (guard.test for guard, _ in self._with_callers(own, fact) if re.search(r"model", text_of(guard.test))), None
         ):
             return Removal(fact, strip.flow, None if is_lasting else FOR_ONE_REQUEST, on_model_switch=bool(switch))
-        writes = self.graph.project.body(fact.place.function).writes
-        if is_lasting and any(write.action is Action.ASSIGN and "model" in str(write.constant_key) for write in writes):
-            return Removal(fact, strip.flow, on_model_switch=True)
+        outermost = strip.flow.frame.outermost if strip.flow.frame else fact
+        if is_lasting and self._sets_model_too(outermost):
+            return Removal(outermost, strip.flow, on_model_switch=True)
         is_old = strip.flow.tag.phase is not Phase.NEW
         if is_old and (any(map(self._picks_turns, own)) or (reach and self._is_inner(reach.mutation.alias.selectors))):
             return Removal(fact, strip.flow, FROM_THE_MIDDLE)
@@ -85,14 +85,26 @@ class Removals:
         is_plain = self.positions.timing(own) is Timing.FIXED and all(self._is_about_message(each) for each in own)
         return Removal(fact, strip.flow, always=is_plain and not reach)
 
+    def _sets_model_too(self, fact: Fact) -> bool:
+        body = self.graph.project.body(fact.place.function)
+        assigned: list[Fact] = [write for write in body.writes if "model" in str(write.constant_key)]
+        assigned += [
+            each
+            for values in body.bindings.values()
+            for each in values
+            if isinstance(each, Const) and each.place.guard and model_version(str(each.value))
+        ]
+        return any(set(each.place.guards()) <= set(fact.place.guards()) for each in assigned)
+
     def _with_callers(self, conditions: list[Condition], fact: Fact) -> list[Condition]:
         sites = self.graph.calls.callers(fact.place.function)
         return conditions + [(guard, None) for site in sites for guard in site.call.place.guards() if not guard.early]
 
     def _is_about_message(self, condition: Condition) -> bool:
-        return any(
-            isinstance(each, Each | Position | Index) for each in self.positions.inputs(condition[0].test, condition[1])
-        )
+        inputs = self.positions.inputs(condition[0].test, condition[1])
+        elements = [each for each in inputs if isinstance(each, Each | Position | Index)]
+        turn_loops = self.volatility.cadence.is_turn_loop
+        return any(isinstance(each, Index) or not turn_loops(each.loop, each.place.function) for each in elements)
 
     def _picks_turns(self, condition: Condition) -> bool:
         """Whether a test sorts assistant turns by what is in them, which has nothing to do with their age."""

@@ -153,7 +153,7 @@ class Replies:
         ]
         return StreamReader(
             function,
-            min(tests, key=lambda test: test.order, default=delta),
+            min(tests, key=lambda test: ("thinking_delta" not in self.graph.strings(test), test.order), default=delta),
             frozenset(filter(None, found)),
             reads_signature=bool(_SIGNATURE.search(text)),
             reads_redacted="redacted" in text.lower() or self._copies_opened_block(function),

@@ -231,7 +231,7 @@ class Thinking:
     def _lasts(self, strip: Content) -> bool:
         writes = self.history.mutations
         in_place = any(each.via in writes for each in strip.flow.onward() if each.via and each.path[:1] != (ELEMENT,))
-        return strip.flow.tag.phase is not Phase.WIRE or in_place
+        return self.history.is_kept(strip.flow) or in_place
 
     @remembered(frozenset())
     def _reached_from(self, function: Function, depth: int) -> frozenset[Function]:

@@ -202,9 +202,7 @@ class Volatility:
                 )
             case Field() | Index() if "os.environ" in self.graph.targets.externals(value.base):
                 return Changing.ENVIRONMENT
-            case Index() if {"itertools.cycle()", "itertools.count()"}.intersection(
-                self.graph.targets.externals(value.base)
-            ):
+            case Index(advances=True, base=Param() | Global() | Field()):
                 return Changing.COUNTER
             case Each() | Position() if self.cadence.is_turn_loop(value.loop, value.place.function):
                 return Changing.INPUT if isinstance(value, Each) else Changing.COUNTER

@@ -1,7 +1,6 @@
 """Facts in the user's own words, and their place in the file."""
 
 import ast
-import re
 
 from ptlint.facts.records import Fact, Value
 from ptlint.findings import Span
@@ -35,7 +34,7 @@ def text_of(fact: Fact) -> str:
 
 def spelling_of(fact: Fact) -> str:
     """A fact's source in a form that does not depend on how it is laid out."""
-    return re.sub(r"\s+|,(?=\s*[)\]}])", "", text_of(fact)).replace("'", '"')
+    return ast.unparse(fact.syntax) if isinstance(fact.syntax, ast.expr) else text_of(fact)
 
 
 def quote(fact: Fact) -> str:

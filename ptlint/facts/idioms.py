@@ -105,7 +105,7 @@ def _builtin(at: Builder, name: str, arguments: list[Value], keywords: Mapping, 
         case "setattr", [base, Const() as key, value]:
             at.write(node, Action.ASSIGN, base, key, value)
         case "next", [base, *default]:
-            return _or_default(at, at.emit(Index(base, at.const(0, node)), node), default, node)
+            return _or_default(at, at.emit(Index(base, at.const(0, node), advances=True), node), default, node)
         case "map" | "filter", [function, source]:
             return _loop_over(at, name, function, source, node)
         case _, [value] if name in _BUILTIN_COPIES:

@@ -132,6 +132,7 @@ class Index(Value):
     base: Value
     index: Value
     unpacks: bool = False  # `first, second = base`
+    advances: bool = False  # `next(base)`
 
     def operands(self) -> Sequence[Value]:
         return (self.base, self.index)
