@@ -113,6 +113,8 @@ def return_other_blocks(conversation: Conversation, problem: Problem, patch: Pat
     call = expect(expect(walk.fact, Write).value, Call)
     site, parameter, _ = only(calls.receivers(call, element), "converter")
     only(calls.callers(site.function), "caller")
+    sources = conversation.graph.trace(element, (), walk.source.frame)
+    require(any(map(conversation.history.is_unknown, sources)), "blocks that can be of other types")
     code, function = patch.code(parameter), expect(site.function.syntax, ast.FunctionDef)
     last = only(filter(_gives_up, ast.walk(function)), "way to give up")
     require(last is function.body[-1], "a converter that ends by giving up")
