@@ -41,7 +41,7 @@ def _with_verdict(site: RequestSite) -> RequestSite:
 
 
 def _place(finding: Finding) -> tuple[str, int, str]:
-    return finding.span.path, finding.span.line, finding.code[:4]
+    return finding.span.path, finding.span.line, finding.code if finding.code >= "PTL6" else finding.code[:4]
 
 
 def _in_order(findings: list[Finding]) -> tuple[Finding, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ptlint.conversations.history import History
-from ptlint.conversations.lists import Shape
+from ptlint.conversations.lists import Shape, computed_from
 from ptlint.conversations.roles import Role
 from ptlint.conversations.sends import Send, Sends
 from ptlint.facts.outline import Class, Function
@@ -204,7 +204,7 @@ class Cadence:
 
     @remembered(False)
     def _is_made_late(self, cls: Class) -> bool:
-        made = self.graph.calls.constructions(cls)
+        made = self.graph.calls.constructions(cls)[:8]
         return 2 * sum(map(self.is_late, made)) > len(made)
 
     def is_late_write(self, write: Write) -> bool:
@@ -293,5 +293,7 @@ def _empties(write: Write, history: History) -> bool:
         return from_start and not (write.value and history.has_past(Source(write.value)))
     if write.action is Action.CLEAR:
         refills = [each for each in history.mutations if each.place is write.place and each.action is Action.EXTEND]
-        return not any(each.value and history.has_past(Source(each.value)) for each in refills)
+        return not any(
+            each.value and any(map(history.holds_turns, computed_from([each.value])[:8])) for each in refills
+        )
     return False

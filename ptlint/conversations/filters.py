@@ -50,25 +50,24 @@ def _is_nothing(value: Value) -> bool:
 @remembered_in_graph
 def kinds_kept(graph: Graph, *walks: Piece) -> frozenset[Kind]:
     """The kinds of block that some of the walks add to their list."""
-    pieces = [
-        (piece.element, piece.fact, piece.loop, piece.item.frame) for piece in walks if piece.element and piece.item
-    ]
-
-    def keeps(kind: Kind, as_dict: bool) -> bool:
-        return any(
-            isinstance(write, Write)
-            and passes(assuming(graph, element, samples.block(kind, as_dict)), write, loop, frame)
-            for element, write, loop, frame in pieces
-        )
-
-    is_picky = any(
-        guards_in_loop(write, loop) or isinstance(write.value, Call | Choice)
-        for _, write, loop, _ in pieces
-        if isinstance(write, Write)
-    )
-    kept = kinds_where(keeps) if is_picky else frozenset(Kind if pieces else ())
+    forms = [frozenset().union(*(_kinds_passing(graph, walk, as_dict) for walk in walks)) for as_dict in (True, False)]
+    kept = kinds_where(lambda kind, as_dict: kind in forms[not as_dict])
     made = [_kinds_made(graph, walk) for walk in walks]
     return kept if None in made else kept & frozenset().union(*filter(None, made))
+
+
+@remembered_in_graph
+def _kinds_passing(graph: Graph, walk: Piece, as_dict: bool) -> frozenset[Kind]:
+    assert walk.element and walk.item and isinstance(walk.fact, Write)
+    passing = set()
+    for kind in Kind:
+        evaluator = assuming(graph, walk.element, samples.block(kind, as_dict))
+        is_kept = passes(evaluator, walk.fact, walk.loop, walk.item.frame)
+        if not evaluator.has_looked:
+            return frozenset(Kind if is_kept else ())
+        if is_kept:
+            passing.add(kind)
+    return frozenset(passing)
 
 
 def _kinds_made(graph: Graph, walk: Piece) -> frozenset[Kind] | None:

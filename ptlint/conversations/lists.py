@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from ptlint.facts.describe import spelling_of
 from ptlint.facts.records import (
     Action,
     Call,
@@ -203,3 +204,16 @@ def _hands_on(use: Fact, writers: set[Call]) -> bool:
 
 def _is_part_of_local(value: Value) -> bool:
     return (isinstance(value, Field) and not value.attribute) or (isinstance(value, Index) and value.unpacks)
+
+
+def refills(write: Write) -> bool:
+    """Whether a write extends a list that was cleared just before, so that the two replace its contents."""
+    clears = (
+        [use for use in write.place.function.lowered.writes if use.action is Action.CLEAR]
+        if write.place.function.lowered
+        else []
+    )
+    same = [
+        each for each in clears if each.place is write.place and spelling_of(each.target) == spelling_of(write.target)
+    ]
+    return write.action is Action.EXTEND and any(each.order < write.order for each in same)

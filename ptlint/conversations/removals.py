@@ -65,7 +65,7 @@ class Removals:
         reach = next((self.rewrites.reaches[each.via] for each in flows if each.via in self.rewrites.reaches), None)
         conditions += reach.conditions if reach else []
         is_lasting = reach.is_stored if reach else self.history.is_kept(strip.flow)
-        own = [each for each in conditions if not each[0].early or each[0].test.place.loops or each[1]]
+        own = [each for each in conditions if not each[0].early or each[1] or self._is_in_walk(each[0].test)]
         fact = reach.mutation.write if reach else strip.fact
         if switch := next(
             (guard.test for guard, _ in self._with_callers(own, fact) if re.search(r"model", text_of(guard.test))), None
@@ -96,15 +96,18 @@ class Removals:
         ]
         return any(set(each.place.guards()) <= set(fact.place.guards()) for each in assigned)
 
+    def _is_in_walk(self, test: Value) -> bool:
+        """Whether a test is in a loop over messages or blocks, and not just in the conversation's own loop."""
+        return any(not self.volatility.cadence.is_turn_loop(loop, test.place.function) for loop in test.place.loops)
+
     def _with_callers(self, conditions: list[Condition], fact: Fact) -> list[Condition]:
         sites = self.graph.calls.callers(fact.place.function)
         return conditions + [(guard, None) for site in sites for guard in site.call.place.guards() if not guard.early]
 
     def _is_about_message(self, condition: Condition) -> bool:
         inputs = self.positions.inputs(condition[0].test, condition[1])
-        elements = [each for each in inputs if isinstance(each, Each | Position | Index)]
-        turn_loops = self.volatility.cadence.is_turn_loop
-        return any(isinstance(each, Index) or not turn_loops(each.loop, each.place.function) for each in elements)
+        elements = computed_from([each for each in inputs if isinstance(each, Each | Index | Position)])[:20]
+        return any(self.positions.is_message(each) or self.positions.counts_messages(each) for each in elements)
 
     def _picks_turns(self, condition: Condition) -> bool:
         """Whether a test sorts assistant turns by what is in them, which has nothing to do with their age."""

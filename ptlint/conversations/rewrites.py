@@ -10,7 +10,7 @@ from ptlint.conversations.cadence import is_side_task
 from ptlint.conversations.cuts import Assembly, Cuts
 from ptlint.conversations.filters import assuming
 from ptlint.conversations.history import Turn
-from ptlint.conversations.lists import Piece, Shape, computed_from, pieces_of
+from ptlint.conversations.lists import Piece, Shape, computed_from, grows, pieces_of
 from ptlint.conversations.positions import Condition, Timing, conditions_of, is_last_index, is_reversed, stops_early
 from ptlint.conversations.roles import Phase, Role
 from ptlint.conversations.samples import Kind
@@ -333,7 +333,7 @@ class Rewrites:
         assert walk.item and isinstance(walk.item.value, Value)
         is_stored = self.cuts.replaces_store(flow)
         is_for_old_turns = is_stored or self.cuts.head_of(walk) is not None or self.cuts.is_occasional(flow)
-        if isinstance(walk.fact, Write) and walk.fact.action is Action.APPEND and self._is_extra(walk):
+        if isinstance(walk.fact, Write) and (grows(self.graph, walk.fact) or self._is_extra(walk)):
             return
         for change, frame, copy, conditions in self._alterations(walk.item.value, walk.item.frame, walk.fact):
             timing = self.positions.timing(each for each in conditions if not self.cuts.admits_turns(walk, *each))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ptlint.conversations import samples
 from ptlint.conversations.filters import assuming, kinds_kept
-from ptlint.conversations.lists import Piece, Shape, computed_from, grows, pieces_of, whole_list_sources
+from ptlint.conversations.lists import Piece, Shape, computed_from, grows, pieces_of, refills, whole_list_sources
 from ptlint.conversations.samples import SIGNED
 from ptlint.conversations.shapes import is_built, is_text, label_of, spreads_of
 from ptlint.facts.records import (
@@ -130,6 +130,8 @@ def _from_item(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag)
 def _phase(graph: Graph, value: Value | Slot, frame: Frame | None, phase: Phase, source: Source) -> Phase:
     write = source.via
     if isinstance(write, Write):
+        if refills(write):
+            return Phase.KEPT
         if write.action in _ADDITIONS and (
             isinstance(value, Slot) or is_open(graph, value, frame) or grows(graph, write)
         ):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from enum import Enum
+from functools import cache
 
 from ptlint.flow.evaluation import Sample
 
@@ -60,12 +61,18 @@ def _is_a(block_type: object, as_dict: bool) -> Callable[[str], bool | None]:
             return as_dict
         if name in ("str", "list", "tuple", "bytes"):
             return False
-        named = next((kind for kind, words in _KNOWN_CLASSES.items() if re.search(words, name.lower())), None)
+        named = _type_of_class(name)
         return named == block_type if named else None
 
     return answer
 
 
+@cache
+def _type_of_class(name: str) -> str | None:
+    return next((kind for kind, words in _KNOWN_CLASSES.items() if re.search(words, name.lower())), None)
+
+
+@cache
 def block(kind: Kind, as_dict: bool) -> Sample:
     fields = _BLOCKS[kind]
     aliases = dict.fromkeys(("kind", "block_type", "part_kind"), fields["type"])

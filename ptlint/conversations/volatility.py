@@ -336,17 +336,17 @@ class Volatility:
 
     def _slot(self, flow: Flow[Reading], slot: Slot, changes: list[Change]) -> Iterator[tuple[Source, Reading]]:
         is_read_late = self._is_late(flow)
-        is_state = not self.cadence.is_made_for_each_request(slot) if is_read_late or flow.tag.shared else False
-        yield from self._assigned(flow, slot, changes, is_read_late and is_state)
+        yield from self._assigned(flow, slot, changes, is_read_late)
         if is_read_late or flow.tag.shared:
-            yield from self._mutated(flow, slot, changes, is_state)
+            yield from self._mutated(flow, slot, changes)
 
     def _assigned(
-        self, flow: Flow[Reading], slot: Slot, changes: list[Change], is_state: bool
+        self, flow: Flow[Reading], slot: Slot, changes: list[Change], is_read_late: bool
     ) -> Iterator[tuple[Source, Reading]]:
         once, again = flow.tag._replace(once=True), flow.tag._replace(shared=False)
         assignments = self.graph.slots.assignments(slot)
-        late = [write for write in assignments if is_state and self.cadence.is_late_write(write)]
+        late = [write for write in assignments if is_read_late and self.cadence.is_late_write(write)]
+        late = [] if late and self.cadence.is_made_for_each_request(slot) else late
         is_cache = any(_fills_in(write, slot.name) for write in assignments)
         sources = list(self.graph.sources.direct(slot, flow.path, None))
         for source in sources:
@@ -371,9 +371,7 @@ class Volatility:
             return str(path[0]) not in entries_of(self.graph, value)
         return isinstance(value, Call | Copy | Field) or path[0] in BODY_PARTS
 
-    def _mutated(
-        self, flow: Flow[Reading], slot: Slot, changes: list[Change], is_state: bool
-    ) -> Iterator[tuple[Source, Reading]]:
+    def _mutated(self, flow: Flow[Reading], slot: Slot, changes: list[Change]) -> Iterator[tuple[Source, Reading]]:
         tag, slots = flow.tag, self.graph.slots
         reads = slots.reads(slot) if tag.whole and not flow.path[1:] else slots.mutating_reads(slot)
         wanted = flow.path + (ANY,) * (3 if tag.whole else 1)
@@ -382,6 +380,7 @@ class Volatility:
             if _is_beside(mutation, flow.path) or is_cache_marker(mutation) or self._is_harmless(write):
                 continue
             is_late = self.cadence.is_late(sites[0].call) if sites else self.cadence.is_late_write(write)
+            is_state = not (is_late and self.cadence.is_made_for_each_request(slot))
             if is_state and is_late and not _fills_in(write, slot.name):
                 changes.append(Change(Changing.STATE, write, flow))
             elif write.value:

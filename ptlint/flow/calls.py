@@ -171,12 +171,13 @@ class Calls:
         if isinstance(definition, Function) and definition.owner:
             patterns = {name: rf"\.{name}\b"}
         else:
-            renames = self.project.lines_matching(name, rf"\b{name} as \w")
-            aliases = [
-                alias for source, line in renames for alias in re.findall(rf"\b{name} as (\w+)", source.lines[line - 1])
-            ]
-            used = r"\b{}[(,}]|= *{}\b" if isinstance(definition, Class) else r"(?<!def )\b{}\b"  # not as an annotation
-            patterns = {word: r"^(?!from |import ).*(?:" + used.replace("{}", word) + ")" for word in (name, *aliases)}
+            renames = self.project.lines_matching(name, rf"{name} as \w")
+            lines = [source.lines[line - 1] for source, line in renames]
+            aliases = [alias for line in lines for alias in re.findall(rf"\b{name} as (\w+)", line)]
+            after = r"(?=[(,}]|$)" if isinstance(definition, Class) else r"\b"  # a class, but not as an annotation
+            patterns = {
+                word: rf"{word}(?<!\w{word})(?<!def {word})(?<!import {word}){after}" for word in (name, *aliases)
+            }
         return tuple(
             mention
             for word, pattern in patterns.items()
@@ -241,7 +242,7 @@ class Calls:
             function.runs_at_import and value.name and value in self.project.body(function).bindings.get(value.name, [])
         ):
             return []
-        bodies = self.project.bodies_near(function.module, value.name, rf"\b{value.name}\b")
+        bodies = self.project.bodies_near(function.module, value.name, rf"{value.name}\b")
         return [mention for body in bodies for mention in body.mentions.get(value.name, [])]
 
     def arguments(self, site: Site, parameter: Param) -> list[tuple[Value, Path]]:

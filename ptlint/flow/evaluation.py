@@ -35,7 +35,7 @@ class Unknown:
 
 
 UNKNOWN = Unknown()
-_MOST_STEPS = 400
+_MOST_STEPS = 200
 _EMPTY_SAFE_METHODS: dict[str, Callable[..., object]] = {
     "strip": str.strip,
     "lstrip": str.lstrip,
@@ -70,6 +70,7 @@ class Evaluator:
         `affected` holds all that depends on the sample in its own function. No other call there is entered.
         """
         self.graph, self.given, self._affected = graph, given, affected
+        self.has_looked = False  # whether anything so far depended on what is in the sample
         self._home = next((value.place.function for value in affected), None)
         self._results: dict[tuple[Value, Frame | None], object] = {}
         self._truths: dict[tuple[Value, Frame | None], bool | None] = {}
@@ -136,11 +137,13 @@ class Evaluator:
                 return self._operation(value, frame)
             case Field():
                 base = self.value(value.base, frame)
+                self.has_looked |= isinstance(base, Sample) and (value.key in base.fields or value.key in base.absent)
                 if isinstance(base, Sample | dict):
                     return _item(base, value.key, value.attribute)
                 return base if value.key == "value" and isinstance(base, str) else self._constant(value)
             case Index():
-                return _item(self.value(value.base, frame), self.value(value.index, frame), False)
+                self.has_looked |= isinstance(base := self.value(value.base, frame), Sample)
+                return _item(base, self.value(value.index, frame), False)
             case Global() | Imported():
                 return self._constant(value)
             case Param() if frame and frame.of(value.place.function):
@@ -205,11 +208,14 @@ class Evaluator:
                 if truth == (operation.operator == "or"):
                     return self.value(part, frame)
             return self.value(operation.parts[-1], frame) if operation.parts else True
-        return _apply(operation.operator, [self.value(part, frame) for part in operation.parts])
+        parts = [self.value(part, frame) for part in operation.parts]
+        self.has_looked |= any(isinstance(part, Sample) for part in parts)
+        return _apply(operation.operator, parts)
 
     def _isinstance(self, subject: object, classes: Value) -> object:
         if not isinstance(subject, Sample | str):
             return UNKNOWN
+        self.has_looked = True
         answers = [
             subject.is_a(name) if isinstance(subject, Sample) else name == "str" for name in self._names(classes)
         ]

@@ -30,7 +30,7 @@ from ptlint.flow.sources import Source, copied_entry
 from ptlint.flow.targets import is_receiver
 
 BODY_PARTS = frozenset({"messages", "output_config", "system", "tools"})
-_MOST_TEST_INPUTS = 120
+_MOST_TEST_INPUTS = 80
 
 
 class Input(NamedTuple):

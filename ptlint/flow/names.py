@@ -147,7 +147,9 @@ class Names:
         if len(self.project.holding(attribute)) > _MOST_FILES_MENTIONING:
             return ()
         name = re.escape(attribute)
-        lines = self.project.lines_matching(attribute, rf"(?:self\.|^    ){name} *(?::|=[^=]).*(?<!,)$")
+        lines = self.project.lines_matching(
+            attribute, rf"{name}(?:(?<=self\.{name})|(?<=\n    {name})) *(?::|=[^=]).*(?<!,)$"
+        )
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING // 2:
             return ()
         modules = dict.fromkeys(self.project.module(source) for source, _ in lines)

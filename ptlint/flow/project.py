@@ -6,8 +6,8 @@ import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import zip_longest
+from functools import cache, cached_property
+from itertools import islice, zip_longest
 
 from ptlint.facts.lowering import body_of
 from ptlint.facts.outline import Function, Module
@@ -18,6 +18,7 @@ from ptlint.knowledge.senders import CLIENT_LIBRARIES
 
 SMALL_PROJECT_BYTES = 4_000_000  # below this, narrowing the scope costs more than it saves
 MOST_LINES_SEARCHED = 40
+_MOST_FILES_SEARCHED = 150
 _TEST_FILE = re.compile(r"(test_.*|.*_test|tests|conftest)\.py")
 _WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 _IMPORTED_PACKAGE = re.compile(rb"\n[ \t]*(?:from|import) +(\w+)")
@@ -59,15 +60,15 @@ class Project:
         return self._holders.get(word.encode(), ())
 
     def bodies_near(self, module: Module, word: str, pattern: str, most: int = MOST_LINES_SEARCHED) -> list[Body]:
-        """The functions with a line that has the word and matches. Of very many lines, those nearest to a module."""
-        found: list[tuple[SourceFile, int]] = []
-        search = re.compile(pattern).search
-        with_tests = self._is_test(module.source)
-        for source in _nearest_first(self.holding(word), module.source.path):
-            if not with_tests and self._is_test(source):  # how tests drive the code says nothing of how it runs
-                continue
+        """The functions that have the word and match. Of very many, those nearest to a module.
 
-            found += [(source, number) for number, line in self._lines_with(source, word) if search(line)]
+        A pattern that starts with a literal is searched for many times faster than one that does not.
+        """
+        found: list[tuple[SourceFile, int]] = []
+        with_tests = self._is_test(module.source)
+        for source in islice(_nearest_first(self.holding(word), module.source.path), _MOST_FILES_SEARCHED):
+            if with_tests or not self._is_test(source):  # how tests drive the code says nothing of how it runs
+                found += self.matches(pattern, [source])
             if len(found) >= most:
                 break
         return [body for function in self.functions_at(found) for body in self.bodies(function)]
@@ -77,23 +78,8 @@ class Project:
         is_named_so = _TEST_FILE.fullmatch(os.path.basename(source.path))
         return bool(is_named_so) and (b"def test" in source.data or b"pytest" in source.data)
 
-    @remembered()
-    def _lines_with(self, source: SourceFile, word: str) -> list[tuple[int, str]]:
-        text, found, number, start = self._text(source), [], 1, 0
-        while (at := text.find(word, start)) >= 0:
-            number += text.count("\n", start, at)
-            start = text.find("\n", at) if text.find("\n", at) >= 0 else len(text)
-            found.append((number, text[text.rfind("\n", 0, at) + 1 : start]))
-        return found
-
     def lines_matching(self, word: str, pattern: str) -> list[tuple[SourceFile, int]]:
-        search = re.compile(pattern).search
-        return [
-            (each, number)
-            for each in self.holding(word)
-            for number, line in self._lines_with(each, word)
-            if search(line)
-        ]
+        return self.matches(pattern, self.holding(word))
 
     def _text(self, source: SourceFile) -> str:
         try:
@@ -112,7 +98,7 @@ class Project:
 
     def matches(self, pattern: str, sources: Iterable[SourceFile]) -> list[tuple[SourceFile, int]]:
         """Each line on which a regular expression matches. Parses nothing."""
-        found, search = [], re.compile(pattern).finditer
+        found, search = [], _compiled(pattern).finditer
         for source in sources:
             text, line, offset = self._text(source), 1, 0
             for match in search(text):
@@ -227,3 +213,8 @@ def _nearest_first(sources: Sequence[SourceFile], path: str) -> Iterator[SourceF
     middle = bisect_left(sources, path, key=lambda source: source.path)
     for pair in zip_longest(sources[middle:], sources[:middle][::-1]):
         yield from filter(None, pair)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.MULTILINE)

@@ -29,7 +29,7 @@ from ptlint.knowledge.effects import STORING_METHODS
 
 _MOST_READING_LINES = 150  # past this, only lines that visibly write are read
 _MUTATORS = "append|appendleft|extend|insert|pop|popleft|remove|clear|sort|reverse|update|add|discard|setdefault"
-_MUTATED = rf"(?:\[[^\n]*\])?(?:\.(?:{_MUTATORS})\(| *[-+|]?=(?!=))"
+_MUTATED = rf"(?:(?:\[.*\])?\.(?:{_MUTATORS})\(|\[.*\] *(?:[-+|]?=(?!=)|$)| *[+|]=)"
 _ASSIGNED = r"(?:(?:, *[\w.]+)* *|: [^=\n]+)[-+|]?=(?!=)"
 
 
@@ -134,16 +134,8 @@ class Slots:
 
     @remembered()
     def assignments(self, slot: Slot) -> tuple[Write, ...]:
-        if isinstance(slot.owner, Module):
-            bodies = self._bodies(rf"global [^\n]*\b{slot.name}\b|\.{slot.name}{_ASSIGNED}", slot)
-        else:
-            bodies = self._bodies(rf"\.{slot.name}{_ASSIGNED}", slot)
-        return tuple(
-            write
-            for body in bodies
-            for write in body.writes
-            if write.action is Action.ASSIGN and self._assigns(write, slot)
-        )
+        writes = (write for body in self._bodies(slot, _ASSIGNED) for write in body.writes)
+        return tuple(write for write in writes if write.action is Action.ASSIGN and self._assigns(write, slot))
 
     def _assigns(self, write: Write, slot: Slot) -> bool:
         if write.key is None:
@@ -159,34 +151,23 @@ class Slots:
 
     @remembered()
     def reads(self, slot: Slot) -> tuple[Value, ...]:
-        nearby = self._reads(self._bodies(rf"{self._spelling(slot)}\b", slot, _MOST_READING_LINES), slot)
+        nearby = self._reads(self._bodies(slot, r"\b", _MOST_READING_LINES), slot)
         return tuple(dict.fromkeys([*nearby, *self.mutating_reads(slot)]))
 
     @remembered()
     def mutating_reads(self, slot: Slot) -> tuple[Value, ...]:
         """The reads on lines that visibly change the value, which are found without lowering the others."""
-        spelling = self._spelling(slot)
-        return tuple(self._reads(self._bodies(rf"{spelling}(?:{_MUTATED}|\[[^\n]*\]$)", slot), slot))
+        return tuple(self._reads(self._bodies(slot, _MUTATED), slot))
 
-    @staticmethod
-    def _spelling(slot: Slot) -> str:
-        return slot.name if isinstance(slot.owner, Module) else rf"\.{slot.name}"
-
-    def _bodies(self, pattern: str, slot: Slot, most: int = MOST_LINES_SEARCHED) -> list[Body]:
+    def _bodies(self, slot: Slot, followed_by: str, most: int = MOST_LINES_SEARCHED) -> list[Body]:
         """Other classes' attributes of the same name, which they reach through `self`, are passed over unread."""
+        name = re.escape(slot.name)
         if not slot.viewer:
-            return self.project.bodies_near(slot.module, slot.name, pattern, most)
-        own = [
-            function
-            for cls in self.names.relatives(slot.viewer)
-            for function in cls.functions
-            if slot.name in function.text
-        ]
-        search = re.compile(pattern, re.MULTILINE).search
-        bodies = [body for function in own if search(function.text) for body in self.project.bodies(function)]
-        return list(
-            dict.fromkeys(bodies + self.project.bodies_near(slot.module, slot.name, rf"(?<!\bself){pattern}", most))
-        )
+            return self.project.bodies_near(slot.module, slot.name, name + followed_by, most)
+        search = re.compile(rf"\.{name}{followed_by}", re.MULTILINE).search
+        methods = [each for cls in self.names.relatives(slot.viewer) for each in cls.functions if search(each.text)]
+        outside = self.project.bodies_near(slot.module, slot.name, rf"\.{name}(?<!self\.{name}){followed_by}", most)
+        return list(dict.fromkeys([*(body for method in methods for body in self.project.bodies(method)), *outside]))
 
     def _reads(self, bodies: list[Body], slot: Slot) -> Iterator[Value]:
         for body in bodies:

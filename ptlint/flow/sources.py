@@ -147,8 +147,9 @@ class Sources:
         if not slots and not getters:
             yield Source(field.base, (field.key, *path), frame)
             if field.attribute and self.targets.is_untyped(field.base):
-                stateful = [slot for slot in self.slots.by_name(field.key) if self._is_stateful(slot)]
-                yield from (Source(slot, path) for slot in stateful if len(stateful) == 1 and field.key != "content")
+                named = self.slots.by_name(field.key) if field.key not in ("content", "text", "role", "type") else []
+                stateful = [slot for slot in named if len(named) <= 3 and self._is_stateful(slot)]
+                yield from (Source(slot, path) for slot in stateful if len(stateful) == 1)
         for slot in slots:
             unknown_receiver = is_receiver(field.base) and not (frame and frame.of(field.place.function))
             if self.slots.is_record_field(slot) and not unknown_receiver and not self._is_stateful(slot):
