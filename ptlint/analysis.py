@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from ptlint.checks.gathering import gather
 from ptlint.checks.judgement import Judged, judge
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.discovery import find_requests
-from ptlint.conversations.replies import Replies
-from ptlint.conversations.sends import Sends
+from ptlint.conversations.history.sends import Sends
+from ptlint.conversations.requests.discovery import find_requests
+from ptlint.conversations.thinking.replies import Replies
 from ptlint.facts.describe import span_of
 from ptlint.files.declarations import Declarations
 from ptlint.files.source import SourceFile

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.roles import Role
-from ptlint.conversations.thinking import Replay
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.thinking.replay import Replay
 from ptlint.facts.describe import quote, span_of
 from ptlint.facts.records import Call, Field, Value
 from ptlint.flow.sources import Source

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.volatility import Change, Reading, Survey, anchor
+from ptlint.conversations.timing.changes import Change, Reading, Survey, anchor
 from ptlint.facts.describe import quote
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.recovery import Hidden
-from ptlint.conversations.requests import Request
-from ptlint.conversations.rounds import Added
-from ptlint.conversations.shapes import entries_of
+from ptlint.conversations.edits.rounds import Added
+from ptlint.conversations.history.shapes import entries_of
+from ptlint.conversations.requests.request import Request
+from ptlint.conversations.settings.recovery import Hidden
 from ptlint.facts.describe import quote
 from ptlint.facts.records import Fact, Value
 from ptlint.knowledge.api import FEATURE_BETAS, MISMATCH_BEHAVIORS, MISMATCH_KEY, binding_thinking_types
@@ -91,7 +91,7 @@ def gateway_drops_controls(conversation: Conversation) -> Iterator[Problem]:
 
 def system_message_misplaced(conversation: Conversation) -> Iterator[Problem]:
     for fact in conversation.rounds.of(Added.SYSTEM):
-        checks_last_turn = conversation.cuts.names([(guard, None) for guard in fact.place.guards()], "role")
+        checks_last_turn = conversation.positions.names([(guard, None) for guard in fact.place.guards()], "role")
         if not checks_last_turn and (results := conversation.rounds.results_after(fact)):
             message = "This system message comes between a `tool_use` and its `tool_result`"
             yield Problem("PTL606", fact, message, ((results, "the results are added only here"),))

@@ -2,7 +2,7 @@
 
 from ptlint.checks.judgement import Judged, verdict
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.requests import Client
+from ptlint.conversations.requests.request import Client
 from ptlint.facts.describe import span_of
 from ptlint.findings import Analysis, Finding, RequestSite, Severity, Span, Verdict
 from ptlint.knowledge.catalogue import RULES

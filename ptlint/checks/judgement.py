@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ptlint.checks import CONVERSATION_CHECKS, REQUEST_CHECKS
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.thinking import Replay
+from ptlint.conversations.thinking.replay import Replay
 from ptlint.facts.describe import quote, span_of
 from ptlint.facts.records import Call
 from ptlint.findings import Finding, Severity, Span, Step, Verdict

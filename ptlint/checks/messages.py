@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, history_name, path_to_request
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.cuts import Loss
-from ptlint.conversations.history import Turn
-from ptlint.conversations.rewrites import Rewrite, Which
-from ptlint.conversations.roles import Phase, Role
-from ptlint.conversations.shapes import entries_of, label_of
-from ptlint.conversations.volatility import anchor
+from ptlint.conversations.edits.reaches import Rewrite, Which
+from ptlint.conversations.edits.selections import Loss
+from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.shapes import entries_of, label_of
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.timing.changes import anchor
 from ptlint.facts.describe import quote
 from ptlint.facts.records import Const, Fact, Value, Write
 from ptlint.flow.sources import Source
@@ -54,11 +54,11 @@ def cut_history(conversation: Conversation) -> Iterator[Problem]:
 
 
 def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
-    for assembly in conversation.cuts.assemblies:
+    for assembly in conversation.assemblies.all:
         if any(cut.flow is assembly.flow for cut in conversation.cuts.all) or assembly in conversation.compaction.seams:
             continue
         for piece in assembly.before:
-            roles = {conversation.history.role_of(*message) for message in conversation.cuts.messages_in(piece)}
+            roles = {conversation.history.role_of(*message) for message in conversation.assemblies.messages_in(piece)}
             if assembly.flow.tag.phase is Phase.KEPT and roles != {"system"}:
                 continue
             sources = [piece.source, *([piece.item] if piece.item else [])]
@@ -110,7 +110,7 @@ def rewritten_messages(conversation: Conversation) -> Iterator[Problem]:
 def _rewritten_opening(conversation: Conversation, rewrite: Rewrite) -> Iterator[Problem]:
     write, value = rewrite.fact, rewrite.value
     guards = [(guard, None) for guard in write.place.guards()]
-    is_system = conversation.cuts.names(guards, "system") or conversation.opens_with_system_message
+    is_system = conversation.positions.names(guards, "system") or conversation.opens_with_system_message
     rebuilt = list(_changing_opening(conversation, write, [value], rewrite.flow, is_system)) if value else []
     if rebuilt:
         yield rebuilt[0]._replace(fact=write)
@@ -118,7 +118,7 @@ def _rewritten_opening(conversation: Conversation, rewrite: Rewrite) -> Iterator
         rewrite.is_stored
         and isinstance(write, Write)
         and conversation.cadence.is_late(write)
-        and conversation.volatility.is_new(write)
+        and conversation.volatility.state.is_new(write)
     ):
         subject = "the system message" if is_system else "the first message"
         message = f"{quote(write)} changes {subject} after it has been sent"

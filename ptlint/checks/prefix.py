@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.hoisting import hoisting_tests, late_system_messages
-from ptlint.conversations.volatility import Change
+from ptlint.conversations.timing.changes import Change
+from ptlint.conversations.timing.hoisting import hoisting_tests, late_system_messages
 from ptlint.facts.describe import name_of, quote
 from ptlint.facts.records import Action, Mapping, Param, Value, Write
 from ptlint.knowledge.effects import Changing

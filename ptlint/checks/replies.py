@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from ptlint.checks.problem import Problem, path_to_request
-from ptlint.conversations.blocks import Content, Rebuilt
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.lists import Shape, computed_from
-from ptlint.conversations.roles import Role
-from ptlint.conversations.samples import Kind
-from ptlint.conversations.shapes import entries_of
+from ptlint.conversations.history.lists import Shape, computed_from
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.history.shapes import entries_of
+from ptlint.conversations.thinking.blocks import Content, Rebuilt
 from ptlint.facts.describe import name_of, quote, text_of
 from ptlint.facts.records import Action, Call, Const, Copy, Copying, Fact, Mapping, Text, Value
 
@@ -70,8 +70,8 @@ def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
 
 
 def block_keys_stripped(conversation: Conversation) -> Iterator[Problem]:
-    blocks = conversation.blocks
-    for each in blocks.key_filters:
+    blocks, block_keys = conversation.blocks, conversation.block_keys
+    for each in block_keys.key_filters:
         lost = " and ".join(f"`{key}`" for key in each.lost)
         message = f"Copying blocks with {quote(each.write)} can lose {lost} from a thinking block"
         yield Problem("PTL403", each.write, message, path_to_request(conversation, each.flow, "messages"), each)
@@ -80,7 +80,7 @@ def block_keys_stripped(conversation: Conversation) -> Iterator[Problem]:
         if lost := " or ".join(f"`{key}`" for key in needed if blocks.lacks(block, key)):
             message = f"This `{block.type}` block is rebuilt without its {lost}"
             yield Problem("PTL403", block.value, message, path_to_request(conversation, block.flow, "messages"), block)
-    for flow, fact, key in blocks.dropped_keys():
+    for flow, fact, key in block_keys.dropped_keys():
         message = f"{quote(fact)} takes `{key}` out of blocks that are replayed"
         yield Problem("PTL403", fact, message, path_to_request(conversation, flow, "messages"))
 
@@ -112,7 +112,7 @@ def blocks_rearranged(conversation: Conversation) -> Iterator[Problem]:
                     f"{quote(fact)} sorts a turn's blocks",
                     path_to_request(conversation, flow, "messages"),
                 )
-    for flow, fact in conversation.blocks.altered():
+    for flow, fact in conversation.block_keys.altered():
         message = f"{quote(fact)} alters a thinking block, so its signature no longer matches"
         yield Problem("PTL405", fact, message, path_to_request(conversation, flow, "messages"))
 

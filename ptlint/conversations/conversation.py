@@ -2,25 +2,29 @@
 
 from functools import cached_property
 
-from ptlint.conversations.blocks import Blocks
-from ptlint.conversations.cadence import Cadence
-from ptlint.conversations.compaction import Compaction
-from ptlint.conversations.controls import Controls
-from ptlint.conversations.cuts import Cuts
-from ptlint.conversations.gateways import Gateways
-from ptlint.conversations.history import History
-from ptlint.conversations.positions import Positions
-from ptlint.conversations.recovery import Recovery
-from ptlint.conversations.removals import Removals
-from ptlint.conversations.replies import Replies
-from ptlint.conversations.requests import Client
-from ptlint.conversations.rewrites import Rewrites
-from ptlint.conversations.roles import Role
-from ptlint.conversations.rounds import Rounds
-from ptlint.conversations.sends import Route, Sends
-from ptlint.conversations.thinking import Thinking
-from ptlint.conversations.variants import Variants
-from ptlint.conversations.volatility import Survey, Volatility
+from ptlint.conversations.edits.assemblies import Assemblies
+from ptlint.conversations.edits.compaction import Compaction
+from ptlint.conversations.edits.cuts import Cuts
+from ptlint.conversations.edits.rewrites import Rewrites
+from ptlint.conversations.edits.rounds import Rounds
+from ptlint.conversations.edits.selections import Selections
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.sends import Route, Sends
+from ptlint.conversations.history.walk import History
+from ptlint.conversations.requests.request import Client
+from ptlint.conversations.settings.controls import Controls
+from ptlint.conversations.settings.gateways import Gateways
+from ptlint.conversations.settings.recovery import Recovery
+from ptlint.conversations.thinking.block_keys import BlockKeys
+from ptlint.conversations.thinking.blocks import Blocks
+from ptlint.conversations.thinking.removals import Removals
+from ptlint.conversations.thinking.replay import Thinking
+from ptlint.conversations.thinking.replies import Replies
+from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.changes import Survey
+from ptlint.conversations.timing.positions import Positions
+from ptlint.conversations.timing.variants import Variants
+from ptlint.conversations.timing.volatility import Volatility
 from ptlint.files.declarations import Declarations
 from ptlint.flow.memo import remembered
 
@@ -30,16 +34,18 @@ class Conversation:
         self.graph, self.route, self.requests = sends.graph, route, route.requests
         self.history = History(self.graph, route)
         self.blocks = Blocks(self.history)
+        self.block_keys = BlockKeys(self.history)
         self.thinking = Thinking(self.history, self.blocks, replies)
         self.cadence = Cadence(sends, self.history)
         self.positions = Positions(self.history)
         self.volatility = Volatility(self.cadence, declarations)
-        self.cuts = Cuts(self.volatility, self.positions)
-        self.rewrites = Rewrites(self.cuts)
+        self.assemblies = Assemblies(Selections(self.volatility, self.positions))
+        self.cuts = Cuts(self.assemblies)
+        self.rewrites = Rewrites(self.assemblies)
         self.variants = Variants(self.cadence)
         self.removals = Removals(self.thinking, self.rewrites, self.volatility)
         self.rounds = Rounds(self.history)
-        self.compaction = Compaction(self.cuts)
+        self.compaction = Compaction(self.assemblies)
         self.controls = Controls(self.history)
         self.recovery = Recovery(self.thinking, self.rewrites)
         self.gateways = Gateways(self.history)

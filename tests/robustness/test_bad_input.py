@@ -30,7 +30,7 @@ def test_refused_with_the_cause(workspace, kind):
     content, cause = REFUSED[kind]
     workspace.write({"bad.py": content, "good.py": FAULTY})
     run = run_module("ptlint", "--output-format=concise", "bad.py", "good.py")
-    bad, good, _ = run.stdout.splitlines()
+    bad, good, *_ = run.stdout.splitlines()
     assert (run.returncode, run.stderr) == (1, "")
     assert bad.startswith("bad.py:")
     assert " PTL001 " in bad

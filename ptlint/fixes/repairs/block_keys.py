@@ -3,9 +3,10 @@
 import ast
 
 from ptlint.checks.problem import Problem
-from ptlint.conversations.blocks import KeyFilter, Rebuilt
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.shapes import entries_of
+from ptlint.conversations.history.shapes import entries_of
+from ptlint.conversations.thinking.block_keys import KeyFilter
+from ptlint.conversations.thinking.blocks import Rebuilt
 from ptlint.facts.outline import Class
 from ptlint.facts.records import Copy, Field, Value, Write
 from ptlint.fixes.editing.brackets import add_entries, add_items, remove_entry, remove_item, remove_test

@@ -3,10 +3,10 @@
 import ast
 
 from ptlint.checks.problem import Problem
-from ptlint.conversations.blocks import Content
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.roles import Role
-from ptlint.conversations.samples import Kind
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.thinking.blocks import Content
 from ptlint.facts.records import Call, Copy, Copying, Mapping, Operation, Value, Write
 from ptlint.fixes.editing.patch import Patch
 from ptlint.fixes.editing.syntax import entry, idle_without, is_reference, iterated, read_of, spreads

@@ -4,8 +4,8 @@ import ast
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.lists import computed_from
-from ptlint.conversations.rewrites import Rewrite
+from ptlint.conversations.edits.reaches import Rewrite
+from ptlint.conversations.history.lists import computed_from
 from ptlint.facts.records import Action, Write
 from ptlint.fixes.editing.patch import Patch
 from ptlint.fixes.editing.syntax import idle_without

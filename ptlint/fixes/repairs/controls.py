@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.requests import Request
+from ptlint.conversations.requests.request import Request
 from ptlint.facts.records import Const
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.patch import Patch

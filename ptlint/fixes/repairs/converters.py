@@ -3,9 +3,9 @@
 import ast
 
 from ptlint.checks.problem import Problem
-from ptlint.conversations.blocks import Content
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.samples import Kind
+from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.thinking.blocks import Content
 from ptlint.facts.records import Call, Value, Write
 from ptlint.fixes.editing.brackets import remove_test
 from ptlint.fixes.editing.code import Code

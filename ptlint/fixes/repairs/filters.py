@@ -3,11 +3,11 @@
 import ast
 
 from ptlint.checks.problem import Problem
-from ptlint.conversations.blocks import Content
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.filters import guards_in_loop
-from ptlint.conversations.lists import Piece
-from ptlint.conversations.samples import SIGNED, Kind
+from ptlint.conversations.history.filters import guards_in_loop
+from ptlint.conversations.history.lists import Piece
+from ptlint.conversations.history.samples import SIGNED, Kind
+from ptlint.conversations.thinking.blocks import Content
 from ptlint.facts.records import Call, Copy, Guard, Value, Write
 from ptlint.fixes.editing.brackets import remove_test
 from ptlint.fixes.editing.code import Code

@@ -4,9 +4,9 @@ import ast
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.cuts import Cut
-from ptlint.conversations.positions import Timing, conditions_along
-from ptlint.conversations.roles import Phase, Role
+from ptlint.conversations.edits.selections import Cut
+from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.timing.positions import Timing, conditions_along
 from ptlint.facts.records import Call, Const, Copy, Fact, Guard, Operation, Value
 from ptlint.fixes.editing.borrowing import borrow
 from ptlint.fixes.editing.brackets import call_lines

@@ -4,10 +4,10 @@ import ast
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.lists import Piece
-from ptlint.conversations.requests import Client
-from ptlint.conversations.roles import Role
-from ptlint.conversations.shapes import entries_of
+from ptlint.conversations.history.lists import Piece
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.shapes import entries_of
+from ptlint.conversations.requests.request import Client
 from ptlint.facts.records import Field, Mapping, Write
 from ptlint.fixes.editing.brackets import call_lines, remove_test
 from ptlint.fixes.editing.patch import Patch

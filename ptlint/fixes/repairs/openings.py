@@ -4,9 +4,9 @@ import ast
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.cuts import Assembly
-from ptlint.conversations.lists import Shape
-from ptlint.conversations.volatility import Change
+from ptlint.conversations.edits.assemblies import Assembly
+from ptlint.conversations.history.lists import Shape
+from ptlint.conversations.timing.changes import Change
 from ptlint.facts.records import Action, Mapping, Value, Write
 from ptlint.fixes.editing.patch import Patch
 from ptlint.fixes.editing.syntax import can_run_before, is_reference
@@ -44,7 +44,8 @@ def freeze_opening(conversation: Conversation, problem: Problem, patch: Patch) -
     require(whole.place.loops == (() if sent.frame else send.place.loops), "once for each request")
     require_no_write_between(conversation, whole, send)
     require(
-        all(isinstance(message, Mapping) for message, _ in conversation.cuts.messages_in(opening)), "plain messages"
+        all(isinstance(message, Mapping) for message, _ in conversation.assemblies.messages_in(opening)),
+        "plain messages",
     )
     changes = conversation.volatility.survey([opening.source._replace(via=None)]).changes or [change]
     role = "user" if problem.code == "PTL304" else role_of_notes(conversation, changes)
@@ -55,7 +56,7 @@ def freeze_opening(conversation: Conversation, problem: Problem, patch: Patch) -
 def _sent_assembly(conversation: Conversation) -> tuple[Source, Assembly]:
     sent = trail_of(conversation, conversation.requests[0], "messages").sources[-1]
     assembly = only(
-        (each for each in conversation.cuts.assemblies if each.flow.value is sent.value), "list that is sent"
+        (each for each in conversation.assemblies.all if each.flow.value is sent.value), "list that is sent"
     )
     require(not (assembly.between or assembly.after or assembly.tail), "nothing else around the history")
     return sent, assembly

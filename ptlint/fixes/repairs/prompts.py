@@ -4,7 +4,7 @@ import ast
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.volatility import Change
+from ptlint.conversations.timing.changes import Change
 from ptlint.facts.records import Each, Text, Value
 from ptlint.fixes.editing.borrowing import borrow
 from ptlint.fixes.editing.brackets import call_lines, remove_entry

@@ -4,8 +4,8 @@ import ast
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.rewrites import Rewrite
-from ptlint.conversations.roles import Phase
+from ptlint.conversations.edits.reaches import Rewrite
+from ptlint.conversations.history.roles import Phase
 from ptlint.facts.records import Action, Call, Const, Fact, Global, Items, Operation, Value, Write
 from ptlint.fixes.editing.brackets import call_lines
 from ptlint.fixes.editing.code import Code
@@ -86,7 +86,7 @@ def _sent_copy(conversation: Conversation, problem: Problem, patch: Patch) -> tu
     """Where the extended copy goes into the request, and the stored list that it is made from."""
     require_api_messages(conversation)
     require(not expect(problem.subject, Rewrite).is_stored, "a copy")
-    assemblies = conversation.cuts.assemblies
+    assemblies = conversation.assemblies.all
     require(
         len(conversation.rewrites.all) == 1
         and not conversation.cuts.all

@@ -4,7 +4,7 @@ import ast
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.replies import StreamReader
+from ptlint.conversations.thinking.replies import StreamReader
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.patch import Patch
 from ptlint.fixes.editing.syntax import called_name, is_reference, names_in, read_of, strings_in

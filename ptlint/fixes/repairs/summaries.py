@@ -4,8 +4,8 @@ import ast
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.cuts import Cut
-from ptlint.conversations.roles import Phase
+from ptlint.conversations.edits.selections import Cut
+from ptlint.conversations.history.roles import Phase
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Copy, Slice, Value, Write
 from ptlint.fixes.editing.borrowing import borrow

@@ -3,8 +3,8 @@
 import ast
 
 from ptlint.checks.problem import Problem
-from ptlint.conversations.blocks import Content, Rebuilt
 from ptlint.conversations.conversation import Conversation
+from ptlint.conversations.thinking.blocks import Content, Rebuilt
 from ptlint.facts.records import Fact, Value
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.patch import Patch

@@ -4,7 +4,7 @@ from typing import TypeGuard
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.volatility import Change
+from ptlint.conversations.timing.changes import Change
 from ptlint.facts.records import Action, Const, Each, Fact, Field, Index, Items, Value, Write
 from ptlint.fixes.editing.patch import Patch
 from ptlint.fixes.refusal import expect, require

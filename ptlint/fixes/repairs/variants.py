@@ -4,7 +4,7 @@ import ast
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.variants import Variant
+from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.records import Action, Choice, Value
 from ptlint.fixes.editing.brackets import add_entries
 from ptlint.fixes.editing.code import Code

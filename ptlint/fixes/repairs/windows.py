@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.cuts import Cut
-from ptlint.conversations.history import Turn
-from ptlint.conversations.roles import Phase
+from ptlint.conversations.edits.selections import Cut
+from ptlint.conversations.history.roles import Phase
+from ptlint.conversations.history.walk import Turn
 from ptlint.facts.outline import Class
 from ptlint.facts.records import Call, Const, Copy, Index, Items, Operation, Slice, Spread, Value, Write
 from ptlint.fixes.editing.code import Code

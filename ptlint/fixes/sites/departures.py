@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.requests import Request
+from ptlint.conversations.requests.request import Request
 from ptlint.facts.records import Action, Copy, Fact, Items, Mapping, Operation, Slice, Value
 from ptlint.fixes.editing.brackets import call_lines
 from ptlint.fixes.editing.patch import Patch

@@ -3,7 +3,7 @@
 import ast
 
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.roles import Role
+from ptlint.conversations.history.roles import Role
 from ptlint.facts.outline import Class, Module
 from ptlint.facts.records import Field, Global, Items, Mapping, Value
 from ptlint.fixes.editing.borrowing import borrow, need_import

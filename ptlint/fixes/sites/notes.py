@@ -1,9 +1,9 @@
 """The form of the message that tells the model how a prompt has changed."""
 
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.roles import Role
-from ptlint.conversations.shapes import entries_of
-from ptlint.conversations.volatility import Change
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.shapes import entries_of
+from ptlint.conversations.timing.changes import Change
 from ptlint.facts.records import Items
 from ptlint.fixes.sites.stores import require_system_messages
 from ptlint.fixes.sites.trust import is_trusted

@@ -4,9 +4,9 @@ import ast
 import re
 
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.history import Turn
-from ptlint.conversations.roles import Role
-from ptlint.conversations.shapes import label_of
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.shapes import label_of
+from ptlint.conversations.history.walk import Turn
 from ptlint.facts.records import Call, Each, Field, Index, Value
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.syntax import called_name, read_of, same

@@ -3,7 +3,7 @@
 import ast
 
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.requests import Client, Request
+from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.records import Call, Const, Items, Mapping, Value
 from ptlint.fixes.editing.brackets import add_entries, add_items
 from ptlint.fixes.editing.patch import Patch

@@ -1,10 +1,10 @@
 """What a fix must know of the stored history before it changes that list."""
 
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.lists import Piece
-from ptlint.conversations.requests import Client
-from ptlint.conversations.roles import Phase, Role
-from ptlint.conversations.shapes import entries_of, spreads_of
+from ptlint.conversations.history.lists import Piece
+from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.shapes import entries_of, spreads_of
+from ptlint.conversations.requests.request import Client
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import Action, Call, Choice, Copy, Copying, Items, Operation, Param, Slice, Value
 from ptlint.fixes.refusal import require

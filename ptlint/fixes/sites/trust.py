@@ -3,7 +3,7 @@
 import ast
 
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.volatility import Change
+from ptlint.conversations.timing.changes import Change
 from ptlint.facts.records import Const, Field, Operation, Position, Value, Write
 from ptlint.knowledge.effects import Changing
 

@@ -1,0 +1,1 @@
+"""The lists, messages and blocks that reach a request's `messages`."""

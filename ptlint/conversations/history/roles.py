@@ -1,0 +1,186 @@
+"""One step back from a history, message, content list or block to the values that have a role because it has."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ptlint.conversations.history import samples
+from ptlint.conversations.history.filters import assuming, kinds_kept
+from ptlint.conversations.history.lists import (
+    Piece,
+    Shape,
+    computed_from,
+    grows,
+    pieces_of,
+    refills,
+    whole_list_sources,
+)
+from ptlint.conversations.history.samples import SIGNED
+from ptlint.conversations.history.shapes import is_built, is_text, label_of, spreads_of
+from ptlint.facts.records import (
+    Action,
+    Choice,
+    Const,
+    Copy,
+    Each,
+    Field,
+    Index,
+    Mapping,
+    Operation,
+    Param,
+    Text,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import Frame, Path
+from ptlint.flow.graph import Graph
+from ptlint.flow.memo import remembered_in_graph
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source, copied_entry
+
+_ADDITIONS = (Action.APPEND, Action.EXTEND, Action.INSERT)
+
+
+class Role(Enum):
+    HISTORY = auto()
+    MESSAGE = auto()
+    CONTENT = auto()
+    BLOCK = auto()
+
+    __hash__ = object.__hash__  # an enum's own is slow, and tags are hashed at every step
+
+
+class Phase(Enum):
+    WIRE = auto()  # between the stored history and the request
+    KEPT = auto()  # on its way to replace the stored history
+    NEW = auto()  # on its way to be added to the stored history
+
+    __hash__ = object.__hash__
+
+
+class Tag(NamedTuple):
+    role: Role
+    phase: Phase = Phase.WIRE
+    signed: bool = False  # a thinking block in this value would be sent
+
+
+Steps = Iterator[tuple[Source, Tag]]
+
+
+@remembered_in_graph
+def steps_back(
+    graph: Graph, value: Value | Slot, path: Path, frame: Frame | None, tag: Tag
+) -> list[tuple[Source, Tag]]:
+    if is_text(graph, value):
+        return []
+    if path:
+        steps = _along_path(graph, value, path, frame, tag)
+    elif tag.role in (Role.HISTORY, Role.CONTENT):
+        steps = _from_list(graph, value, frame, tag)
+    else:
+        steps = _from_item(graph, value, frame, tag)
+    return [(source, Tag(to.role, _phase(graph, value, frame, tag.phase, source), to.signed)) for source, to in steps]
+
+
+def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | None, tag: Tag) -> Steps:
+    if tag.signed and path[0] == "content" and isinstance(value, Value) and is_built(graph, value):
+        tag = tag._replace(signed=label_of(graph, value, "role", frame) in (None, "assistant"))
+    if tag.signed or tag.role is Role.HISTORY or len(path) == 1:  # the history's own walk gets to the rest
+        for source in graph.sources.of(value, path, frame):
+            yield source, tag._replace(signed=False) if tag.signed and _is_for_other_turns(graph, source) else tag
+
+
+def _is_for_other_turns(graph: Graph, source: Source) -> bool:
+    """Whether a message is passed on only in a branch that an assistant turn with blocks cannot take."""
+    guards = [*source.guards, *(source.via.place.guards() if isinstance(source.via, Write) else ())]
+    message = source.value
+    if not guards or source.path[:1] != ("content",) or isinstance(message, Slot):
+        return False
+    originals = [each for each in computed_from([message])[:6] if isinstance(each, Each | Index | Param)]
+    turn = samples.message("assistant")
+    return any(not assuming(graph, each, turn).allows(guards, source.frame) for each in originals)
+
+
+def _from_list(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag) -> Steps:
+    item_role = Role.MESSAGE if tag.role is Role.HISTORY else Role.BLOCK
+    yield from ((source, tag) for source in whole_list_sources(graph, value, (), frame))
+    for piece in role_pieces(graph, value, frame, tag.role):
+        onward = tag
+        if piece.item:
+            onward = tag._replace(signed=tag.signed and bool(SIGNED & kinds_kept(graph, piece)))
+            yield piece.item, onward._replace(role=item_role)
+        yield piece.source, onward._replace(role=item_role) if piece.shape is Shape.ITEM else onward
+    if tag.role is Role.HISTORY or isinstance(value, Mapping):
+        for mutation in graph.mutations.of(value, ()):
+            write = mutation.write
+            if write.action is Action.STORE and write.value and not isinstance(write.constant_key, str):
+                yield (
+                    Source(write.value, (), graph.mutations.frame(mutation, frame), write),
+                    tag._replace(role=item_role),
+                )
+
+
+def _from_item(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag) -> Steps:
+    sources = list(graph.sources.direct(value, (), frame))
+    if isinstance(value, Each | Index) and not isinstance(sources[0].path[0], int):
+        if tag.role is Role.BLOCK:
+            yield Source(value.base, (), frame), tag._replace(role=Role.CONTENT)
+        if tag.role is Role.BLOCK or not tag.signed:
+            return
+    yield from ((source, tag) for source in sources)
+    if isinstance(value, Value) and is_built(graph, value):
+        copied = [copied_entry(use) for use in value.uses if isinstance(use, Write) and use.target is value]
+        yield from ((Source(each, (), frame), tag) for each in (*spreads_of(value), *filter(None, copied)))
+        if tag.role is Role.MESSAGE and not tag.signed:
+            yield Source(value, ("content",), frame), tag._replace(role=Role.CONTENT)
+
+
+def _phase(graph: Graph, value: Value | Slot, frame: Frame | None, phase: Phase, source: Source) -> Phase:
+    write = source.via
+    if isinstance(write, Write):
+        if refills(write):
+            return Phase.KEPT
+        if write.action in _ADDITIONS and (
+            isinstance(value, Slot) or is_open(graph, value, frame) or grows(graph, write)
+        ):
+            return Phase.NEW
+        if write.action is Action.SPLICE and not isinstance(value, Copy):
+            return Phase.KEPT
+    if isinstance(source.value, Slot) and not graph.slots.is_constant(source.value):
+        return Phase.NEW if phase is Phase.NEW else Phase.KEPT
+    comes_round = isinstance(value, Choice) and value.loop and source.value is not value.options[0].value
+    return Phase.KEPT if comes_round and phase is Phase.WIRE else phase
+
+
+def is_open(graph: Graph, value: Value | Slot, frame: Frame | None) -> bool:
+    """Whether a value is a parameter that no caller in the project fills."""
+    return isinstance(value, Param) and not frame and not graph.calls.callers(value.place.function)
+
+
+@remembered_in_graph
+def role_pieces(graph: Graph, value: Value | Slot, frame: Frame | None, role: Role) -> list[Piece]:
+    """A list's pieces, where a walk counts as one only if what it walks has the same role."""
+    pieces = pieces_of(graph, value, frame)
+    if role is Role.HISTORY:
+        walks = [piece for piece in pieces if not _is_inside_message(piece.source.value)]
+        loops = {piece.loop for piece in walks if piece.item and _may_be_reply(graph, piece.item)}
+    else:  # a loop that keeps no kind of block walks something else, such as stream events
+        loops = {piece.loop for piece in pieces if piece.item and kinds_kept(graph, piece)}
+    return [
+        piece if not piece.item or piece.loop in loops else Piece(Shape.ITEM, piece.item, piece.fact)
+        for piece in pieces
+    ]
+
+
+def _may_be_reply(graph: Graph, item: Source) -> bool:
+    """A loop that only ever adds user turns walks something other than a history."""
+    value = item.value
+    if isinstance(value, Value) and is_built(graph, value):
+        return label_of(graph, value, "role", item.frame) in (None, "assistant", "model")
+    return not isinstance(value, Text | Field | Const)
+
+
+def _is_inside_message(value: Value | Slot) -> bool:
+    while isinstance(value, Choice | Copy | Operation) and value.operands():
+        value = value.operands()[0]
+    return isinstance(value, Field) and value.key in ("content", "parts", "tool_calls", "output")

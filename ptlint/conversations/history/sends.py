@@ -1,0 +1,211 @@
+"""From each request up through its callers to where the history lives, which groups requests into conversations."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from ptlint.conversations.history.lists import list_sources
+from ptlint.conversations.requests.request import Client, Request
+from ptlint.facts.outline import Function
+from ptlint.facts.records import (
+    Call,
+    Const,
+    Copy,
+    Copying,
+    Each,
+    Fact,
+    Field,
+    Index,
+    Items,
+    Mapping,
+    Param,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import Path, Site
+from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.memo import remembered
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
+
+_MOST_LOCAL_STEPS = 800
+MOST_FORKS = 5  # functions with several callers on one way up; past that, which caller is meant is a guess
+_MOST_SENDS_KEPT_APART = 24  # above one request; past that, its conversations are analysed together
+
+
+class Seeking(Enum):
+    HISTORY = auto()
+    HOLDER = auto()  # the object that has the history in an attribute
+
+
+@dataclass(eq=False)
+class Send:
+    """A request, or a call that leads to one, with what the history is in the function that makes it."""
+
+    call: Value
+    parameters: list[tuple[Param, Path, Seeking]] = field(default_factory=list)
+    births: list[Fact] = field(default_factory=list)  # where this function makes the list, or the object that holds it
+    homes: list[Hashable] = field(default_factory=list)
+    slots: list[Slot] = field(default_factory=list)  # the history's own, and those of the objects around it
+    outlives: bool = False  # it lives in a global variable, or comes from outside the project
+    loaded: bool = False
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether its function makes the history and sends it outside any loop, as a one-shot call does."""
+        return not (self.parameters or self.slots or self.outlives or self.loaded or self.call.place.loops)
+
+    @property
+    def function(self) -> Function:
+        return self.call.place.function
+
+
+@dataclass(eq=False)
+class Route:
+    """The requests of one conversation, and the calls by which its history gets to them."""
+
+    requests: list[Request]
+    sends: dict[Value, Send]
+
+    @property
+    def is_diffuse(self) -> bool:
+        """Whether so many ways lead to the requests that weak evidence cannot be tied to one of them."""
+        return len(self.sends) > 2 * _MOST_SENDS_KEPT_APART
+
+
+class Sends:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+
+    @remembered(None)
+    def at(self, call: Value, starts: tuple[tuple[Source, Seeking], ...]) -> Send:
+        send = Send(call)
+        grown: list[Value] = []
+        outside: list[Flow[Seeking]] = []
+        for flow in self.graph.walk(starts, self._step, _MOST_LOCAL_STEPS):
+            value = flow.value
+            here = flow.frame.outermost if flow.frame else flow.fact
+            if isinstance(value, Slot):
+                self._note_slot(send, value, flow.tag)
+            elif isinstance(value, Param) and not flow.sources and not flow.frame:
+                if not (value.annotation and value.annotation.is_scalar):
+                    send.parameters.append((value, flow.path, flow.tag))
+            elif isinstance(value, Copy) and value.kind is Copying.DECODED:
+                outside.append(flow)
+            elif isinstance(value, Items | Mapping) or (
+                isinstance(value, Call) and self.graph.calls.constructed(value)
+            ):
+                if here and (not flow.path or flow.tag is Seeking.HOLDER):
+                    send.births.append(here)
+                    grown += [value] if flow.tag is Seeking.HISTORY and isinstance(here, Value) else []
+            elif isinstance(value, Call) and not flow.sources:
+                outside.append(flow)
+        is_passed_in = any(seeking is Seeking.HISTORY for _, _, seeking in send.parameters)
+        for flow in outside:
+            if not (is_passed_in and (flow.frame or flow.path)):  # that is a step in converting what is passed
+                send.loaded |= isinstance(flow.value, Copy)
+                send.outlives |= isinstance(flow.value, Call)
+                send.homes.append(flow.value)
+        if not send.homes and not is_passed_in:
+            send.homes += [birth for birth in send.births if grown]
+        return send
+
+    def _note_slot(self, send: Send, slot: Slot, seeking: Seeking) -> None:
+        send.slots.append(slot)
+        is_global = slot.viewer is None
+        if is_global and seeking is Seeking.HISTORY:
+            if not self.graph.slots.assignments(slot) and not any(self.graph.mutations.of(slot, ("*", "*"))):
+                return  # a constant, such as examples to start from
+        send.outlives |= is_global
+        if seeking is Seeking.HISTORY:
+            send.homes.append(slot.identity)
+
+    def _step(self, flow: Flow[Seeking]) -> Iterator[tuple[Source, Seeking]]:
+        value = flow.value
+        if isinstance(value, Slot | Const) or (isinstance(value, Param) and not flow.frame):
+            return
+        if flow.tag is Seeking.HOLDER and isinstance(value, Field | Index | Each):
+            yield from ((Source(slot), flow.tag) for slot in self.graph.slots.read_by(value))
+            yield Source(value.base, (), flow.frame), flow.tag
+            return
+        sources = (
+            list_sources(self.graph, flow)
+            if flow.tag is Seeking.HISTORY
+            else self.graph.sources.direct(value, (), flow.frame)
+        )
+        for source in sources:
+            if (
+                source.frame
+                or isinstance(source.value, Slot)
+                or not isinstance(source.via, Write)
+                or source.via.place.function is value.place.function
+            ):
+                yield source, flow.tag
+            if isinstance(source.value, Slot) and isinstance(value, Field):
+                yield Source(value.base, (), flow.frame), Seeking.HOLDER
+
+    def of(self, request: Request) -> Send:
+        send = self.at(request.call, tuple((source, Seeking.HISTORY) for source in request.part("messages")))
+        send.outlives |= request.client is Client.ASSUMED and not request.part("messages")
+        return send
+
+    @remembered()
+    def outer(self, send: Send, seeking: Seeking | None) -> list[tuple[Site, Send]]:
+        """The same history in each caller: passed as a list, or in either way if `seeking` is None."""
+        wanted = [each for each in send.parameters if seeking in (None, each[2])]
+        found = []
+        for function in dict.fromkeys(parameter.place.function for parameter, _, _ in wanted):
+            for site in self.graph.calls.callers(function):
+                starts = tuple(
+                    (Source(given, inside + path), kind)
+                    for parameter, path, kind in wanted
+                    if parameter.place.function is function
+                    for given, inside in self.graph.calls.arguments(site, parameter)
+                )
+                found.append((site, self.at(site.call, starts)))
+        return found
+
+    def routes(self, requests: list[Request]) -> list[Route]:
+        groups: dict[Hashable, Route] = {}
+        for request in requests:
+            inner = self._climb(self.of(request))
+            below = {each for sends in inner.values() for each in sends}
+            tops = [(send, self._homes(send)) for send in inner if send.homes or send not in below]
+            for top, homes in tops:
+                joined = [*homes, (request, top.is_self_contained)] if len(inner) > _MOST_SENDS_KEPT_APART else homes
+                route = Route([request], {})
+                for send in _reachable(top, inner):
+                    route.sends.setdefault(send.call, send)
+                for other in dict.fromkeys(groups[home] for home in joined if home in groups):
+                    route.requests = list(dict.fromkeys(other.requests + route.requests))
+                    route.sends = route.sends | other.sends
+                    joined = [*joined, *(home for home, group in groups.items() if group is other)]
+                groups.update(dict.fromkeys(joined, route))
+        return list(dict.fromkeys(groups.values()))
+
+    @staticmethod
+    def _homes(send: Send) -> list[Hashable]:
+        return send.homes or [parameter for parameter, _, _ in send.parameters] or [send.call]
+
+    def _climb(self, start: Send) -> dict[Send, list[Send]]:
+        """Each send above a request, with those that it leads to."""
+        inner: dict[Send, list[Send]] = {start: []}
+        pending = [(start, 0)]
+        for send, forks in pending:
+            callers = self.outer(send, Seeking.HISTORY) if forks < MOST_FORKS else []
+            for _, outer in callers:
+                if outer not in inner:
+                    pending.append((outer, forks + (len(callers) > 1)))
+                inner.setdefault(outer, []).append(send)
+        return inner
+
+
+def _reachable(top: Send, inner: dict[Send, list[Send]]) -> list[Send]:
+    found = {top: None}
+    pending = [top]
+    for send in pending:
+        pending += [each for each in inner[send] if each not in found]
+        found.update(dict.fromkeys(inner[send]))
+    return list(found)

@@ -1,0 +1,234 @@
+"""The roles of the values that reach a conversation's `messages`, and whether they are kept or only sent."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from ptlint.conversations.history.filters import kinds_kept
+from ptlint.conversations.history.lists import Piece, grows
+from ptlint.conversations.history.roles import Phase, Role, Tag, is_open, role_pieces, steps_back
+from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.history.sends import MOST_FORKS, Route
+from ptlint.conversations.history.shapes import entries_of, is_built, is_text, label_of
+from ptlint.facts.outline import Function
+from ptlint.facts.records import (
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Copying,
+    Items,
+    Param,
+    Slice,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import ELEMENT, Frame, Site
+from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.memo import remembered
+from ptlint.flow.mutations import ANY, Mutation
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import SERIALISED, Source
+from ptlint.flow.targets import is_receiver
+
+_MOST_STEPS = 10_000
+
+
+Turn = Flow[Tag]
+
+
+class History:
+    def __init__(self, graph: Graph, route: Route) -> None:
+        self.graph, self.route = graph, route
+        self._routed = {send.function for send in route.sends.values()}
+        starts = [
+            (source, tag)
+            for request in route.requests
+            for inside, tag in [
+                ((), Tag(Role.HISTORY)),
+                ((ELEMENT,), Tag(Role.MESSAGE, signed=True)),
+                ((ELEMENT, "content"), Tag(Role.CONTENT, signed=True)),
+            ]
+            for source in request.part("messages", *inside)
+        ]
+        for request in route.requests:  # a snippet may handle only a part of a turn
+            starts += [(source, Tag(Role.CONTENT, signed=True)) for source in request.parts.get("content", [])]
+            starts += [(source, Tag(Role.BLOCK, signed=True)) for source in request.parts.get("block", [])]
+        self.flows = graph.walk(
+            starts, self._step, _MOST_STEPS, lambda tag: tag.role is Role.HISTORY or tag.phase is Phase.NEW
+        )
+        self._by_role: dict[Role, list[Turn]] = {role: [] for role in Role}
+        self._at: dict[tuple[Role, Value | Slot, Frame | None], list[Turn]] = {}
+        for flow in self.flows:
+            if not flow.path:
+                self._by_role[flow.tag.role].append(flow)
+                self._at.setdefault((flow.tag.role, flow.value, flow.frame), []).append(flow)
+        self.lists = {flow.value for flow in self.of(Role.HISTORY)}
+
+    def of(self, role: Role) -> list[Turn]:
+        return self._by_role[role]
+
+    def at(self, role: Role, source: Source) -> list[Turn]:
+        return self._at.get((role, source.value, source.frame), [])
+
+    def built(self, role: Role) -> Iterator[tuple[Turn, Value]]:
+        """The messages or blocks that the project makes itself."""
+        for flow in self.of(role):
+            if isinstance(flow.value, Value) and is_built(self.graph, flow.value):
+                yield flow, flow.value
+
+    def follows(self, flow: Flow[Any], source: Source) -> bool:
+        """False for a caller that belongs to another conversation, or a method of another vendor's adapter."""
+        site = source.via
+        if source.frame and source.frame.site.call is flow.value and self._is_other_vendors(source.frame.site):
+            return False
+        if isinstance(site, Site) and self._forks_behind(flow) >= MOST_FORKS:
+            return False
+        if not isinstance(site, Site) or site.call in self.route.sends or site.function not in self._routed:
+            return True
+        return not self._is_entered_on_route(site.function)
+
+    def _forks_behind(self, flow: Flow[Any]) -> int:
+        return sum(
+            len(self.graph.calls.callers(each.via.function)) > 1 for each in flow.onward() if isinstance(each.via, Site)
+        )
+
+    @remembered(False)
+    def _is_other_vendors(self, site: Site) -> bool:
+        """Whether a method overrides one of the sending class's base, in a sibling that sends nothing to Claude."""
+        owner, names = site.function.owner, self.graph.names
+        if (
+            not owner
+            or not site.receiver
+            or not is_receiver(site.receiver)
+            or not (base := site.call.place.function.owner)
+        ):
+            return False
+        senders = [each.owner for each in self._routed if each.owner and each.owner in names.descendants(base)]
+        return bool(senders) and not any(owner in names.relatives(each) for each in senders)
+
+    @remembered(False)
+    def _is_entered_on_route(self, function: Function) -> bool:
+        return any(site.call in self.route.sends for site in self.graph.calls.callers(function))
+
+    def _step(self, flow: Turn) -> list[tuple[Source, Tag]]:
+        steps = steps_back(self.graph, flow.value, flow.path, flow.frame, flow.tag)
+        if isinstance(flow.value, Param | Call):
+            return [step for step in steps if step[1].phase is not Phase.WIRE or self.follows(flow, step[0])]
+        return steps
+
+    def is_text(self, value: Value | Slot) -> bool:
+        return is_text(self.graph, value)
+
+    def role_of(self, message: Value, frame: Frame | None) -> str | None:
+        return label_of(self.graph, message, "role", frame)
+
+    def roles_of(self, message: Value, frame: Frame | None) -> list[object]:
+        role = self.role_of(message, frame)
+        given = entries_of(self.graph, message).get("role")
+        return [role] if role else self.graph.constants(given, (), frame) if given else []
+
+    def kept_by(self, walk: Piece) -> frozenset[Kind]:
+        return kinds_kept(self.graph, walk)
+
+    def pieces(self, flow: Turn) -> list[Piece]:
+        return role_pieces(self.graph, flow.value, flow.frame, flow.tag.role)
+
+    def is_store(self, flow: Turn) -> bool:
+        """Whether this list is where the conversation is kept, as opposed to a stage on the way to the request."""
+        if isinstance(flow.value, Slot):
+            return not self.graph.slots.is_constant(flow.value)
+        if is_open(self.graph, flow.value, flow.frame) or (
+            isinstance(flow.value, Choice) and flow.value.loop and len(flow.value.options) > 1
+        ):
+            return True
+        return not flow.frame and any(
+            isinstance(piece.fact, Write) and self._is_late_addition(piece.fact, flow) for piece in self.pieces(flow)
+        )
+
+    def _is_late_addition(self, write: Write, flow: Turn) -> bool:
+        if grows(self.graph, write):
+            return True
+        sends = [send for send in self.route.sends.values() if send.function is write.place.function]
+        loops = set(write.place.loops) - set(flow.value.place.loops if isinstance(flow.value, Value) else ())
+        return any(send.call.order < write.order or loops.intersection(send.call.place.loops) for send in sends)
+
+    @cached_property
+    def with_past(self) -> set[Turn]:
+        """The lists that can hold turns which were sent before."""
+        flows = [flow for flow in self.flows if flow.tag.role is Role.HISTORY]
+        consumers: dict[Turn, list[Turn]] = {}
+        for flow in flows:
+            for source in flow.sources:
+                if source.tag.role is Role.HISTORY:
+                    consumers.setdefault(source, []).append(flow)
+        pending = [flow for flow in flows if self._is_source_of_past(flow)]
+        found = set(pending)
+        for flow in pending:
+            fresh = [each for each in consumers.get(flow, []) if each not in found]
+            found.update(fresh)
+            pending += fresh
+        return found
+
+    def _is_source_of_past(self, flow: Turn) -> bool:
+        if flow.tag.phase is Phase.NEW:
+            return False
+        return self.is_unknown(flow) or (not flow.path and self.is_store(flow))
+
+    def is_unknown(self, flow: Flow[Any]) -> bool:
+        """Whether the value comes from a caller, a library or a file that is not in the project."""
+        value = flow.value
+        if self.is_text(value) or isinstance(value, Slot | Const):
+            return False
+        if isinstance(value, Call):
+            calls = self.graph.calls
+            return not (value.meaning or calls.callees(value) or is_built(self.graph, value)) or SERIALISED in flow.path
+        return is_open(self.graph, flow.value, flow.frame)
+
+    def is_kept(self, flow: Turn) -> bool:
+        """Whether this very value also takes the stored history's place, as a variable does that a loop comes back to."""
+        same = self._at.get((flow.tag.role, flow.value, flow.frame), [flow])
+        return any(each.tag.phase is not Phase.WIRE for each in same)
+
+    def has_past(self, source: Source) -> bool:
+        return any(flow in self.with_past for flow in self.at(Role.HISTORY, source))
+
+    def holds_turns(self, value: Value) -> bool:
+        """Whether a value is the history, another read of its slot, or a slice or copy of either."""
+        while isinstance(value, Slice | Copy) and value not in self.lists:
+            value = value.base
+        if isinstance(value, Items | Const):
+            return value in self._past_values
+        return value in self._past_values or any(
+            slot.identity in self._past_slots for slot in self.graph.slots.read_by(value)
+        )
+
+    @cached_property
+    def _past_values(self) -> set[Value | Slot]:
+        return {flow.value for flow in self.with_past if not flow.path}
+
+    @cached_property
+    def _past_slots(self) -> set[object]:
+        return {value.identity for value in self._past_values if isinstance(value, Slot)}
+
+    @cached_property
+    def loads(self) -> list[Turn]:
+        """Where earlier turns are read back from storage."""
+        return [
+            flow
+            for flow in (*self.of(Role.HISTORY), *self.of(Role.MESSAGE), *self.flows)
+            if isinstance(flow.value, Copy)
+            and flow.value.kind is Copying.DECODED
+            and (flow.tag.role is Role.HISTORY or (flow.tag.role is Role.MESSAGE and not flow.path))
+            and not any(isinstance(each.value, Copy) and each.value.kind is Copying.ENCODED for each in flow.sources)
+        ]
+
+    @cached_property
+    def mutations(self) -> dict[Write, list[tuple[Turn, Mutation]]]:
+        """Each write to the history or to something in it, with the lists that it was reached from."""
+        found: dict[Write, list[tuple[Turn, Mutation]]] = {}
+        for flow in self.of(Role.HISTORY):
+            if flow in self.with_past and not isinstance(flow.value, Choice):
+                for mutation in self.graph.mutations.of(flow.value, (ELEMENT, ANY, ANY, ANY, ANY)):
+                    found.setdefault(mutation.write, []).append((flow, mutation))
+        return found

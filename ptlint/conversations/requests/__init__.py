@@ -1,0 +1,1 @@
+"""The calls that send a request to Claude."""

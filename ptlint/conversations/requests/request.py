@@ -1,0 +1,60 @@
+"""A request to Claude, and where it has its `messages`, `system` and `tools`."""
+
+import re
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Call, Const, Value
+from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.sources import Source
+
+
+class Client(Enum):
+    SDK = auto()
+    HTTP = auto()
+    CONVERSE = auto()
+    LITELLM = auto()
+    LANGCHAIN = auto()
+    PYDANTIC_AI = auto()
+    DECLARED = auto()
+    ASSUMED = auto()  # no request is in sight; names and shapes stand in for one
+
+
+@dataclass(eq=False)
+class Request:
+    call: Value
+    client: Client
+    bodies: list[Source]
+    parts: dict[str, list[Source]] = field(default_factory=dict)  # those that are not in the body under their name
+    method: str = "create"
+    hooks: list[Function] = field(default_factory=list)  # what a framework runs for every request
+
+    def part(self, name: str, *inside: str | int) -> list[Source]:
+        found = self.parts.get(name)
+        if found is None:
+            found = [body._replace(path=(*body.path, name)) for body in self.bodies]
+        return [source._replace(path=source.path + inside) for source in found]
+
+    def sets(self, graph: Graph, name: str, *inside: str | int) -> list[Flow[None]]:
+        """The expressions that the project gives as a part of the body."""
+        flows = [flow for source in self.part(name, *inside) for flow in graph.origins(*source[:3])]
+        return [flow for flow in flows if not (isinstance(flow.value, Const) and flow.value.value is None)]
+
+    def where(self, name: str) -> Value:
+        """A parameter's value in the call itself, or else the call."""
+        return self.call.keywords.entries.get(name, self.call) if isinstance(self.call, Call) else self.call
+
+    def asks_for_compaction(self, graph: Graph) -> bool:
+        return bool(self.sets(graph, "compaction"))
+
+
+def qualified(function: Function) -> str:
+    module = re.sub(r"(.__init__)?\.py$", "", function.module.source.path).replace("\\", ".").replace("/", ".")
+    return ".".join([module, *([function.owner.name] if function.owner else []), function.name])
+
+
+def names_match(dotted: str, declared: str) -> bool:
+    """Whether a declared name is the end of a dotted one, or the dotted one is a method of an untyped value."""
+    dotted = dotted.replace("()", "")
+    return f".{dotted}".endswith(f".{declared}") or (dotted.startswith("?") and declared.endswith(dotted[1:]))

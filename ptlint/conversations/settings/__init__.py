@@ -1,0 +1,1 @@
+"""What surrounds a request: its betas and binding, its error handling, and gateways."""

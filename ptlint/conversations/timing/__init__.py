@@ -1,0 +1,1 @@
+"""What runs again, or changes, while one history lives."""

@@ -1,0 +1,45 @@
+"""What a walk over the inputs of a value finds."""
+
+from typing import NamedTuple
+
+from ptlint.facts.records import (
+    Fact,
+)
+from ptlint.flow.graph import Flow
+from ptlint.flow.slots import Slot
+from ptlint.knowledge.effects import Changing
+
+
+class Reading(NamedTuple):
+    """How the walk came to a value."""
+
+    once: bool = False  # evaluated once for the conversation, whatever the code around it does
+    chooses: bool = False  # it picks the result, and is no part of it
+    whole: bool = True  # it is the result itself, or an item in it
+    shared: bool = True  # and it is the same object, not a copy
+
+
+class Change(NamedTuple):
+    kind: Changing
+    origin: Fact  # the volatile call, or the write that changes state
+    flow: Flow[Reading]
+    between_runs: bool = False  # only from one process to the next
+
+    @property
+    def is_direct(self) -> bool:
+        """The value that is sent is itself reassigned or mutated."""
+        return self.kind is Changing.STATE and self.flow.tag.whole and not self.flow.tag.chooses
+
+
+class Survey(NamedTuple):
+    changes: list[Change]
+    hoists: list[Flow[Reading]]  # elements of the history that it is made from
+    is_saved: bool  # it can come from storage
+
+
+def anchor(flow: Flow[Reading]) -> Fact:
+    """The expression that leads to a flow's value in the outermost function on its way."""
+    while isinstance(flow.value, Slot) and flow.parent:
+        flow = flow.parent
+    assert flow.fact
+    return flow.frame.outermost if flow.frame else flow.fact
