@@ -122,7 +122,8 @@ def describe(
         label = "differs from one run to the next"
     else:
         verb = "chosen by" if change.flow.tag.chooses else "built from"
-        message = f"{subject[0].upper()}{subject[1:]} is {verb} {change.kind.value} ({source}), so it differs between requests"
+        subject = subject[0].upper() + subject[1:]
+        message = f"{subject} is {verb} {change.kind.value} ({source}), so it differs between requests"
         label = (
             "changed during the conversation"
             if isinstance(change.origin, Write)

@@ -47,9 +47,9 @@ class Transients:
         for message, frame in messages:
             added = self.alterations.first(message, frame)
             is_prefill = self.history.role_of(message, frame) == "assistant"
-            if added and added not in kept and not isinstance(added, Param) and not is_prefill:
-                if not (isinstance(added, Call) and added.spelled == "input"):
-                    return added
+            is_users = isinstance(added, Param) or (isinstance(added, Call) and added.spelled == "input")
+            if added and added not in kept and not is_users and not is_prefill:
+                return added
         return None
 
     def _is_returned_or_aside(self, assembly: Assembly) -> bool:

@@ -148,7 +148,7 @@ class VolatileReads:
         )
 
     def _varies_by_caller(self, flow: Flow[Reading], parameter: Param) -> bool:
-        """For an argument of a function that nothing here calls: whether it is the user's input or a per-turn switch."""
+        """For an argument that no caller here fills: whether it is the user's input or a per-turn switch."""
         function = parameter.place.function
         is_container = parameter.annotation and not parameter.annotation.is_scalar
         if flow.path or is_container or is_receiver(parameter) or self.graph.calls.callers(function):
@@ -181,7 +181,8 @@ class VolatileReads:
             if isinstance(value, Choice) and value.name == variable.name:
                 pending += [each.value for each in value.options if each.value not in pending]
             elif variable.loop in value.place.loops and self.cadence.is_late(value):
-                if not any(each is variable for guard in value.place.guards() for each in known_empty(guard)):
+                is_first_use = any(each is variable for guard in value.place.guards() for each in known_empty(guard))
+                if not is_first_use:
                     return value
         return None
 

@@ -118,7 +118,7 @@ class State:
                 changes.append(Change(Changing.STATE, write, flow))
 
     def _only_holds(self, write: Write, path: Path) -> bool:
-        """Whether what is assigned is a computed object around the wanted part, which may well be the same as before."""
+        """Whether what is assigned is a computed object around the wanted part, which may be the same as before."""
         value = write.value
         if not path or path[0] == ELEMENT or value is None:
             return False
