@@ -48,7 +48,7 @@ def analyse(
                 failures.append(_failed(span_of(route.requests[0].call), error))
             if progress:
                 progress(done, len(routes))
-        return _with_fixes(gather(judged, [*failures, *_unreadable(project)]), judged)
+        return _with_fixes(gather(judged, [*failures, *_not_analysed(project)]), judged)
 
 
 def _with_fixes(analysis: Analysis, judged: list[tuple[Conversation, list[Judged]]]) -> Analysis:
@@ -78,7 +78,11 @@ def _failed(span: Span, error: Exception) -> Finding:
     return Finding(span, "PTL001", f"The analysis of this request failed: {error!r}", Severity.ERROR)
 
 
-def _unreadable(project: Project) -> Iterator[Finding]:
+def _not_analysed(project: Project) -> Iterator[Finding]:
     for path, failure in project.failures.items():
         span = Span(path, failure.line, failure.column, failure.line, failure.column)
         yield Finding(span, "PTL001", f"This file was not analysed: {failure.reason}", Severity.ERROR)
+    for function, reason in project.skipped.items():
+        line = function.lines.start
+        span = Span(function.module.source.path, line, 1, line, 1)
+        yield Finding(span, "PTL001", f"`{function.name}` was not fully analysed: {reason}", Severity.ERROR)

@@ -33,7 +33,8 @@ from ptlint.facts.records import (
 )
 
 OPERATORS: dict[type, str] = {
-    ast.Add: "+", ast.Sub: "-", ast.Mod: "%", ast.BitOr: "|", ast.BitAnd: "&", ast.Div: "/", ast.Not: "not", ast.USub: "negative",
+    ast.Add: "+", ast.Sub: "-", ast.Mod: "%", ast.BitOr: "|", ast.BitAnd: "&", ast.Div: "/",
+    ast.Not: "not", ast.USub: "negative",
     ast.Eq: "==", ast.NotEq: "!=", ast.Is: "==", ast.IsNot: "!=", ast.In: "in", ast.NotIn: "not in",
     ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
 }  # fmt: skip

@@ -325,3 +325,6 @@ class Body:
     mentions: dict[str, list[Value]] = field(default_factory=dict)  # each Field, Global and import, by name
     bindings: dict[str, list[Value]] = field(default_factory=dict)  # all that each variable ever holds
     nested: list[Function] = field(default_factory=list)
+
+    def bound_values(self) -> list[Value]:
+        return [value for values in self.bindings.values() for value in values]

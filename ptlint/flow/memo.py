@@ -20,7 +20,11 @@ def remembered(meanwhile: object = ()) -> Callable[[F], F]:
             except KeyError:
                 answers = self.__dict__.setdefault(name, {})
             answers[key] = meanwhile
-            answers[key] = answer = method(self, *key)
+            try:
+                answers[key] = answer = method(self, *key)
+            except Exception:
+                del answers[key]  # or the next caller would take the stand-in for the answer
+                raise
             return answer
 
         return cast(F, lookup)

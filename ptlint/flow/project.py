@@ -6,6 +6,7 @@ import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, cached_property
 from itertools import islice, zip_longest
 
@@ -29,6 +30,7 @@ class Project:
         self.sources = {source.path: source for source in sorted(sources, key=lambda source: source.path)}
         self.scope = list(self.sources.values())
         self.failures: dict[str, NotAnalysable] = {}
+        self.skipped: dict[Function, str] = {}  # each with the reason
         self._modules: dict[str, Module | None] = {}
 
     def module(self, source: SourceFile) -> Module | None:
@@ -41,12 +43,23 @@ class Project:
         return self._modules[source.path]
 
     def body(self, function: Function) -> Body:
+        """An empty one if the function cannot be lowered."""
+        if function.lowered is None:
+            with self.isolated(function):
+                return body_of(function)
+        return body_of(function)
+
+    @contextmanager
+    def isolated(self, function: Function) -> Iterator[None]:
+        """Note a failure in the work on one function, and carry on with the rest."""
         try:
-            return body_of(function)
+            yield
         except RecursionError:
-            failure = NotAnalysable(f"`{function.name}` is nested too deeply", function.lines.start)
+            self.skipped.setdefault(function, "it is nested too deeply")
+        except NotAnalysable as failure:
             self.failures.setdefault(function.module.source.path, failure)
-            return body_of(function)
+        except Exception as error:
+            self.skipped.setdefault(function, repr(error))
 
     def bodies(self, function: Function) -> Iterator[Body]:
         """The body of a function and those of the functions inside it."""
@@ -58,6 +71,9 @@ class Project:
     def holding(self, word: str) -> Sequence[SourceFile]:
         """The files in scope that have this word in them."""
         return self._holders.get(word.encode(), ())
+
+    def holding_any(self, words: Iterable[str]) -> list[SourceFile]:
+        return list(dict.fromkeys(source for word in words for source in self.holding(word)))
 
     def bodies_near(self, module: Module, word: str, pattern: str, most: int = MOST_LINES_SEARCHED) -> list[Body]:
         """The functions that have the word and match. Of very many, those nearest to a module.

@@ -6,6 +6,9 @@ import os
 import pytest
 from workspace import CUT, CUT_LINE, FAULTY, run_module
 
+from ptlint.conversations.history.sends import Sends
+from ptlint.conversations.requests.clients import DirectRequests
+from ptlint.facts.lowering import Lowering
 from ptlint.files import reading
 
 GOOD = ("good.py", CUT_LINE, "PTL302")
@@ -91,3 +94,27 @@ def test_linted_code_is_never_run(workspace):
     workspace.write({"agent.py": 'open("ran", "w")\n' + FAULTY, "conftest.py": 'open("ran", "w")\n'})
     assert workspace.codes() == ["PTL302"]
     assert not os.path.exists("ran")
+
+
+STAGES = {
+    "lowering": (Lowering, "run", lambda lowering: lowering.function),
+    "discovery": (DirectRequests, "_made_by", lambda finder, call: call.place.function),
+    "routing": (Sends, "of", lambda sends, request: request.call.place.function),
+}
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_failure_in_one_function_is_reported_and_the_rest_still_runs(workspace, monkeypatch, stage):
+    owner, name, function_of = STAGES[stage]
+    original = getattr(owner, name)
+
+    def failing(*arguments):
+        if function_of(*arguments).name == "cursed":
+            raise ValueError("staged")
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, name, failing)
+    cursed = "def cursed(client, turns):\n    return client.messages.create(messages=turns)\n"
+    workspace.write({"good.py": FAULTY + cursed})
+    assert workspace.found() == [GOOD, ("good.py", FAULTY.count("\n") + 1, "PTL001")]
+    assert "`cursed` was not fully analysed: ValueError('staged')" in workspace.run().stdout

@@ -27,6 +27,7 @@ from ptlint.facts.records import (
 from ptlint.flow.calls import Path, Site
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.memo import remembered
+from ptlint.flow.mutations import ANY
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
@@ -115,12 +116,14 @@ class Sends:
     def _note_slot(self, send: Send, slot: Slot, seeking: Seeking) -> None:
         send.slots.append(slot)
         is_global = slot.viewer is None
-        if is_global and seeking is Seeking.HISTORY:
-            if not self.graph.slots.assignments(slot) and not any(self.graph.mutations.of(slot, ("*", "*"))):
-                return  # a constant, such as examples to start from
+        if is_global and seeking is Seeking.HISTORY and not self._ever_changes(slot):
+            return  # a constant, such as examples to start from
         send.outlives |= is_global
         if seeking is Seeking.HISTORY:
             send.homes.append(slot.identity)
+
+    def _ever_changes(self, slot: Slot) -> bool:
+        return bool(self.graph.slots.assignments(slot) or self.graph.mutations.of(slot, (ANY, ANY)))
 
     def _step(self, flow: Flow[Seeking]) -> Iterator[tuple[Source, Seeking]]:
         value = flow.value
@@ -168,22 +171,30 @@ class Sends:
         return found
 
     def routes(self, requests: list[Request]) -> list[Route]:
-        groups: dict[Hashable, Route] = {}
+        by_home: dict[Hashable, Route] = {}
+        homes_of: dict[Route, list[Hashable]] = {}
         for request in requests:
-            inner = self._climb(self.of(request))
-            below = {each for sends in inner.values() for each in sends}
-            tops = [(send, self._homes(send)) for send in inner if send.homes or send not in below]
-            for top, homes in tops:
-                joined = [*homes, (request, top.is_self_contained)] if len(inner) > _MOST_SENDS_KEPT_APART else homes
-                route = Route([request], {})
-                for send in _reachable(top, inner):
-                    route.sends.setdefault(send.call, send)
-                for other in dict.fromkeys(groups[home] for home in joined if home in groups):
-                    route.requests = list(dict.fromkeys(other.requests + route.requests))
-                    route.sends = route.sends | other.sends
-                    joined = [*joined, *(home for home, group in groups.items() if group is other)]
-                groups.update(dict.fromkeys(joined, route))
-        return list(dict.fromkeys(groups.values()))
+            with self.graph.project.isolated(request.call.place.function):
+                for route, homes in self._routes_to(request):
+                    for other in dict.fromkeys(by_home[home] for home in homes if home in by_home):
+                        route.requests = list(dict.fromkeys(other.requests + route.requests))
+                        route.sends = route.sends | other.sends
+                        homes += homes_of.pop(other)
+                    homes_of[route] = list(dict.fromkeys(homes))
+                    by_home.update(dict.fromkeys(homes, route))
+        return list(dict.fromkeys(by_home.values()))
+
+    def _routes_to(self, request: Request) -> Iterator[tuple[Route, list[Hashable]]]:
+        """A route from each place where the request's history lives. Routes that share a home are one."""
+        inner = self._climb(self.of(request))
+        passed_on = {each for sends in inner.values() for each in sends}
+        for top in (send for send in inner if send.homes or send not in passed_on):
+            route, homes = Route([request], {}), list(self._homes(top))
+            for send in _reachable(top, inner):
+                route.sends.setdefault(send.call, send)
+            if len(inner) > _MOST_SENDS_KEPT_APART:
+                homes.append((request, top.is_self_contained))
+            yield route, homes
 
     @staticmethod
     def _homes(send: Send) -> list[Hashable]:

@@ -186,7 +186,7 @@ class History:
         return is_open(self.graph, flow.value, flow.frame)
 
     def is_kept(self, flow: Turn) -> bool:
-        """Whether this very value also takes the stored history's place, as a variable does that a loop comes back to."""
+        """Whether this very value also takes the stored history's place, as when a loop comes back to it."""
         same = self._at.get((flow.tag.role, flow.value, flow.frame), [flow])
         return any(each.tag.phase is not Phase.WIRE for each in same)
 

@@ -1,7 +1,6 @@
 """For a project with no request in sight: stand-in requests made from conventional names and shapes."""
 
 import re
-from collections.abc import Iterator
 
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.outline import Function
@@ -14,6 +13,9 @@ from ptlint.knowledge.senders import OTHER_VENDOR_CALL
 _IMPORTS_SDK = re.compile(rb"(?:import|from) anthropic\b")
 _THINKING_BLOCK = re.compile(rb"[\"'](?:redacted_)?thinking[\"']")
 _BLOCK_TYPE = re.compile(rb"[\"']tool_use[\"']")
+_ROLE_KEY = re.compile(rb"[\"']role[\"']")
+_CONTENT_KEY = re.compile(rb"[\"'](?:content|assistant)[\"']")
+_SPEAKER = re.compile(rb"[\"'](?:user|assistant|system)[\"']|messages")
 _MANAGED_HISTORY = re.compile(rb"\.messages\.thread|claude_(?:agent|code)_sdk")
 _NAMES = {
     "messages": re.compile(r"_*(messages|msgs|history|conversation|chat_history|message_history|conversation_history)"),
@@ -21,6 +23,7 @@ _NAMES = {
     "tools": re.compile(r"_*tools", re.IGNORECASE),
 }
 _BUILDERS = {"system": re.compile(r"(^|_)system(_prompt)?$"), "tools": re.compile(r"(^|_)tools$")}
+_AFTER_EVERYTHING = 1 << 30
 _CONTENT = re.compile(r"content|blocks?|response|message|reply")
 
 
@@ -33,82 +36,88 @@ def snippet_files(sources: list[SourceFile]) -> list[SourceFile]:
 
 
 def _handles_messages(data: bytes) -> bool:
+    """Each plain word is looked for first, since that is many times faster than its pattern."""
     if b"anthropic" in data and _IMPORTS_SDK.search(data):
         return True
-    if b"role" in data and re.search(rb"[\"']role[\"']", data) and re.search(rb"[\"'](content|assistant)[\"']", data):
-        return bool(re.search(rb"[\"'](user|assistant|system)[\"']|messages", data))
-    return (b"thinking" in data and bool(_THINKING_BLOCK.search(data))) or (
-        b"tool_use" in data and bool(_BLOCK_TYPE.search(data))
-    )
+    if b"role" in data and _ROLE_KEY.search(data) and _CONTENT_KEY.search(data):
+        return bool(_SPEAKER.search(data))
+    if b"thinking" in data and _THINKING_BLOCK.search(data):
+        return True
+    return b"tool_use" in data and bool(_BLOCK_TYPE.search(data))
 
 
-def assumed_requests(graph: Graph, files: list[SourceFile]) -> Iterator[Request]:
-    for module in filter(None, map(graph.project.module, files)):
+def assumed_requests(graph: Graph, files: list[SourceFile]) -> list[Request]:
+    """A request at the end of each function that has something to send."""
+    project = graph.project
+    requests: list[Request] = []
+    for module in filter(None, map(project.module, files)):
         for function in (module.statements, *module.functions):
-            body = graph.project.body(function)
-            parts = {part: [Source(value) for value in _named(graph, function, body, part)] for part in _NAMES}
-            takes_turn = (
-                any(_CONTENT.search(name) for name in body.parameters) and body.result and not parts["messages"]
-            )
-            if takes_turn and body.result:
-                takes_block = any(name.endswith("block") for name in body.parameters)
-                parts["block" if takes_block else "content"] = [Source(body.result)]
-                parts.setdefault("content", []).append(Source(body.result, ("content",)))
-            parts = {part: list(dict.fromkeys(sources)) for part, sources in parts.items()}
-            if any(parts.values()) and not function.is_constructor:
-                yield Request(_end_of(function, body, parts), Client.ASSUMED, [], parts)
+            with project.isolated(function):
+                body = project.body(function)
+                parts = _parts(graph, function, body)
+                if any(parts.values()) and not function.is_constructor:
+                    requests.append(Request(_end_of(function, body, parts), Client.ASSUMED, [], parts))
+    return requests
 
 
-def _named(graph: Graph, function: Function, body: Body, part: str) -> list[Value]:
-    is_named = _NAMES[part].fullmatch
-    found = [values[-1] for name, values in body.bindings.items() if is_named(name)]
-    found += [
-        each
-        for name, values in body.mentions.items()
-        if is_named(name)
-        for each in values
-        if isinstance(each, Field) or each.name
-    ]
-    found += [each.entries[part] for each in _mappings(body) if part in each.entries]
-    if part == "messages":
-        typed = [
-            each
-            for each in body.parameters.values()
-            if each.annotation and "MessageParam" in " ".join(each.annotation.elements)
-        ]
-        found += typed
-        takes_history = typed or any(map(is_named, body.parameters))
-        return found + (
-            [body.result]
-            if found and body.result and (takes_history or "messages" in function.name or "history" in function.name)
-            else []
-        )
+def _parts(graph: Graph, function: Function, body: Body) -> dict[str, list[Source]]:
+    values = {part: _prefix_values(graph, function, body, part) for part in _BUILDERS}
+    values["messages"] = _histories(function, body)
+    parts = {part: [Source(value) for value in dict.fromkeys(found)] for part, found in values.items()}
+    if body.result and not parts["messages"] and any(map(_CONTENT.search, body.parameters)):
+        # It converts a reply or a piece of one, and returns a block, a turn's content or a whole turn.
+        takes_block = any(name.endswith("block") for name in body.parameters)
+        parts["block" if takes_block else "content"] = [Source(body.result)]
+        parts.setdefault("content", []).append(Source(body.result, ("content",)))
+    return parts
+
+
+def _histories(function: Function, body: Body) -> list[Value]:
+    typed = list(filter(_is_typed_as_history, body.parameters.values()))
+    found = [*_named(body, "messages"), *typed]
+    takes_history = typed or any(map(_NAMES["messages"].fullmatch, body.parameters))
+    is_named_for_it = "messages" in function.name or "history" in function.name
+    if found and body.result and (takes_history or is_named_for_it):
+        found.append(body.result)
+    return found
+
+
+def _is_typed_as_history(value: Value) -> bool:
+    return value.annotation is not None and any("MessageParam" in name for name in value.annotation.elements)
+
+
+def _prefix_values(graph: Graph, function: Function, body: Body, part: str) -> list[Value]:
+    """What goes by the name of `system` or `tools`, and the result of a builder that nothing calls."""
+    found = _named(body, part)
     if body.result and _BUILDERS[part].search(function.name) and not graph.calls.callers(function):
         found.append(body.result)
     return found
 
 
+def _named(body: Body, part: str) -> list[Value]:
+    """The variables, attributes and dict entries that have a conventional name for the part."""
+    is_named = _NAMES[part].fullmatch
+    variables = [values[-1] for name, values in body.bindings.items() if is_named(name)]
+    mentions = [each for name, values in body.mentions.items() if is_named(name) for each in values]
+    entries = [each.entries[part] for each in _mappings(body) if part in each.entries]
+    return [*variables, *(each for each in mentions if isinstance(each, Field) or each.name), *entries]
+
+
 def _mappings(body: Body) -> list[Mapping]:
-    values = [
-        *(value for values in body.bindings.values() for value in values),
-        *(body.result.operands() if body.result else ()),
-    ]
-    return [each for each in (*values, *(call.keywords for call in body.calls)) if isinstance(each, Mapping)]
+    returned = body.result.operands() if body.result else ()
+    values = [*body.bound_values(), *returned, *(call.keywords for call in body.calls)]
+    return [each for each in values if isinstance(each, Mapping)]
 
 
 def _end_of(function: Function, body: Body, parts: dict[str, list[Source]]) -> Value:
     """Where the request would be: after everything else, in the loop that adds to the history if there is one."""
     lists = {source.value for source in parts["messages"]}
-    facts: list[Fact] = [
-        write for write in body.writes if write.target in lists or _NAMES["messages"].fullmatch(write.target.name or "")
-    ]
-    facts += [
-        source.value
-        for source in parts["system"]
-        if isinstance(source.value, Value) and source.value.place.function is function
-    ]
+    is_named = _NAMES["messages"].fullmatch
+    facts: list[Fact] = [write for write in body.writes if write.target in lists or is_named(write.target.name or "")]
+    prompts = [source.value for source in parts["system"] if isinstance(source.value, Value)]
+    facts += [prompt for prompt in prompts if prompt.place.function is function]
     request = Opaque()
     request.uses, request.name, request.annotation = [], None, None
-    request.syntax, request.order = function.syntax, 1 << 30
+    request.syntax, request.order = function.syntax, _AFTER_EVERYTHING
     request.place = Place(function, loops=max((fact.place.loops[:1] for fact in facts), key=len, default=()))
     return request

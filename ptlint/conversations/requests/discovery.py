@@ -1,24 +1,30 @@
-"""Every request in a project, by whichever client it is sent."""
+"""All of a project's requests, or stand-ins for them if it has none to any vendor."""
 
 from ptlint.conversations.requests.assumed import assumed_requests, snippet_files
-from ptlint.conversations.requests.clients import RequestFinder
-from ptlint.conversations.requests.frameworks import FrameworkRequests, framework_files
+from ptlint.conversations.requests.clients import DirectRequests
+from ptlint.conversations.requests.langchain import langchain_requests, uses_langchain
+from ptlint.conversations.requests.models import Models
+from ptlint.conversations.requests.pydantic_agents import agent_requests, uses_agents
 from ptlint.conversations.requests.request import Request
+from ptlint.conversations.requests.signs import candidate_lines
 from ptlint.files.declarations import Declarations
 from ptlint.flow.graph import Graph
 
 
 def find_requests(graph: Graph, declarations: Declarations) -> list[Request]:
-    project, finder = graph.project, RequestFinder(graph, declarations)
+    project, models = graph.project, Models(graph)
     everything = project.scope
-    candidates, frameworks = finder.candidates(), framework_files(project)
-    if candidates or frameworks:
-        project.narrow_scope([*candidates, *frameworks])
-        if requests := [*finder.find(candidates), *FrameworkRequests(graph, finder).find(frameworks)]:
+    candidates = candidate_lines(everything, declarations.senders)
+    with_langchain = list(filter(uses_langchain, everything))
+    with_agents = list(filter(uses_agents, everything))
+    if seeds := [*candidates, *with_langchain, *with_agents]:
+        project.narrow_scope(seeds)
+        requests = DirectRequests(graph, models, declarations.senders).find(candidates)
+        requests += langchain_requests(graph, models) if with_langchain else []
+        requests += agent_requests(graph, models, with_agents)
+        if requests or with_langchain or with_agents or models.saw_other_vendor:
             return requests
-        if frameworks or finder.saw_other_vendor:
-            return []
     snippets = snippet_files(everything)
-    if snippets and not candidates:
+    if snippets and not seeds:
         project.narrow_scope(snippets)
-    return list(assumed_requests(graph, snippets))
+    return assumed_requests(graph, snippets)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Const, Value
-from ptlint.flow.graph import Flow, Graph
+from ptlint.facts.records import Call, Const, Mapping, Value
+from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
 from ptlint.flow.sources import Source
 
 
@@ -31,6 +31,7 @@ class Request:
     hooks: list[Function] = field(default_factory=list)  # what a framework runs for every request
 
     def part(self, name: str, *inside: str | int) -> list[Source]:
+        """Where to look for a parameter of the body, or for something inside it."""
         found = self.parts.get(name)
         if found is None:
             found = [body._replace(path=(*body.path, name)) for body in self.bodies]
@@ -41,6 +42,12 @@ class Request:
         flows = [flow for source in self.part(name, *inside) for flow in graph.origins(*source[:3])]
         return [flow for flow in flows if not (isinstance(flow.value, Const) and flow.value.value is None)]
 
+    def may_have_messages(self, graph: Graph) -> bool:
+        """False only if the body is in sight and has no such key."""
+        flows = [flow for source in self.part("messages") for flow in graph.trace(*source[:3], NEARBY_STEPS)]
+        is_open = any(not flow.sources and not isinstance(flow.value, Const | Mapping) for flow in flows)
+        return is_open or any(not flow.path for flow in flows)
+
     def where(self, name: str) -> Value:
         """A parameter's value in the call itself, or else the call."""
         return self.call.keywords.entries.get(name, self.call) if isinstance(self.call, Call) else self.call
@@ -50,6 +57,7 @@ class Request:
 
 
 def qualified(function: Function) -> str:
+    """A function's dotted name, from the root of the file system down."""
     module = re.sub(r"(.__init__)?\.py$", "", function.module.source.path).replace("\\", ".").replace("/", ".")
     return ".".join([module, *([function.owner.name] if function.owner else []), function.name])
 

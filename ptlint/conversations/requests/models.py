@@ -1,0 +1,33 @@
+"""Whether a request through a library for many vendors can go to Claude."""
+
+from functools import cached_property
+
+from ptlint.facts.records import Const, Text
+from ptlint.flow.graph import Graph
+from ptlint.flow.sources import Source
+from ptlint.knowledge.senders import CLAUDE_MODEL, OTHER_MODEL
+
+_MOST_STEPS = 20
+
+
+class Models:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.saw_other_vendor = False
+
+    def can_be_claude(self, model: list[Source]) -> bool:
+        """False if the model is pinned to another vendor's, or is not pinned in a project that never names Claude."""
+        flows = [flow for source in model for flow in self.graph.trace(*source[:3], _MOST_STEPS)]
+        ends = [flow.value for flow in flows if not flow.sources]
+        names = [name for end in ends if isinstance(end, Const | Text) for name in self.graph.strings(end)]
+        if any(map(CLAUDE_MODEL.search, names)):
+            return True
+        is_pinned = all(isinstance(end, Const) for end in ends)
+        if is_pinned and any(map(OTHER_MODEL.search, names)):
+            self.saw_other_vendor = True
+            return False
+        return self._project_names_claude
+
+    @cached_property
+    def _project_names_claude(self) -> bool:
+        return any(b"claude" in source.data or b"nthropic" in source.data for source in self.graph.project.scope)

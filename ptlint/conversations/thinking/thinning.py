@@ -1,0 +1,83 @@
+"""Filters and slices that keep some of a turn's thinking blocks and drop the others."""
+
+from collections.abc import Iterator
+
+from ptlint.conversations.history import samples
+from ptlint.conversations.history.filters import assuming, guards_in_loop, kinds_kept
+from ptlint.conversations.history.lists import Piece, Shape, computed_from, pieces_of
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.samples import SIGNED, Kind
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.thinking.blocks import Blocks
+from ptlint.facts.records import Choice, Guard, Operation, Position, Slice, Value, Write
+from ptlint.flow.calls import Frame
+from ptlint.flow.graph import Graph
+
+_MOST_TEST_PARTS = 20
+
+
+def thinned_turns(blocks: Blocks) -> Iterator[tuple[Turn, Value]]:
+    """Each test or slice that tells one thinking block of a turn from another."""
+    for content in blocks.contents:
+        if content.flow.tag.signed and Kind.TEXT in content.kept:
+            for walk in content.walks:
+                yield from ((content.flow, test) for test in _thinning_tests(blocks.graph, walk))
+    for flow in blocks.history.of(Role.CONTENT):
+        if (
+            flow.tag.signed
+            and isinstance(flow.value, Slice)
+            and _is_all_thinking(blocks.graph, flow.value.base, flow.frame)
+        ):
+            yield flow, flow.value
+
+
+def _thinning_tests(graph: Graph, walk: Piece) -> Iterator[Value]:
+    assert isinstance(walk.fact, Write)
+    if "fallback" in walk.fact.place.function.text:  # the API asks for the blocks before that one to be left out
+        return
+    for guard in guards_in_loop(walk.fact, walk.loop):
+        if _excludes_some_thinking(graph, walk, guard.test) or (
+            _is_open_for_thinking_only(graph, walk, guard) and _goes_by_position(walk, guard.test)
+        ):
+            yield guard.test
+
+
+def _excludes_some_thinking(graph: Graph, walk: Piece, test: Value) -> bool:
+    """For `block not in thoughts[1:]`."""
+    match test:
+        case Operation(operator="not in", parts=[block, Slice(base=listed)]) if block is walk.element:
+            return _is_all_thinking(graph, listed, walk.source.frame)
+    return False
+
+
+def _is_all_thinking(graph: Graph, blocks: Value, frame: Frame | None) -> bool:
+    if "think" in (blocks.name or ""):
+        return True
+    pieces = pieces_of(graph, blocks, frame)
+    if not pieces or any(piece.shape is not Shape.WALK for piece in pieces):
+        return False
+    kept = kinds_kept(graph, *pieces)
+    return bool(kept) and kept <= SIGNED
+
+
+def _is_open_for_thinking_only(graph: Graph, walk: Piece, guard: Guard) -> bool:
+    """Whether text always gets past a test, while for a thinking block it depends on something else."""
+
+    def truth(kind: Kind) -> bool | None:
+        assert walk.element and walk.item
+        return assuming(graph, walk.element, samples.block(kind, as_dict=True)).truth(guard.test, walk.item.frame)
+
+    return truth(Kind.THINKING) is None and truth(Kind.TEXT) is guard.truth
+
+
+def _goes_by_position(walk: Piece, test: Value) -> bool:
+    """Whether a test reads a counter or a flag of the loop, or compares the block with a chosen one."""
+    for part in computed_from([test])[:_MOST_TEST_PARTS]:
+        match part:
+            case Position():
+                return True
+            case Choice() if part.loop:
+                return True
+            case Operation(operator="==" | "!=") if walk.element in part.parts:
+                return True
+    return False
