@@ -33,7 +33,7 @@ def analyse(
         is_small = sum(len(source.data) for source in sources) <= FULLY_PARSED_BYTES
         for source in project.scope:
             if is_small or source.named:
-                project.module(source)
+                project.module(source, whole=True)
         graph = Graph(project)
         requests = find_requests(graph, declarations)
         sends, replies = Sends(graph), Replies(graph, requests)

@@ -100,7 +100,7 @@ class Expressions(Builder):
         return self.emit(Operation("bool", [value]), node) if isinstance(node, ast.Name) else value
 
     def _new_generator(self) -> Items:
-        generated = self.emit(Items([]), self.function.syntax)
+        generated = self.emit(Items([]), self.function.outline)
         while generated.place.outer:
             generated.place = generated.place.outer
         return generated

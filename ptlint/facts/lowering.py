@@ -45,7 +45,7 @@ class Lowering(Expressions):
         self.exits: list[dict[str, list[Variables]]] = []  # for each open loop, the variables at break and continue
 
     def run(self) -> None:
-        syntax = self.function.syntax
+        syntax = self.function.outline if self.function.runs_at_import else self.function.syntax
         if not isinstance(syntax, ast.Module | ast.ClassDef):
             self._parameters(syntax.args)
         if isinstance(syntax, ast.Lambda):
@@ -62,7 +62,7 @@ class Lowering(Expressions):
             Lowering(nested, self).run()
 
     def _result(self) -> Value:
-        syntax = self.function.syntax
+        syntax = self.function.outline
         if self.generated and any("contextmanager" in name for name in self.function.decorators):
             return self.emit(Index(self.generated, self.const(0, syntax)), syntax)
         return self.generated or self.emit(Choice(self.returned), syntax)

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from ptlint.facts.annotations import Annotation, dotted_name, read_annotation
 from ptlint.facts.records import Body
+from ptlint.facts.skeleton import FunctionSyntax, Skeleton
 from ptlint.files.source import SourceFile
 
-FunctionSyntax = ast.FunctionDef | ast.AsyncFunctionDef
 BodySyntax = FunctionSyntax | ast.Lambda | ast.ClassDef | ast.Module
 
-_ASSIGNED_ATTRIBUTE = re.compile(r"(?:self|cls)\.(\w+)(?= *(?::[^=\n]+|(?:, *[\w.]+)* *)=[^=])")
+_ASSIGNED_ATTRIBUTE = re.compile(r"\.(?:(?<=self\.)|(?<=cls\.))(\w+)(?= *(?::[^=\n]+|(?:, *[\w.]+)* *)=[^=])")
 
 
 class Import(NamedTuple):
@@ -36,16 +36,26 @@ class Function:
     def __init__(
         self, module: Module, name: str, syntax: BodySyntax, owner: Class | None = None, outer: Function | None = None
     ) -> None:
-        self.module, self.name, self.syntax, self.owner, self.outer = module, name, syntax, owner, outer
+        self.module, self.name, self.owner, self.outer = module, name, owner, outer
+        self.outline = syntax  # the bodies in it may not be parsed yet
         self.decorators = _decorators(syntax) if isinstance(syntax, FunctionSyntax) else ()
         self.runs_at_import = isinstance(syntax, ast.Module | ast.ClassDef)
         self.lowered: Body | None = None
 
+    @property
+    def syntax(self) -> BodySyntax:
+        """The tree with everything in it parsed."""
+        if isinstance(self.outline, FunctionSyntax):
+            self.module.skeleton.fill(self.outline)
+        elif self.runs_at_import:
+            self.module.skeleton.fill_all()
+        return self.outline
+
     @cached_property
     def lines(self) -> range:
-        if isinstance(self.syntax, ast.Module):
+        if isinstance(self.outline, ast.Module):
             return range(1, len(self.module.source.lines) + 1)
-        return range(self.syntax.lineno, (self.syntax.end_lineno or 0) + 1)
+        return range(self.outline.lineno, (self.outline.end_lineno or 0) + 1)
 
     @cached_property
     def text(self) -> str:
@@ -53,7 +63,7 @@ class Function:
 
     @cached_property
     def returns(self) -> Annotation | None:
-        return read_annotation(self.syntax.returns) if isinstance(self.syntax, FunctionSyntax) else None
+        return read_annotation(self.outline.returns) if isinstance(self.outline, FunctionSyntax) else None
 
     @cached_property
     def assigned_attributes(self) -> set[str]:
@@ -61,17 +71,22 @@ class Function:
 
     @property
     def docstring(self) -> str:
-        return (ast.get_docstring(self.syntax) or "") if isinstance(self.syntax, FunctionSyntax) else ""
+        if not isinstance(self.outline, FunctionSyntax):
+            return ""
+        self.module.skeleton.fill(self.outline)
+        return ast.get_docstring(self.outline) or ""
 
     @property
     def decorator_texts(self) -> list[str]:
-        return [ast.unparse(each) for each in getattr(self.syntax, "decorator_list", [])]
+        if isinstance(self.outline, ast.Module | ast.Lambda):
+            return []
+        return [ast.unparse(each) for each in self.outline.decorator_list]
 
     @cached_property
     def signature(self) -> Signature:
-        if isinstance(self.syntax, ast.Module | ast.ClassDef):
+        if isinstance(self.outline, ast.Module | ast.ClassDef):
             return Signature(frozenset(), 0, False)
-        given = self.syntax.args
+        given = self.outline.args
         positional = given.posonlyargs + given.args
         names = frozenset(argument.arg for argument in positional + given.kwonlyargs)
         return Signature(names, len(positional) - len(given.defaults), bool(given.vararg or given.kwarg))
@@ -121,8 +136,11 @@ class Class:
 
 
 class Module:
-    def __init__(self, source: SourceFile, tree: ast.Module) -> None:
+    def __init__(self, source: SourceFile, whole: bool = False) -> None:
+        """With `whole`, a syntax error is raised at once wherever it is, and not only once that body is needed."""
         self.source = source
+        self.skeleton = Skeleton(source, whole)
+        tree = self.skeleton.tree
         self.statements = Function(self, "<module>", tree)
         self.definitions: dict[str, Function | Class] = {}
         self.imports: dict[str, Import] = {}

@@ -26,6 +26,7 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import External
+from ptlint.flow.search import Search
 from ptlint.flow.targets import Instance, Method, Partial, Target, Targets, is_receiver
 
 ELEMENT = "[]"  # in a path: any item of a list, or any value of a dict
@@ -71,6 +72,7 @@ class Frame:
 class Calls:
     def __init__(self, targets: Targets) -> None:
         self.targets, self.names, self.project = targets, targets.names, targets.project
+        self.search = Search(self.project)
         self._frames: dict[Site, Frame] = {}
 
     def enter(self, site: Site, outer: Frame | None) -> Frame:
@@ -167,24 +169,39 @@ class Calls:
     @remembered()
     def references(self, definition: Function | Class) -> tuple[Value, ...]:
         """The values that are spelled like a function or class, or like an alias that it is imported under."""
-        name = definition.name
         if isinstance(definition, Function) and definition.owner:
-            patterns = {name: rf"\.{name}\b"}
+            users = {definition.name: self._users_of_method(definition, definition.owner)}
         else:
-            renames = self.project.lines_matching(name, rf"{name} as \w")
-            lines = [source.lines[line - 1] for source, line in renames]
-            aliases = [alias for line in lines for alias in re.findall(rf"\b{name} as (\w+)", line)]
             after = r"(?=[(,}]|$)" if isinstance(definition, Class) else r"\b"  # a class, but not as an annotation
-            patterns = {
-                word: rf"{word}(?<!\w{word})(?<!def {word})(?<!import {word}){after}" for word in (name, *aliases)
-            }
+            names = (definition.name, *self._aliases(definition.name))
+            users = {name: self.search.global_users(definition.module, name, after) for name in names}
         return tuple(
             mention
-            for word, pattern in patterns.items()
-            for body in self.project.bodies_near(definition.module, word, pattern)
-            for mention in body.mentions.get(word, [])
+            for name, functions in users.items()
+            for body in self.project.bodies(*functions)
+            for mention in body.mentions.get(name, [])
             if self._may_mean(mention, definition)
         )
+
+    def _aliases(self, name: str) -> list[str]:
+        lines = [source.lines[line - 1] for source, line in self.project.lines_matching(name, rf"{name} as \w")]
+        return [alias for line in lines for alias in re.findall(rf"\b{name} as (\w+)", line)]
+
+    def _users_of_method(self, method: Function, owner: Class) -> list[Function]:
+        name = method.name
+
+        def means_its_own(user: Function) -> bool:
+            if not user.owner or user.text.count(f".{name}") != user.text.count(f"self.{name}"):
+                return False
+            return self.names.method(user.owner, name) is not None and not self._is_kin(user.owner, owner)
+
+        return [
+            user for user in self.search.attribute_users(method.module, name, rf"\.{name}\b") if not means_its_own(user)
+        ]
+
+    def _is_kin(self, user: Class, owner: Class) -> bool:
+        is_protocol = any(base.endswith("Protocol") for base in user.bases)
+        return is_protocol or user in self.names.relatives(owner)
 
     def _may_mean(self, value: Value, definition: Function | Class) -> bool:
         targets = self.targets.of(value)
@@ -238,11 +255,11 @@ class Calls:
     def _readers(self, value: Value) -> list[Value]:
         """Where the module reads the global variable that this value is bound to."""
         function = value.place.function
-        if not (
-            function.runs_at_import and value.name and value in self.project.body(function).bindings.get(value.name, [])
-        ):
+        if not function.runs_at_import or not value.name:
             return []
-        bodies = self.project.bodies_near(function.module, value.name, rf"{value.name}\b")
+        if value not in self.project.body(function).bindings.get(value.name, []):
+            return []
+        bodies = self.project.bodies(*self.search.global_users(function.module, value.name, r"\b"))
         return [mention for body in bodies for mention in body.mentions.get(value.name, [])]
 
     def arguments(self, site: Site, parameter: Param) -> list[tuple[Value, Path]]:

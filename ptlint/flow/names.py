@@ -5,12 +5,14 @@ import re
 from typing import NamedTuple
 
 from ptlint.facts.outline import Class, Function, Module
+from ptlint.files.source import SourceFile
 from ptlint.flow.memo import remembered
 from ptlint.flow.project import Project
 
 MOST_NAMESAKES = 8  # unrelated classes that a method or attribute of an untyped value may belong to
 _MOST_FILES_DEFINING = 40
 _MOST_FILES_MENTIONING = 200
+_BASES = re.compile(rb"class [^\s(\[:]+(?:\[[^\]]*\])?\(([^)]*)")
 
 
 class External(NamedTuple):
@@ -90,18 +92,19 @@ class Names:
 
     @remembered()
     def descendants(self, cls: Class) -> tuple[Class, ...]:
-        pattern = rf"class \w+(?:\[[^\]]*\])?\([^)]*\b{cls.name}\b"
-        modules = (
-            self.project.module(source) for source, _ in self.project.matches(pattern, self.project.holding(cls.name))
-        )
+        heirs = (source for source in self.project.holding(cls.name) if cls.name in self._base_names(source))
         children = [
             child
-            for module in dict.fromkeys(modules)
-            if module
+            for module in filter(None, map(self.project.module, heirs))
             for child in module.classes
             if any(self.dotted(module, base) is cls for base in child.bases if base.endswith(cls.name))
         ]
         return tuple(dict.fromkeys([*children, *(each for child in children for each in self.descendants(child))]))
+
+    @remembered()
+    def _base_names(self, source: SourceFile) -> set[str]:
+        """The words in the headers of a file's classes, found without parsing it."""
+        return set(re.findall(r"\w+", b" ".join(_BASES.findall(source.data)).decode(errors="replace")))
 
     @remembered()
     def relatives(self, cls: Class) -> tuple[Class, ...]:

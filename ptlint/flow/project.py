@@ -3,12 +3,10 @@
 import os
 import re
 import sys
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
-from itertools import islice, zip_longest
 
 from ptlint.facts.lowering import body_of
 from ptlint.facts.outline import Function, Module
@@ -18,9 +16,6 @@ from ptlint.flow.memo import remembered
 from ptlint.knowledge.senders import CLIENT_LIBRARIES
 
 SMALL_PROJECT_BYTES = 4_000_000  # below this, narrowing the scope costs more than it saves
-MOST_LINES_SEARCHED = 40
-_MOST_FILES_SEARCHED = 150
-_TEST_FILE = re.compile(r"(test_.*|.*_test|tests|conftest)\.py")
 _WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 _IMPORTED_PACKAGE = re.compile(rb"\n[ \t]*(?:from|import) +(\w+)")
 
@@ -33,10 +28,10 @@ class Project:
         self.skipped: dict[Function, str] = {}  # each with the reason
         self._modules: dict[str, Module | None] = {}
 
-    def module(self, source: SourceFile) -> Module | None:
+    def module(self, source: SourceFile, whole: bool = False) -> Module | None:
         if source.path not in self._modules:
             try:
-                self._modules[source.path] = Module(source, source.parse())
+                self._modules[source.path] = Module(source, whole)
             except NotAnalysable as failure:
                 self._modules[source.path] = None
                 self.failures[source.path] = failure
@@ -61,12 +56,13 @@ class Project:
         except Exception as error:
             self.skipped.setdefault(function, repr(error))
 
-    def bodies(self, function: Function) -> Iterator[Body]:
-        """The body of a function and those of the functions inside it."""
-        pending = [function]
-        for each in pending:
-            yield (body := self.body(each))
-            pending += body.nested
+    def bodies(self, *functions: Function) -> Iterator[Body]:
+        """The body of each function, and then those of the functions inside it."""
+        for function in functions:
+            pending = [function]
+            for each in pending:
+                yield (body := self.body(each))
+                pending += body.nested
 
     def holding(self, word: str) -> Sequence[SourceFile]:
         """The files in scope that have this word in them."""
@@ -75,27 +71,25 @@ class Project:
     def holding_any(self, words: Iterable[str]) -> list[SourceFile]:
         return list(dict.fromkeys(source for word in words for source in self.holding(word)))
 
-    def bodies_near(self, module: Module, word: str, pattern: str, most: int = MOST_LINES_SEARCHED) -> list[Body]:
-        """The functions that have the word and match. Of very many, those nearest to a module.
-
-        A pattern that starts with a literal is searched for many times faster than one that does not.
-        """
-        found: list[tuple[SourceFile, int]] = []
-        with_tests = self._is_test(module.source)
-        for source in islice(_nearest_first(self.holding(word), module.source.path), _MOST_FILES_SEARCHED):
-            if with_tests or not self._is_test(source):  # how tests drive the code says nothing of how it runs
-                found += self.matches(pattern, [source])
-            if len(found) >= most:
-                break
-        return [body for function in self.functions_at(found) for body in self.bodies(function)]
-
-    @remembered(False)
-    def _is_test(self, source: SourceFile) -> bool:
-        is_named_so = _TEST_FILE.fullmatch(os.path.basename(source.path))
-        return bool(is_named_so) and (b"def test" in source.data or b"pytest" in source.data)
-
     def lines_matching(self, word: str, pattern: str) -> list[tuple[SourceFile, int]]:
-        return self.matches(pattern, self.holding(word))
+        """The lines that have the word, and on which the pattern matches."""
+        return [line for source in self.holding(word) for line in self.matches_beside(word, pattern, source)]
+
+    def matches_beside(self, word: str, pattern: str, source: SourceFile) -> list[tuple[SourceFile, int]]:
+        text, search = self._text(source), _compiled(pattern).search
+        return [(source, line) for line, start, end in self._lines_with(word, source) if search(text, start, end)]
+
+    @remembered()
+    def _lines_with(self, word: str, source: SourceFile) -> list[tuple[int, int, int]]:
+        """The number, start and end of each. Finding a plain word is many times faster than matching a pattern."""
+        text, found = self._text(source), []
+        line, end = 1, 0
+        while (at := text.find(word, end)) >= 0:
+            line += text.count("\n", end, at)
+            end = text.find("\n", at)
+            end = end if end >= 0 else len(text)
+            found.append((line, text.rfind("\n", 0, at) + 1, end))
+        return found
 
     def _text(self, source: SourceFile) -> str:
         try:
@@ -128,8 +122,7 @@ class Project:
         return list(dict.fromkeys(found))
 
     def bodies_matching(self, pattern: str, sources: Iterable[SourceFile]) -> Iterator[Body]:
-        for function in self.functions_at(self.matches(pattern, sources)):
-            yield from self.bodies(function)
+        return self.bodies(*self.functions_at(self.matches(pattern, sources)))
 
     def locate(self, importer: Module, dotted: str, level: int) -> str | None:
         """The path, less any suffix, of the module or package that an import's first name means."""
@@ -222,13 +215,6 @@ class Project:
 
 def _imports(source: SourceFile) -> list[bytes]:
     return _IMPORTED_PACKAGE.findall(b"\n" + source.data.removeprefix(b"\xef\xbb\xbf"))
-
-
-def _nearest_first(sources: Sequence[SourceFile], path: str) -> Iterator[SourceFile]:
-    """Outward from a path, in files sorted by path."""
-    middle = bisect_left(sources, path, key=lambda source: source.path)
-    for pair in zip_longest(sources[middle:], sources[:middle][::-1]):
-        yield from filter(None, pair)
 
 
 @cache

@@ -23,7 +23,7 @@ from ptlint.facts.records import (
 from ptlint.flow.calls import Calls, Path
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import Package, Variable
-from ptlint.flow.project import MOST_LINES_SEARCHED
+from ptlint.flow.search import MOST_LINES_SEARCHED
 from ptlint.flow.targets import Instance, is_receiver
 from ptlint.knowledge.effects import STORING_METHODS
 
@@ -161,13 +161,13 @@ class Slots:
 
     def _bodies(self, slot: Slot, followed_by: str, most: int = MOST_LINES_SEARCHED) -> list[Body]:
         """Other classes' attributes of the same name, which they reach through `self`, are passed over unread."""
-        name = re.escape(slot.name)
+        search, name = self.calls.search, re.escape(slot.name)
         if not slot.viewer:
-            return self.project.bodies_near(slot.module, slot.name, name + followed_by, most)
-        search = re.compile(rf"\.{name}{followed_by}", re.MULTILINE).search
-        methods = [each for cls in self.names.relatives(slot.viewer) for each in cls.functions if search(each.text)]
-        outside = self.project.bodies_near(slot.module, slot.name, rf"\.{name}(?<!self\.{name}){followed_by}", most)
-        return list(dict.fromkeys([*(body for method in methods for body in self.project.bodies(method)), *outside]))
+            return list(self.project.bodies(*search.global_users(slot.module, slot.name, followed_by, most)))
+        matches = re.compile(rf"\.{name}{followed_by}", re.MULTILINE).search
+        methods = [each for cls in self.names.relatives(slot.viewer) for each in cls.functions if matches(each.text)]
+        outside = search.attribute_users(slot.module, slot.name, rf"\.{name}(?<!self\.{name}){followed_by}", most)
+        return list(dict.fromkeys(self.project.bodies(*methods, *outside)))
 
     def _reads(self, bodies: list[Body], slot: Slot) -> Iterator[Value]:
         for body in bodies:

@@ -118,6 +118,6 @@ def _end_of(function: Function, body: Body, parts: dict[str, list[Source]]) -> V
     facts += [prompt for prompt in prompts if prompt.place.function is function]
     request = Opaque()
     request.uses, request.name, request.annotation = [], None, None
-    request.syntax, request.order = function.syntax, _AFTER_EVERYTHING
+    request.syntax, request.order = function.outline, _AFTER_EVERYTHING
     request.place = Place(function, loops=max((fact.place.loops[:1] for fact in facts), key=len, default=()))
     return request

@@ -129,11 +129,11 @@ class Removals:
         return next(tests, None) or next(handled, None)
 
     def _comes_and_goes(self, condition: Condition) -> bool:
-        if self._is_about_message(condition):
-            return False
         guard, frame = condition
         if any(map(self._is_latest_input, self.positions.inputs(guard.test, frame))):
             return True
+        if self._is_about_message(condition):
+            return False
         changes = self.volatility.survey([Source(guard.test, (), frame)], as_test=True).changes
         return any(not change.between_runs for change in changes)
 

@@ -1,0 +1,88 @@
+"""Finds the functions that may mention a name, by their text, so that the others are never parsed or lowered."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, zip_longest
+
+from ptlint.facts.outline import Function, Module
+from ptlint.files.source import SourceFile
+from ptlint.flow.memo import remembered
+from ptlint.flow.project import Project
+
+MOST_LINES_SEARCHED = 40
+_MOST_FILES_SEARCHED = 150
+_TEST_FILE = re.compile(r"(test_.*|.*_test|tests|conftest)\.py")
+_RENAMED = re.compile(r" as (\w+)")
+
+
+class Search:
+    """Of very many functions, each search gives those nearest to a module."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+
+    def attribute_users(self, home: Module, name: str, pattern: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
+        """The functions with a line that has the name and matches."""
+        return self._nearest(home, name, lambda _: pattern, most)
+
+    def global_users(self, home: Module, name: str, after: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
+        """The functions that can see a module's own name, and have it followed by a pattern."""
+        word = re.escape(name)
+
+        def pattern_for(source: SourceFile) -> str | None:
+            if source is home.source or self._imports(source, name):
+                return rf"{word}(?<!\w{word})(?<!def {word})(?<!import {word}){after}"
+            is_qualified = not self._qualifiers(source, name).isdisjoint(self._module_names(home, source))
+            return rf"\.{word}{after}" if is_qualified else None
+
+        return self._nearest(home, name, pattern_for, most)
+
+    def _nearest(
+        self, home: Module, word: str, pattern_for: Callable[[SourceFile], str | None], most: int
+    ) -> list[Function]:
+        found: list[tuple[SourceFile, int]] = []
+        with_tests = self._is_test(home.source)  # how tests drive the code says nothing of how it runs
+        for source in islice(_nearest_first(self.project.holding(word), home.source.path), _MOST_FILES_SEARCHED):
+            if (with_tests or not self._is_test(source)) and (pattern := pattern_for(source)):
+                found += self.project.matches_beside(word, pattern, source)
+            if len(found) >= most:
+                break
+        return self.project.functions_at(found)
+
+    @remembered(False)
+    def _imports(self, source: SourceFile, name: str) -> bool:
+        """Whether a file seems to import the name: after `import`, in a bracketed list of names, or with a star."""
+        listed = rf"import .*\b{name}\b|^[\w\s,]*\b{name}\b[\w\s,]*\)?\s*(?:#.*)?$"
+        return bool(self.project.matches_beside(name, listed, source)) or self._has_star_import(source)
+
+    @remembered(False)
+    def _has_star_import(self, source: SourceFile) -> bool:
+        return b"import *" in source.data
+
+    def _qualifiers(self, source: SourceFile, name: str) -> set[str]:
+        """The words that a file has before `.name`."""
+        lines = self.project.matches_beside(name, rf"\.{name}\b", source)
+        return {word for _, line in lines for word in re.findall(rf"(\w+)\.{name}\b", source.lines[line - 1])}
+
+    def _module_names(self, module: Module, user: SourceFile) -> set[str]:
+        """What another file may call a module, or a package that exports its names."""
+        return {*module.source.path.removesuffix(".py").split(os.sep), *self._aliases(user)}
+
+    @remembered()
+    def _aliases(self, source: SourceFile) -> list[str]:
+        lines = self.project.matches_beside(" as ", r"import .* as |^\s*\w+ as \w", source)
+        return [alias for _, line in lines for alias in _RENAMED.findall(source.lines[line - 1])]
+
+    @remembered(False)
+    def _is_test(self, source: SourceFile) -> bool:
+        is_named_so = _TEST_FILE.fullmatch(os.path.basename(source.path))
+        return bool(is_named_so) and (b"def test" in source.data or b"pytest" in source.data)
+
+
+def _nearest_first(sources: Sequence[SourceFile], path: str) -> Iterator[SourceFile]:
+    """Outward from a path, in files sorted by path."""
+    middle = bisect_left(sources, path, key=lambda source: source.path)
+    for pair in zip_longest(sources[middle:], sources[:middle][::-1]):
+        yield from filter(None, pair)
