@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from ptlint.checks import advice, compaction, controls, messages, prefix, replies
+from ptlint.checks import advice, compaction, controls, messages, openings, prefix, replies
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
 
@@ -23,7 +23,8 @@ CONVERSATION_CHECKS: tuple[Check, ...] = (
     prefix.differing_requests,
     prefix.hoisted_system_messages,
     messages.cut_history,
-    messages.rerendered_opening,
+    openings.rerendered_opening,
+    openings.rewritten_opening,
     messages.rewritten_messages,
     messages.mutable_urls,
     replies.empty_thinking_filtered,
@@ -39,7 +40,8 @@ CONVERSATION_CHECKS: tuple[Check, ...] = (
     controls.mismatch_hidden,
     controls.system_message_misplaced,
     advice.thinking_discarded,
-    advice.reasoning_lost_on_model_switch,
+    advice.thinking_removed_on_model_switch,
+    advice.switch_to_model_that_cannot_read,
     advice.effort_changed,
     advice.account_rotated,
 )

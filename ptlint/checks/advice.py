@@ -12,62 +12,83 @@ from ptlint.facts.records import Call, Field, Value
 from ptlint.flow.sources import Source
 from ptlint.knowledge.api import reads_thinking_of
 
+_FROM_CLIENT_TO_METHOD = ("beta", "messages", "create", "stream", "parse")
+
 
 def thinking_discarded(conversation: Conversation) -> Iterator[Problem]:
-    thinking, history = conversation.thinking, conversation.history
+    thinking = conversation.thinking
     if thinking.replay is not Replay.NONE:
         return
-    always = [each for each in conversation.removals.all if each.always]
-    for removal in always:
+    removals = [each for each in conversation.removals.all if each.always]
+    for removal in removals:
         message = f"{quote(removal.fact)} removes all thinking, so the model reasons afresh on every request"
         yield Problem("PTL701", removal.fact, message, path_to_request(conversation, removal.flow, "messages"))
-    for flow in [] if always else thinking.text_turns[:1]:
-        turn = next((each.value for each in flow.onward() if each.path[:1] == ("content",)), flow.value)
-        if isinstance(turn, Value) and history.of(Role.MESSAGE):
-            message = "The reply is stored as text only, so its thinking is never replayed"
-            yield Problem("PTL701", turn, message, path_to_request(conversation, flow, "messages"))
+    if removals or not thinking.text_turns or not conversation.history.of(Role.MESSAGE):
+        return
+    text = thinking.text_turns[0]
+    turn = next((each.value for each in text.onward() if each.path[:1] == ("content",)), text.value)
+    if isinstance(turn, Value):
+        message = "The reply is stored as text only, so its thinking is never replayed"
+        yield Problem("PTL701", turn, message, path_to_request(conversation, text, "messages"))
 
 
-def reasoning_lost_on_model_switch(conversation: Conversation) -> Iterator[Problem]:
+def thinking_removed_on_model_switch(conversation: Conversation) -> Iterator[Problem]:
     for removal in conversation.removals.all:
         if removal.on_model_switch:
             message = f"{quote(removal.fact)} removes thinking when the model changes, which the API does not need"
             yield Problem("PTL702", removal.fact, message, path_to_request(conversation, removal.flow, "messages"))
+
+
+def switch_to_model_that_cannot_read(conversation: Conversation) -> Iterator[Problem]:
+    if conversation.thinking.replay is not Replay.POSSIBLE:
+        return
     requests = [each for each in conversation.requests if each.method != "count_tokens"]
     models = [each for request in requests for each in conversation.controls.words(request, "model")]
-    for model, value in models if conversation.thinking.replay is Replay.POSSIBLE else ():
-        earlier = [other for other, named in models if span_of(named)[:2] <= span_of(value)[:2]]
-        for unread in [other for other in earlier if not reads_thinking_of(model, other)][:1]:
-            yield Problem(
-                "PTL702", value, f"The conversation moves to `{model}`, which cannot read the thinking of `{unread}`"
-            )
+    for model, value in models:
+        earlier = (other for other, named in models if _line(named) <= _line(value))
+        if unread := next((other for other in earlier if not reads_thinking_of(model, other)), None):
+            message = f"The conversation moves to `{model}`, which cannot read the thinking of `{unread}`"
+            yield Problem("PTL702", value, message)
+
+
+def _line(value: Value) -> tuple[str, int]:
+    span = span_of(value)
+    return span.path, span.line
 
 
 def effort_changed(conversation: Conversation) -> Iterator[Problem]:
+    """Each is reported when the rule is selected, and also under `--prompt-cache`."""
+    for problem in (*_differing_efforts(conversation), *_changing_efforts(conversation)):
+        yield problem
+        yield problem._replace(only_cache=True)
+
+
+def _differing_efforts(conversation: Conversation) -> Iterator[Problem]:
     efforts = [conversation.controls.words(request, "output_config", "effort") for request in conversation.requests]
     fixed = [words[0] for words in efforts if len(words) == 1]
-    for effort, value in fixed[1:]:
-        if effort != fixed[0][0]:
-            problem = Problem(
-                "PTL703",
-                value,
-                f"The top-level `effort` goes from `{fixed[0][0]}` to `{effort}`",
-                ((fixed[0][1], "the earlier one"),),
-            )
-            yield from (problem, problem._replace(only_cache=True))
+    if not fixed:
+        return
+    (first, first_value), *others = fixed
+    for effort, value in others:
+        if effort != first:
+            message = f"The top-level `effort` goes from `{first}` to `{effort}`"
+            yield Problem("PTL703", value, message, ((first_value, "the earlier one"),))
+
+
+def _changing_efforts(conversation: Conversation) -> Iterator[Problem]:
     for fact, change in reported_changes(conversation, conversation.survey("output_config", "effort"), at_join=False):
         if not change.between_runs:
-            problem = describe(conversation, "PTL703", fact, change, "output_config", "the top-level `effort`")
-            yield problem
-            yield problem._replace(only_cache=True)
+            yield describe(conversation, "PTL703", fact, change, "output_config", "the top-level `effort`")
 
 
 def account_rotated(conversation: Conversation) -> Iterator[Problem]:
     for request in conversation.requests:
-        client = request.call.function if isinstance(request.call, Call) else None
-        while isinstance(client, Field) and client.key in ("create", "stream", "parse", "messages", "beta"):
+        if not isinstance(request.call, Call):
+            continue
+        client = request.call.function
+        while isinstance(client, Field) and client.key in _FROM_CLIENT_TO_METHOD:
             client = client.base
-        survey = conversation.volatility.survey([Source(client)] if client else [], of_client=True)
+        survey = conversation.volatility.survey([Source(client)], of_client=True)
         for fact, change in reported_changes(conversation, survey, at_join=False):
             if not change.between_runs:
                 yield describe(conversation, "PTL704", fact, change, "client", "the client or its key")

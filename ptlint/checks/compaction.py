@@ -18,9 +18,12 @@ def compaction_mid_tool_round(conversation: Conversation) -> Iterator[Problem]:
 
 
 def compaction_model(conversation: Conversation) -> Iterator[Problem]:
-    others = [each for each in conversation.requests if each not in conversation.compaction.requests]
+    compaction = conversation.compaction
+    if not compaction.requests or not compaction.keeps_turns:
+        return
+    others = [each for each in conversation.requests if each not in compaction.requests]
     usual = {model for request in others for model, _ in conversation.controls.words(request, "model")}
-    for request in conversation.compaction.requests if conversation.compaction.keeps_turns else ():
+    for request in compaction.requests:
         for model, value in conversation.controls.words(request, "model"):
             if not runs_check(model) and model not in usual:
                 message = (

@@ -7,41 +7,55 @@ from ptlint.facts.describe import span_of
 from ptlint.findings import Analysis, Finding, RequestSite, Severity, Span, Verdict
 from ptlint.knowledge.catalogue import RULES
 
+# A request that is in several conversations gets the first of their verdicts in this order.
 _VERDICT_ORDER = (Verdict.NOT_FOLLOWED, Verdict.APPEND_ONLY, Verdict.NO_THINKING, Verdict.ONE_SHOT)
+
+_Place = tuple[str, int, str]
 
 
 def gather(judged: list[tuple[Conversation, list[Judged]]], failures: list[Finding]) -> Analysis:
     """One finding for each place and family of rules, however many conversations it is in."""
-    findings: dict[tuple[str, int, str], Finding] = {}
-    cache_only: dict[tuple[str, int, str], Finding] = {}
     every = [each for _, found in judged for each in found]
-    for each in sorted(every, key=lambda each: each.finding.severity is not Severity.ERROR):
-        (cache_only if each.only_cache else findings).setdefault(_place(each.finding), each.finding)
-    sites: dict[Span, RequestSite] = {}
+    findings = _by_place([each.finding for each in every if not each.only_cache])
+    cache_only = _by_place([each.finding for each in every if each.only_cache])
+    # PTL703 is in both, because either `--select` or `--prompt-cache` may ask for it.
+    harmless = [each for place, each in cache_only.items() if place not in findings or each.code == "PTL703"]
+    return Analysis(_in_order([*findings.values(), *failures]), _request_sites(judged, findings), _in_order(harmless))
+
+
+def _by_place(findings: list[Finding]) -> dict[_Place, Finding]:
+    by_place: dict[_Place, Finding] = {}
+    for finding in sorted(findings, key=lambda each: each.severity is not Severity.ERROR):
+        by_place.setdefault(_place(finding), finding)
+    return by_place
+
+
+def _place(finding: Finding) -> _Place:
+    """Up to PTL5xx, the rules of one hundred are different readings of the same edit."""
+    family = finding.code if finding.code >= "PTL6" else finding.code[: len("PTL1")]
+    return finding.span.path, finding.span.line, family
+
+
+def _request_sites(
+    judged: list[tuple[Conversation, list[Judged]]], findings: dict[_Place, Finding]
+) -> tuple[RequestSite, ...]:
+    sites: dict[Span, list[RequestSite]] = {}
     for conversation, found in judged:
         reported = [findings[_place(each.finding)] for each in found if not each.only_cache]
+        places = tuple((each.span, each.code) for each in reported if RULES[each.code].on_by_default)
+        kind, reason, lost_at = verdict(conversation)
         for request in conversation.requests:
             if request.client is not Client.ASSUMED:
-                kind, reason, lost_at = verdict(conversation)
-                site = RequestSite(span_of(request.call), kind, reason, (), lost_at)
-                earlier = sites.get(site.span, site)
-                places = dict.fromkeys([*earlier.findings, *((each.span, each.code) for each in reported)])
-                best = min(earlier, site, key=lambda each: _VERDICT_ORDER.index(each.verdict))
-                sites[site.span] = best._replace(findings=tuple(places))
-    requests = sorted(_with_verdict(site) for site in sites.values())
-    harmless = [each for place, each in cache_only.items() if place not in findings or each.code == "PTL703"]
-    return Analysis(_in_order([*findings.values(), *failures]), tuple(requests), _in_order(harmless))
+                span = span_of(request.call)
+                sites.setdefault(span, []).append(RequestSite(span, kind, reason, places, lost_at))
+    return tuple(sorted(map(_merged, sites.values())))
 
 
-def _with_verdict(site: RequestSite) -> RequestSite:
-    reported = tuple((span, code) for span, code in site.findings if RULES[code].on_by_default)
-    if not reported:
-        return site._replace(findings=())
-    return RequestSite(site.span, Verdict.FINDINGS, "what it sends is edited", reported)
-
-
-def _place(finding: Finding) -> tuple[str, int, str]:
-    return finding.span.path, finding.span.line, finding.code if finding.code >= "PTL6" else finding.code[:4]
+def _merged(sites: list[RequestSite]) -> RequestSite:
+    """One request, as seen from each conversation that it is in."""
+    if places := tuple(dict.fromkeys(place for site in sites for place in site.findings)):
+        return RequestSite(sites[0].span, Verdict.FINDINGS, "what it sends is edited", places)
+    return min(sites, key=lambda site: _VERDICT_ORDER.index(site.verdict))
 
 
 def _in_order(findings: list[Finding]) -> tuple[Finding, ...]:

@@ -11,20 +11,7 @@ from ptlint.facts.describe import quote, span_of
 from ptlint.facts.records import Call
 from ptlint.findings import Finding, Severity, Span, Step, Verdict
 
-_NEEDS_THINKING = (
-    "PTL1",
-    "PTL2",
-    "PTL301",
-    "PTL302",
-    "PTL303",
-    "PTL304",
-    "PTL305",
-    "PTL306",
-    "PTL307",
-    "PTL308",
-    "PTL501",
-)
-_ONLY_LOSES = ("PTL603", "PTL604", "PTL7")
+_ONLY_LOSES_REASONING = ("PTL603", "PTL604", "PTL7")
 
 
 class Judged(NamedTuple):
@@ -35,25 +22,41 @@ class Judged(NamedTuple):
 
 def judge(conversation: Conversation) -> Iterator[Judged]:
     checks = REQUEST_CHECKS + (CONVERSATION_CHECKS if conversation.can_continue else ())
-    for problem in (problem for check in checks for problem in check(conversation)):
-        replay = conversation.thinking.replay
-        is_prefix_edit = problem.code.startswith(_NEEDS_THINKING)
-        only_cache = problem.only_cache or (is_prefix_edit and replay is Replay.NONE)
-        message, severity = problem.message, Severity.ERROR
-        if only_cache:
-            message += "; this restarts the prompt cache"
-        elif conversation.is_assumed:
-            message += " (no request is in sight, so this goes by names and shapes)"
-        elif is_prefix_edit and replay is Replay.LOST:
-            message += "; this draws a 400 once thinking is replayed"
-        loses_all = problem.code == "PTL402" and not conversation.thinking.keeps_some(problem.subject)
-        if message != problem.message or loses_all or problem.code.startswith(_ONLY_LOSES):
-            severity = Severity.WARNING
-        span = span_of(problem.fact)
-        yield Judged(problem, Finding(span, problem.code, message, severity, _steps(problem, span)), only_cache)
+    for check in checks:
+        for problem in check(conversation):
+            yield _judged(conversation, problem)
+
+
+def _judged(conversation: Conversation, problem: Problem) -> Judged:
+    only_cache = problem.only_cache or (_edits_prefix(problem.code) and conversation.thinking.replay is Replay.NONE)
+    caveat = "; this restarts the prompt cache" if only_cache else _caveat(conversation, problem)
+    severity = Severity.ERROR if not caveat and _draws_error(conversation, problem) else Severity.WARNING
+    span = span_of(problem.fact)
+    finding = Finding(span, problem.code, problem.message + caveat, severity, _steps(problem, span))
+    return Judged(problem, finding, only_cache)
+
+
+def _edits_prefix(code: str) -> bool:
+    """Whether a rule is about what precedes a thinking block, and so matters only where one is replayed."""
+    return "PTL101" <= code <= "PTL308" or code == "PTL501"
+
+
+def _caveat(conversation: Conversation, problem: Problem) -> str:
+    if conversation.is_assumed:
+        return " (no request is in sight, so this goes by names and shapes)"
+    if _edits_prefix(problem.code) and conversation.thinking.replay is Replay.LOST:
+        return "; this draws a 400 once thinking is replayed"
+    return ""
+
+
+def _draws_error(conversation: Conversation, problem: Problem) -> bool:
+    if problem.code == "PTL402":  # a filter that loses all thinking leaves nothing to reject
+        return conversation.thinking.keeps_some(problem.subject)
+    return not problem.code.startswith(_ONLY_LOSES_REASONING)
 
 
 def _steps(problem: Problem, at: Span) -> tuple[Step, ...]:
+    """One for each line, without the finding's own place."""
     by_line: dict[tuple[str, int], Step] = {}
     for fact, label in problem.steps:
         span = span_of(fact)
@@ -68,9 +71,9 @@ def verdict(conversation: Conversation) -> tuple[Verdict, str, Span | None]:
         return Verdict.ONE_SHOT, "its history is made anew for each request", None
     if conversation.thinking.replay is Replay.NONE:
         return Verdict.NO_THINKING, "its assistant turns are text only", None
-    if not conversation.thinking.raw:
-        for flow in conversation.thinking.unknown[:1]:
-            assert flow.fact
-            origin = "a call outside the project" if isinstance(flow.fact, Call) else "a caller outside the project"
-            return Verdict.NOT_FOLLOWED, f"its history comes from {origin}: {quote(flow.fact)}", span_of(flow.fact)
+    unknown = [flow.fact for flow in conversation.thinking.unknown if flow.fact]
+    if unknown and not conversation.thinking.raw:
+        origin = "a call" if isinstance(unknown[0], Call) else "a caller"
+        reason = f"its history comes from {origin} outside the project: {quote(unknown[0])}"
+        return Verdict.NOT_FOLLOWED, reason, span_of(unknown[0])
     return Verdict.APPEND_ONLY, "nothing that was sent is changed afterwards", None

@@ -7,6 +7,7 @@ from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.timing.changes import Change
 from ptlint.conversations.timing.hoisting import hoisting_tests, late_system_messages
+from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.describe import name_of, quote
 from ptlint.facts.records import Action, Mapping, Param, Value, Write
 from ptlint.knowledge.effects import Changing
@@ -14,50 +15,74 @@ from ptlint.knowledge.effects import Changing
 
 def changing_system(conversation: Conversation) -> Iterator[Problem]:
     for fact, change in reported_changes(conversation, conversation.survey("system"), at_join=True):
-        is_switch = change.is_direct or (change.flow.tag.chooses and change.kind in (Changing.STATE, Changing.COUNTER))
-        code = "PTL104" if change.between_runs else "PTL102" if is_switch else "PTL101"
-        yield describe(conversation, code, fact, change, "system")
+        yield describe(conversation, _system_code(change), fact, change, "system")
+
+
+def _system_code(change: Change) -> str:
+    if change.between_runs:
+        return "PTL104"
+    is_switched = change.flow.tag.chooses and change.kind in (Changing.STATE, Changing.COUNTER)
+    return "PTL102" if change.is_direct or is_switched else "PTL101"
 
 
 def changing_tools(conversation: Conversation) -> Iterator[Problem]:
     for fact, change in reported_changes(conversation, conversation.survey("tools"), at_join=False):
-        code = "PTL104" if change.between_runs else "PTL201" if change.is_direct else "PTL202"
-        problem = describe(conversation, "PTL203" if _withholds(conversation, change) else code, fact, change, "tools")
-        yield problem._replace(
-            only_cache=change.kind is Changing.SET_ORDER
-            and not any(isinstance(each.value, Mapping) and not each.path for each in change.flow.onward())
-        )
+        problem = describe(conversation, _tools_code(conversation, change), fact, change, "tools")
+        yield problem._replace(only_cache=_only_reorders_tools(change))
+
+
+def _tools_code(conversation: Conversation, change: Change) -> str:
+    if _withholds(conversation, change):
+        return "PTL203"
+    if change.between_runs:
+        return "PTL104"
+    return "PTL201" if change.is_direct else "PTL202"
 
 
 def _withholds(conversation: Conversation, change: Change) -> bool:
     """Whether the change picks between the tools and none at all."""
-    if isinstance(change.origin, Write) and change.origin.action in (Action.DELETE, Action.CLEAR):
-        return change.origin.action is Action.CLEAR or change.origin.constant_key == "tools"
+    match change.origin:
+        case Write(action=Action.CLEAR):
+            return True
+        case Write(action=Action.DELETE) as write:
+            return write.constant_key == "tools"
     chosen = next((flow for flow in change.flow.onward() if not flow.tag.chooses), None)
     if not change.flow.tag.chooses or chosen is None or not chosen.tag.whole or not isinstance(chosen.value, Value):
         return False
     return chosen.path[-1:] == ("tools",) or conversation.variants.may_be_nothing(chosen.value, chosen.frame)
 
 
+def _only_reorders_tools(change: Change) -> bool:
+    is_inside_definition = any(isinstance(each.value, Mapping) and not each.path for each in change.flow.onward())
+    return change.kind is Changing.SET_ORDER and not is_inside_definition
+
+
 def differing_requests(conversation: Conversation) -> Iterator[Problem]:
-    for part, changed, withheld in (("system", "PTL102", "PTL102"), ("tools", "PTL202", "PTL203")):
+    for part in ("system", "tools"):
         for odd, usual in conversation.variants.conflicts(part):
-            is_compaction = odd.is_compaction
-            if is_compaction and not conversation.compaction.keeps_turns:
+            if odd.is_compaction and not conversation.compaction.keeps_turns:
                 continue
             given = f"{name_of(odd.value)} as `{part}`" if odd.value and odd.marks else f"no `{part}`"
             other = name_of(usual.value) if usual.value else "another value"
             message = f"This request sends {given}, but the same history is also sent with {other}"
-            code = "PTL501" if is_compaction else changed if odd.marks else withheld
             steps = ((usual.value or usual.call, f"the conversation's other `{part}`"), (odd.request.call, "sent here"))
-            yield Problem(code, odd.value or odd.call, message, steps, (odd, usual))
+            yield Problem(_variant_code(odd, part), odd.value or odd.call, message, steps, (odd, usual))
+
+
+def _variant_code(odd: Variant, part: str) -> str:
+    if odd.is_compaction:
+        return "PTL501"
+    if part == "system":
+        return "PTL102"
+    return "PTL202" if odd.marks else "PTL203"
 
 
 def hoisted_system_messages(conversation: Conversation) -> Iterator[Problem]:
-    late = late_system_messages(conversation.cadence)
-    if not late and not any(isinstance(flow.value, Param) for flow in conversation.thinking.unknown):
+    late = next(late_system_messages(conversation.cadence), None)
+    caller_may_add_one = any(isinstance(flow.value, Param) for flow in conversation.thinking.unknown)
+    if not late and not caller_may_add_one:
         return
-    for test, flow in hoisting_tests(conversation.positions, conversation.survey("system").hoists):
-        added = [(message, "a system message is added after the first request") for message in late[:1]]
+    added = [(late, "a system message is added after the first request")] if late else []
+    for test, flow in hoisting_tests(conversation.graph, conversation.survey("system").hoists):
         message = f"{quote(test)} moves system messages from anywhere in the history into `system`"
         yield Problem("PTL103", test, message, (*added, *path_to_request(conversation, flow, "system")), flow)

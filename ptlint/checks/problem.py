@@ -10,7 +10,9 @@ from ptlint.flow.calls import Site
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
 
-_MOST_STEPS = 5
+# Of a longer path, only these are shown.
+_FIRST_STEPS = 2
+_LAST_STEPS = 3
 
 
 class Problem(NamedTuple):
@@ -24,25 +26,32 @@ class Problem(NamedTuple):
 
 def path_to_request(conversation: Conversation, flow: Flow[Any], part: str) -> tuple[tuple[Fact, str], ...]:
     """The places where a value changes hands on its way from a flow to the request."""
-    steps: list[tuple[Fact, str]] = []
-    last = flow
-    for each in flow.onward():
-        parent, last = each.parent, each
-        if isinstance(each.via, Site):
-            steps.append((each.via.call, f"passed to `{each.via.function.name}`"))
-        elif isinstance(each.via, Write) and parent and isinstance(parent.value, Slot):
-            steps.append((each.via, f"kept in `{parent.value.name}`"))
-        elif each.frame and parent and parent.value is each.frame.site.call and isinstance(parent.value, Value):
-            steps.append((parent.value, f"returned by `{each.frame.site.function.name}`"))
-        elif isinstance(each.value, Slot) and parent and isinstance(parent.value, Value):
-            steps.append((parent.value, f"read from `{each.value.name}`"))
-    if len(steps) > _MOST_STEPS:
-        steps = steps[:2] + steps[2 - _MOST_STEPS :]
-    requests = conversation.requests
-    sending = next(
-        (each for each in requests if last.fact and each.call.place.function is last.fact.place.function), requests[0]
-    )
-    return (*steps, *([] if conversation.is_assumed else [(sending.call, f"sent as `{part}`")]))
+    way = list(flow.onward())
+    steps = list(filter(None, map(_handover, way)))
+    if len(steps) > _FIRST_STEPS + _LAST_STEPS:
+        del steps[_FIRST_STEPS:-_LAST_STEPS]
+    if not conversation.is_assumed:
+        steps.append((_request_at(conversation, way[-1]), f"sent as `{part}`"))
+    return tuple(steps)
+
+
+def _handover(flow: Flow[Any]) -> tuple[Fact, str] | None:
+    receiver = flow.parent.value if flow.parent else None
+    match flow.via, receiver:
+        case Site() as site, _:
+            return site.call, f"passed to `{site.function.name}`"
+        case Write() as write, Slot(name=name):
+            return write, f"kept in `{name}`"
+        case _, Value() as call if flow.frame and call is flow.frame.site.call:
+            return call, f"returned by `{flow.frame.site.function.name}`"
+        case _, Value() as read if isinstance(flow.value, Slot):
+            return read, f"read from `{flow.value.name}`"
+    return None
+
+
+def _request_at(conversation: Conversation, end: Flow[Any]) -> Fact:
+    calls = [request.call for request in conversation.requests]
+    return next((call for call in calls if end.fact and call.place.function is end.fact.place.function), calls[0])
 
 
 def history_name(flows: Iterable[Flow[Any]]) -> str:

@@ -30,6 +30,8 @@ from ptlint.flow.memo import remembered
 
 
 class Conversation:
+    """Each attribute answers one kind of question, and does its work only when first asked."""
+
     def __init__(self, route: Route, sends: Sends, replies: Replies, declarations: Declarations) -> None:
         self.graph, self.route, self.requests = sends.graph, route, route.requests
         self.history = History(self.graph, route)
@@ -64,6 +66,7 @@ class Conversation:
 
     @property
     def is_assumed(self) -> bool:
+        """Whether no request is in sight, so that roles go by names and shapes."""
         return all(request.client is Client.ASSUMED for request in self.requests)
 
     @remembered(None)

@@ -8,10 +8,7 @@ from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import Shape, pieces_of
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
-from ptlint.conversations.timing.positions import (
-    Condition,
-    Positions,
-)
+from ptlint.conversations.timing.positions import Condition, Positions
 from ptlint.facts.records import (
     Call,
     Choice,
@@ -37,6 +34,7 @@ READ_KEYS = frozenset(
     {"content", "text", "input", "source", "data", "parts", "output", "result", "arguments", "blocks", "toolResult"}
 )
 _DEEPEST_HELPER = 3
+_MOST_PARTS = 200
 _SAME_TEXT = frozenset({"strip", "lstrip", "rstrip"})
 _PAYLOAD = frozenset({Kind.TEXT, Kind.IMAGE, Kind.TOOL_RESULT, Kind.TOOL_USE})
 
@@ -56,65 +54,11 @@ class Alterations:
         """The expression that makes a message, block or text read differently from the one that it replaces."""
         pending = [(value, frame)]
         for each, at in pending:
-            match each:
-                case Const(value=str()) | Text() | Slice() | Param() if not (isinstance(each, Param) and at):
-                    if not (isinstance(each, Text) and len(each.parts) == 1) and not (
-                        isinstance(each, Const) and not each.value
-                    ):
-                        return each
-                    continue
-                case Field() if each.key.isupper() or (each.key not in READ_KEYS and self.history.is_text(each)):
-                    return each
-                case Field() | Each() | Index() | Const():
-                    continue
-                case Items() if self._drops_payload(each, at):
-                    return each
-                case Call() if self._is_new_text(each):
-                    return each
-            pending += [part for part in self._parts(each, at) if part not in pending and len(pending) < 150]
+            if self._alters(each, at):
+                return each
+            if len(pending) < _MOST_PARTS and not isinstance(each, Const | Text | Field | Each | Index):
+                pending += [part for part in self._parts(each, at) if part not in pending]
         return None
-
-    def _is_new_text(self, call: Call) -> bool:
-        is_library = not (call.meaning or self.graph.calls.callees(call) or is_built(self.graph, call))
-        return is_library and call.spelled not in _SAME_TEXT
-
-    def _drops_payload(self, blocks: Items, frame: Frame | None) -> bool:
-        """Whether a loop over a turn's blocks can leave out something other than thinking or blank text."""
-        walks = [piece for piece in pieces_of(self.graph, blocks, frame) if piece.shape is Shape.WALK]
-        if not walks:
-            return False
-        if len(walks) > 1 or not (element := walks[0].element):
-            return not frozenset().union(*map(self.history.kept_by, walks)) >= _PAYLOAD
-        guards = list(walks[0].fact.place.guards(walks[0].loop))
-        evaluators = [assuming(self.graph, element, samples.block(kind, True)) for kind in _PAYLOAD]
-        return not all(evaluator.ensures(guards, frame) for evaluator in evaluators) and not self.positions.names(
-            [(each, frame) for each in guards], "thinking"
-        )
-
-    def _parts(self, value: Value, frame: Frame | None) -> list[tuple[Value, Frame | None]]:
-        sources = list(self.graph.sources.direct(value, (), frame))
-        if isinstance(value, Global):
-            sources = [Source(flow.value) for flow in self.graph.origins(value)]
-        if isinstance(value, Items | Operation):
-            sources += [piece.item or piece.source for piece in pieces_of(self.graph, value, frame)]
-        elif is_built(self.graph, value):
-            sources += [
-                Source(part, (), frame)
-                for key, part in entries_of(self.graph, value).items()
-                if key in READ_KEYS or key == "body"
-            ]
-        keywords = [each for each in spreads_of(value) if isinstance(each, Param) and each.stars and frame]
-        sources += [Source(each, (), frame) for each in keywords]
-        if is_built(self.graph, value) or isinstance(value, Copy):
-            mutations = [each for each in self.graph.mutations.of(value, ()) if each.write.constant_key in READ_KEYS]
-            sources += [
-                Source(each.write.value, (), self.graph.mutations.frame(each, frame))
-                for each in mutations
-                if each.write.value
-            ]
-        return [
-            (source.value, source.frame) for source in sources if isinstance(source.value, Value) and not source.path
-        ]
 
     def all(self, value: Value, frame: Frame | None, write: Fact) -> Iterator[Alteration]:
         """Each altering expression in a new message, with the conditions under which it is used."""
@@ -122,18 +66,88 @@ class Alterations:
         pending = [Alteration(value, frame, value, [(guard, frame) for guard in write.place.guards(loop)])]
         seen: set[tuple[Value, Frame | None]] = set()
         for each, at, copy, conditions in pending:
-            depth = (at.depth if at else 0) - (frame.depth if frame else 0)
-            if (each, at) in seen or len(seen) > 200 or isinstance(each, Each | Index) or depth > _DEEPEST_HELPER:
+            depth = depth_of(at) - depth_of(frame)
+            if len(seen) > _MOST_PARTS:
+                return
+            if (each, at) in seen or isinstance(each, Each | Index) or depth > _DEEPEST_HELPER:
                 continue
             seen.add((each, at))
             conditions = [(guard, at) for guard in each.place.guards(loop if at is frame else None)] + conditions
-            copy = each if isinstance(copy, Choice) and not isinstance(each, Choice) else copy
-            is_override = is_built(self.graph, each) and spreads_of(each) and entries_of(self.graph, each)
-            copy = each if is_override and depth < _DEEPEST_HELPER else copy
-            if self.first(each, at) is each:
+            if isinstance(copy, Choice) or (depth < _DEEPEST_HELPER and self._overrides_keys(each)):
+                copy = each
+            if self._alters(each, at):
                 yield Alteration(each, at, copy, conditions)
-            guards = {option.value: option.guards for option in each.options} if isinstance(each, Choice) else {}
-            for part, inner in [] if isinstance(each, Field | Text | Slice) else self._parts(each, at):
-                pending.append(
-                    Alteration(part, inner, copy, [(guard, inner) for guard in guards.get(part, ())] + conditions)
-                )
+            if not isinstance(each, Field | Text | Slice):
+                pending += self._inside(Alteration(each, at, copy, conditions))
+
+    def _inside(self, outer: Alteration) -> Iterator[Alteration]:
+        options = outer.change.options if isinstance(outer.change, Choice) else []
+        guards = {option.value: option.guards for option in options}
+        for part, frame in self._parts(outer.change, outer.frame):
+            own = [(guard, frame) for guard in guards.get(part, ())]
+            yield Alteration(part, frame, outer.copy, own + outer.conditions)
+
+    def _overrides_keys(self, value: Value) -> bool:
+        """As `{**block, "content": ...}` does."""
+        return bool(spreads_of(value)) and is_built(self.graph, value) and bool(entries_of(self.graph, value))
+
+    def _alters(self, value: Value, frame: Frame | None) -> bool:
+        """Whether this very expression brings in new text, or loses some."""
+        match value:
+            case Const(value=str(text)):
+                return bool(text)
+            case Text():
+                return len(value.parts) != 1
+            case Slice():
+                return True
+            case Param():
+                return frame is None
+            case Field():
+                return value.key.isupper() or (value.key not in READ_KEYS and self.history.is_text(value))
+            case Items():
+                return self._drops_payload(value, frame)
+            case Call():
+                is_known = value.meaning or self.graph.calls.callees(value) or is_built(self.graph, value)
+                return not is_known and value.spelled not in _SAME_TEXT
+        return False
+
+    def _drops_payload(self, blocks: Items, frame: Frame | None) -> bool:
+        """Whether a loop over a turn's blocks can leave out something other than thinking or blank text."""
+        walks = [piece for piece in pieces_of(self.graph, blocks, frame) if piece.shape is Shape.WALK]
+        if not walks:
+            return False
+        if len(walks) > 1 or not (block := walks[0].element):
+            return not frozenset().union(*map(self.history.kept_by, walks)) >= _PAYLOAD
+        guards = list(walks[0].fact.place.guards(walks[0].loop))
+        if all(assuming(self.graph, block, samples.block(kind, True)).ensures(guards, frame) for kind in _PAYLOAD):
+            return False
+        return not self.positions.names([(guard, frame) for guard in guards], "thinking")
+
+    def _parts(self, value: Value, frame: Frame | None) -> list[tuple[Value, Frame | None]]:
+        """What a value is, or holds where the model reads it."""
+        sources = [*self._made_from(value, frame), *self._written_into(value, frame)]
+        return [(each.value, each.frame) for each in sources if isinstance(each.value, Value) and not each.path]
+
+    def _made_from(self, value: Value, frame: Frame | None) -> Iterator[Source]:
+        if isinstance(value, Global):
+            yield from (Source(flow.value) for flow in self.graph.origins(value))
+            return
+        yield from self.graph.sources.direct(value, (), frame)
+        if isinstance(value, Items | Operation):
+            yield from (piece.item or piece.source for piece in pieces_of(self.graph, value, frame))
+        elif is_built(self.graph, value):
+            entries = entries_of(self.graph, value)
+            yield from (Source(entries[key], (), frame) for key in entries if key in READ_KEYS or key == "body")
+        if frame:  # a helper's `**changes`
+            yield from (Source(each, (), frame) for each in spreads_of(value) if isinstance(each, Param) and each.stars)
+
+    def _written_into(self, value: Value, frame: Frame | None) -> Iterator[Source]:
+        if not isinstance(value, Copy) and not is_built(self.graph, value):
+            return
+        for mutation in self.graph.mutations.of(value, ()):
+            if mutation.write.value and mutation.write.constant_key in READ_KEYS:
+                yield Source(mutation.write.value, (), self.graph.mutations.frame(mutation, frame))
+
+
+def depth_of(frame: Frame | None) -> int:
+    return frame.depth if frame else 0

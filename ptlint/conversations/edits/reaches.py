@@ -4,31 +4,32 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.timing.positions import (
-    Condition,
-    Positions,
-    Timing,
-    conditions_of,
+from ptlint.conversations.timing.expressions import (
+    close_operands,
     is_last_index,
+    is_operation,
+    is_range,
     is_reversed,
     stops_early,
+    wider_operands,
 )
+from ptlint.conversations.timing.positions import Condition, Positions, Timing, conditions_of, picks_by_age
 from ptlint.facts.records import (
     Action,
-    Call,
     Const,
     Copy,
     Copying,
     Each,
     Fact,
     Index,
+    Loop,
     Operation,
     Position,
     Slice,
     Text,
+    Value,
     Write,
 )
 from ptlint.flow.calls import Frame
@@ -44,6 +45,8 @@ class Which(Enum):
 
 
 class Rewrite(NamedTuple):
+    """A change inside messages."""
+
     which: Which
     fact: Fact
     flow: Turn
@@ -68,83 +71,87 @@ class Reaches:
 
     @cached_property
     def by_write(self) -> dict[Write, Reach]:
+        """Each write that replaces a message, or changes something in one."""
         found = {}
         for write, reached in self.history.mutations.items():
-            inner = [each for each in reached if each[1].alias.inside or write.action is Action.STORE]
-            stored = [each for each in inner if self.history.is_store(each[0])]
-            if inner and any(flow.tag.phase is not Phase.NEW for flow, _ in inner):
-                flow, mutation = (stored or inner)[0]
-                frame = self.graph.mutations.frame(mutation, flow.frame)
-                conditions = conditions_of(write, mutation.alias.sites, frame)
-                is_stored = bool(stored) or (bool(mutation.alias.inside) and not self.is_copied(flow))
-                found[write] = Reach(
-                    flow,
-                    mutation,
-                    frame,
-                    self._which(write, mutation, frame, conditions, is_stored),
-                    is_stored,
-                    conditions,
-                )
+            ways = [(flow, each) for flow, each in reached if each.alias.inside or write.action is Action.STORE]
+            if any(flow.tag.phase is not Phase.NEW for flow, _ in ways):
+                found[write] = self._reach(ways)
         return found
+
+    def _reach(self, ways: list[tuple[Turn, Mutation]]) -> Reach:
+        stored = [(flow, mutation) for flow, mutation in ways if self.history.is_store(flow)]
+        flow, mutation = (stored or ways)[0]
+        frame = self.graph.mutations.frame(mutation, flow.frame)
+        conditions = conditions_of(mutation.write, mutation.alias.sites, frame)
+        is_stored = bool(stored) or (bool(mutation.alias.inside) and not self.is_copied(flow))
+        return Reach(flow, mutation, frame, self._which(mutation, conditions, is_stored), is_stored, conditions)
 
     def is_copied(self, flow: Turn) -> bool:
         """Whether the messages in a list are copies made for this request."""
         for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY and each.tag.phase is Phase.WIRE):
             if isinstance(each.value, Copy) and each.value.kind in (Copying.DEEP, Copying.DECODED):
                 return True
-            items = [piece.item for piece in self.history.pieces(each) if piece.item] if not each.path else []
-            if any(not isinstance(item.value, Each | Index) for item in items):
+            pieces = [] if each.path else self.history.pieces(each)
+            if any(piece.item and not isinstance(piece.item.value, Each | Index) for piece in pieces):
                 return True
         return False
 
-    def _which(
-        self, write: Write, mutation: Mutation, frame: Frame | None, conditions: list[Condition], is_stored: bool
-    ) -> Which:
-        selectors = mutation.alias.selectors
-        picks = [each for each in selectors if isinstance(each, Each | Index)]
-        index = (
-            write.key
-            if not mutation.alias.inside
-            else picks[0].index
-            if picks and isinstance(picks[0], Index)
-            else None
-        )
-        if any(isinstance(each, Slice) and self._is_old_part(each) for each in selectors):
+    def _which(self, mutation: Mutation, conditions: list[Condition], is_stored: bool) -> Which:
+        if any(map(_is_old_part, mutation.alias.selectors)):
             return Which.EARLIER
-        if isinstance(index, Const):
-            return Which.FIRST if index.value == 0 else Which.NEWEST if index.value == -1 else Which.EARLIER
-        if index and is_last_index(index):
-            return Which.NEWEST
+        index = _index_of(mutation)
+        match index:
+            case Const(value=0):
+                return Which.FIRST
+            case Value() if is_last_index(index):
+                return Which.NEWEST
+            case Const():
+                return Which.EARLIER
         timing = self.positions.timing(conditions)
-        loops = (
-            [each.loop for each in computed_from([index])[:12] if isinstance(each, Position | Each)] if index else []
-        )
-        loops += [picks[0].loop] if picks and isinstance(picks[0], Each) else []
-        if timing is not Timing.MOVING and any(stops_early(loop, write) for loop in loops):
+        if timing is Timing.MOVING:
+            return Which.EARLIER
+        loops = _loops_that_pick(mutation, index)
+        if any(stops_early(loop, mutation.write) for loop in loops):
             return Which.NEWEST if is_reversed(loops[0]) else Which.FIRST
         if timing is Timing.NEWEST:
             return Which.NEWEST
-        is_counted = isinstance(index, Position) and not self._is_short_range(index)
-        is_by_content = (
-            index is not None
-            and not is_stored
-            and not any(map(self.positions.picks_by_age, computed_from([index])[:30]))
-        )
-        return (
-            Which.EVERY if timing is Timing.FIXED and (index is None or is_counted or is_by_content) else Which.EARLIER
-        )
+        return Which.EVERY if index is None or _treats_all_alike(index, is_stored) else Which.EARLIER
 
-    @staticmethod
-    def _is_old_part(part: Slice) -> bool:
-        is_text = any(isinstance(use, Operation | Text) for use in part.uses)
-        return part.upper is not None and not is_text
 
-    @staticmethod
-    def _is_short_range(position: Position) -> bool:
-        values = computed_from([position.base])[:10]
-        whole = any(isinstance(each, Operation) and each.operator == "len" for each in values)
-        is_range = isinstance(position.base, Call) and position.base.spelled == "range"
-        shortened = any(
-            isinstance(each, Slice) or (isinstance(each, Operation) and each.operator == "-") for each in values
-        )
-        return shortened or (is_range and not whole)
+def _pick(mutation: Mutation) -> Value | None:
+    """The subscript or loop element by which a write gets from the list to a message."""
+    return next((each for each in mutation.alias.selectors if isinstance(each, Each | Index)), None)
+
+
+def _index_of(mutation: Mutation) -> Value | None:
+    if not mutation.alias.inside:
+        return mutation.write.key
+    pick = _pick(mutation)
+    return pick.index if isinstance(pick, Index) else None
+
+
+def _loops_that_pick(mutation: Mutation, index: Value | None) -> list[Loop]:
+    values = [*(close_operands(index) if index else ()), _pick(mutation)]
+    return [each.loop for each in values if isinstance(each, Position | Each)]
+
+
+def _is_old_part(selector: Value) -> bool:
+    if not isinstance(selector, Slice) or selector.upper is None:
+        return False
+    shortens_text = any(isinstance(use, Operation | Text) for use in selector.uses)
+    return not shortens_text
+
+
+def _treats_all_alike(index: Value, is_stored: bool) -> bool:
+    """Whether an index runs over the whole list, or finds messages in a copy by what they hold."""
+    if isinstance(index, Position) and _counts_to_end(index):
+        return True
+    return not is_stored and not any(map(picks_by_age, wider_operands(index)))
+
+
+def _counts_to_end(position: Position) -> bool:
+    bounds = close_operands(position.base)
+    if any(isinstance(each, Slice) or is_operation(each, "-") for each in bounds):
+        return False
+    return not is_range(position.base) or any(is_operation(each, "len") for each in bounds)

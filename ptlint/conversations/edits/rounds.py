@@ -7,9 +7,11 @@ from functools import cached_property
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import label_of
 from ptlint.conversations.history.walk import History, Turn
-from ptlint.conversations.timing.cadence import exclusive
+from ptlint.conversations.timing.guards import exclusive, runs_whenever
 from ptlint.facts.records import Action, Fact, Items, Value, Write
-from ptlint.flow.calls import ELEMENT, Site
+from ptlint.flow.calls import ELEMENT, Frame, Site
+
+_MOST_CALLERS_UP = 2
 
 
 class Added(Enum):
@@ -28,50 +30,57 @@ class Rounds:
         found: dict[Fact, Added] = {}
         for flow, message in self.history.built(Role.MESSAGE):
             if flow.tag.phase is Phase.NEW and (fact := self._adding(flow, message)):
-                role = self.history.role_of(message, flow.frame)
-                blocks = self.graph.origins(message, ("content", ELEMENT), flow.frame) if role == "user" else []
-                has_results = any(
-                    isinstance(each.value, Value)
-                    and label_of(self.graph, each.value, "type", each.frame) == "tool_result"
-                    for each in blocks
-                )
-                kind = {"assistant": Added.REPLY, "system": Added.SYSTEM}.get(role or "", Added.OTHER)
-                found.setdefault(fact, Added.RESULTS if has_results else kind)
+                found.setdefault(fact, self._kind_of(message, flow.frame))
         return found
 
     def of(self, kind: Added) -> Iterator[Fact]:
         return (fact for fact, added in self.additions.items() if added is kind)
 
-    def results_after(self, fact: Fact, depth: int = 2) -> Fact | None:
+    def results_after(self, fact: Fact, depth: int = _MOST_CALLERS_UP) -> Fact | None:
         """The tool results that are still to be added when a fact runs, if it runs inside a tool round."""
-        function = fact.place.function
-        nearby = [each for each in self.additions if each.place.function is function and not exclusive(each, fact)]
-        turns = sorted(
-            (each for each in nearby if self.additions[each] in (Added.REPLY, Added.RESULTS)),
-            key=lambda each: each.order,
-        )
+        turns = self._turns_around(fact)
         if not turns:
-            callers = self.graph.calls.callers(function) if depth else ()
+            callers = self.graph.calls.callers(fact.place.function) if depth else ()
             return next(filter(None, (self.results_after(site.call, depth - 1) for site in callers)), None)
-        before = [
-            each for each in turns if each.order < fact.order and set(each.place.guards()) <= set(fact.place.guards())
-        ]
-        after = [each for each in turns if each.order > fact.order]
-        after = after or [each for each in turns if set(each.place.loops) & set(fact.place.loops)]  # on the next pass
+        before = [turn for turn in turns if turn.order < fact.order and runs_whenever(turn, fact)]
+        later = [turn for turn in turns if turn.order > fact.order]
+        on_next_pass = [turn for turn in turns if set(turn.place.loops) & set(fact.place.loops)]
+        after = later or on_next_pass
         if before and after and self.additions[before[-1]] is Added.REPLY and self.additions[after[0]] is Added.RESULTS:
             return after[0]
         return None
 
+    def _turns_around(self, fact: Fact) -> list[Fact]:
+        """The replies and results that a fact's function can add along with it, in order."""
+        turns = [*self.of(Added.REPLY), *self.of(Added.RESULTS)]
+        nearby = [turn for turn in turns if turn.place.function is fact.place.function and not exclusive(turn, fact)]
+        return sorted(nearby, key=lambda turn: turn.order)
+
+    def _kind_of(self, message: Value, frame: Frame | None) -> Added:
+        match self.history.role_of(message, frame):
+            case "assistant":
+                return Added.REPLY
+            case "system":
+                return Added.SYSTEM
+            case "user" if self._has_results(message, frame):
+                return Added.RESULTS
+        return Added.OTHER
+
+    def _has_results(self, message: Value, frame: Frame | None) -> bool:
+        return any(
+            isinstance(block.value, Value) and label_of(self.graph, block.value, "type", block.frame) == "tool_result"
+            for block in self.graph.origins(message, ("content", ELEMENT), frame)
+        )
+
     def _adding(self, flow: Turn, message: Value) -> Fact | None:
         """What adds a message to the history, in the function that decides what the message is."""
-        for each in flow.onward():
-            if isinstance(each.via, Site):
-                return each.via.call
-            if (
-                isinstance(each.via, Write)
-                and each.via in self.history.mutations
-                and each.via.action is not Action.STORE
-            ):
-                is_listed = isinstance(each.via.value, Items) and message in each.via.value.items
-                return each.frame.outermost if each.frame else message if is_listed else each.via
+        for step in flow.onward():
+            match step.via:
+                case Site(call=call):
+                    return call
+                case Write() as write if write in self.history.mutations and write.action is not Action.STORE:
+                    if step.frame:
+                        return step.frame.outermost
+                    is_one_of_several = isinstance(write.value, Items) and message in write.value.items
+                    return message if is_one_of_several else write
         return None

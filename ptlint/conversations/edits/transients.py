@@ -1,111 +1,103 @@
 """Messages that are added for one request and missing from the next."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from ptlint.conversations.edits.alterations import Alterations
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
 from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.history.lists import Piece
 from ptlint.conversations.history.roles import Phase, Role
-from ptlint.conversations.timing.cadence import is_side_task
-from ptlint.facts.records import (
-    Action,
-    Call,
-    Items,
-    Operation,
-    Param,
-    Value,
-)
+from ptlint.conversations.timing.changes import anchor
+from ptlint.conversations.timing.purposes import is_side_task
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Action, Call, Items, Operation, Param, Spread, Value, Write
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 
 class Transients:
     def __init__(self, assemblies: Assemblies, alterations: Alterations) -> None:
-        self.assemblies, self.alterations = assemblies, alterations
-        self.positions, self.cadence = assemblies.positions, assemblies.selections.cadence
+        self.assemblies, self.alterations, self.cadence = assemblies, alterations, assemblies.cadence
         self.history, self.graph = assemblies.history, assemblies.graph
 
     def all(self) -> Iterator[Rewrite]:
-        kept = {flow.value for flow in self.history.flows if flow.tag.phase is not Phase.WIRE}
-        stored = {flow.value for flow in self.history.of(Role.HISTORY) if flow.tag.phase is not Phase.WIRE}
-        for assembly in self.assemblies.all:
-            flow = assembly.flow
-            if flow.value in stored or self.history.is_store(flow) or self._is_returned_or_aside(assembly):
-                continue
-            for piece in assembly.after + ([] if assembly.tail else assembly.between):
-                if (added := self._added_text(piece, kept)) is not None:
-                    yield Rewrite(Which.NEWEST, piece.fact, flow, Source(added))
+        yield from self._added_to_copy()
         yield from self._taken_back()
 
-    def _added_text(self, piece: Piece, kept: set[Value | Slot]) -> Value | None:
+    @cached_property
+    def _kept(self) -> set[Value | Slot]:
+        """Everything that also goes into the stored history."""
+        return {flow.value for flow in self.history.flows if flow.tag.phase is not Phase.WIRE}
+
+    def _added_to_copy(self) -> Iterator[Rewrite]:
+        stored = {flow.value for flow in self.history.of(Role.HISTORY) if flow.tag.phase is not Phase.WIRE}
+        for assembly in self.assemblies.all:
+            if assembly.value in stored or self.history.is_store(assembly.flow):
+                continue
+            if self._is_carried_on(assembly.value) or self._is_for_side_request(assembly):
+                continue
+            for piece in assembly.after if assembly.tail else assembly.after + assembly.between:
+                if added := self._unkept_text(piece):
+                    yield Rewrite(Which.NEWEST, piece.fact, assembly.flow, Source(added))
+
+    def _unkept_text(self, piece: Piece) -> Value | None:
         messages = self.assemblies.messages_in(piece)
-        if any(message in kept for message, _ in messages) or piece.source.value in kept:
+        if piece.source.value in self._kept or any(message in self._kept for message, _ in messages):
             return None
-        if self.assemblies.is_made_for_request(piece) and isinstance(piece.source.value, Value):
+        if isinstance(piece.source.value, Value) and self.assemblies.is_made_for_request(piece):
             return piece.source.value
         for message, frame in messages:
             added = self.alterations.first(message, frame)
             is_prefill = self.history.role_of(message, frame) == "assistant"
-            is_users = isinstance(added, Param) or (isinstance(added, Call) and added.spelled == "input")
-            if added and added not in kept and not is_users and not is_prefill:
+            if added and added not in self._kept and not _is_users_input(added) and not is_prefill:
                 return added
         return None
 
-    def _is_returned_or_aside(self, assembly: Assembly) -> bool:
-        """Whether the list goes back to the caller with its reply, or serves a side request whose reply is no turn."""
-        value = assembly.flow.value
-        assert isinstance(value, Value)
-        joined = [use for use in value.uses if isinstance(use, Operation | Items) or type(use).__name__ == "Spread"]
-        if any(use not in self.history.lists for use in joined if isinstance(use, Value)):
-            return True
-        if any(
-            request.method == "count_tokens" and request.call.place.function is value.place.function
-            for request in self.history.route.requests
-        ):
-            return True
-        function = assembly.flow.frame.outermost.place.function if assembly.flow.frame else value.place.function
-        return is_side_task(function) or not self._reply_is_kept(function)
+    def _is_carried_on(self, sent: Value) -> bool:
+        """Whether a list also goes into one that is not sent here, as when it is returned with its reply."""
+        return any(isinstance(use, Operation | Items | Spread) and use not in self.history.lists for use in sent.uses)
 
-    def _reply_is_kept(self, function: object) -> bool:
-        flows = [
-            flow
-            for flow in self.history.flows
-            if flow.tag.signed and flow.tag.phase is not Phase.WIRE and isinstance(flow.value, Value)
-        ]
-        sends = {send.call for send in self.cadence.spine.get(function, [])}  # type: ignore[call-overload]
-        replies = [flow for flow in flows if flow.value in self.history.route.sends]
-        has_home = any(send.homes for send in self.cadence.spine.get(function, []))  # type: ignore[call-overload]
-        return not replies or not has_home or any(flow.value in sends for flow in replies)
+    def _is_for_side_request(self, assembly: Assembly) -> bool:
+        """Whether a list serves a request whose reply is no turn of the conversation."""
+        counts = [request for request in self.history.route.requests if request.method == "count_tokens"]
+        if any(request.call.place.function is assembly.value.place.function for request in counts):
+            return True
+        function = anchor(assembly.flow).place.function
+        return is_side_task(function) or self._discards_reply(function)
+
+    def _discards_reply(self, function: Function) -> bool:
+        """Whether a function has the history at hand, and only other functions' replies are added to it."""
+        sends = self.cadence.spine.get(function, [])
+        has_history = any(send.homes for send in sends)
+        return has_history and bool(self._kept_replies) and not any(send.call in self._kept_replies for send in sends)
+
+    @cached_property
+    def _kept_replies(self) -> set[Value | Slot]:
+        kept = {flow.value for flow in self.history.flows if flow.tag.signed and flow.tag.phase is not Phase.WIRE}
+        return kept.intersection(self.history.route.sends)
 
     def _taken_back(self) -> Iterator[Rewrite]:
         """A message that is appended for one request and popped before the reply is stored."""
-        writes = [write for write, reached in self.history.mutations.items() if not reached[0][1].alias.inside]
-        for pop in (
-            each
-            for each in writes
-            if each.action is Action.DELETE and each.constant_key == -1 and not each.place.handler
-        ):
-            sends = [
-                send.call.order
-                for send in self.cadence.spine.get(pop.place.function, [])
-                if send.call.order < pop.order
-            ]
-            appends = [
-                each for each in writes if each.action is Action.APPEND and each.place.function is pop.place.function
-            ]
-            same = [
-                each
-                for each in appends
-                if set(pop.place.guards()) <= set(each.place.guards()) or each.order < pop.order
-            ]
-            before = [each for each in same if sends and each.order < max(sends)]
-            after = [
-                each
-                for each in appends
-                if each.order > pop.order
-                and {g for g in pop.place.guards() if not g.early}
-                <= {*each.place.guards(), *(before[-1].place.guards() if before else ())}
-            ]
-            if before and after and not any(max(sends) < each.order < pop.order for each in appends):
-                yield Rewrite(Which.NEWEST, pop, self.history.mutations[pop][0][0], None, True)
+        lists = {write: flow for write, [(flow, each), *_] in self.history.mutations.items() if not each.alias.inside}
+        appends = [write for write in lists if write.action is Action.APPEND]
+        for write, flow in lists.items():
+            is_pop = write.action is Action.DELETE and write.constant_key == -1 and not write.place.handler
+            if is_pop and self._undoes_append(write, appends):
+                yield Rewrite(Which.NEWEST, write, flow, is_stored=True)
+
+    def _undoes_append(self, pop: Write, appends: list[Write]) -> bool:
+        """Whether the order is append, send, pop, append. Without the last, the pop is only a rewind."""
+        function = pop.place.function
+        sent = [call.order for call in self.cadence.calls_that_send(function) if call.order < pop.order]
+        appends = [each for each in appends if each.place.function is function]
+        before = [each for each in appends if each.order < pop.order]
+        if not sent or not before or any(each.order > max(sent) for each in before):
+            return False
+        needed = {guard for guard in pop.place.guards() if not guard.early} - set(before[-1].place.guards())
+        return any(each.order > pop.order and needed <= set(each.place.guards()) for each in appends)
+
+
+def _is_users_input(text: Value) -> bool:
+    """The caller can be expected to store what it passes in."""
+    return isinstance(text, Param) or (isinstance(text, Call) and text.spelled == "input")

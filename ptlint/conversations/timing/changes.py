@@ -1,10 +1,8 @@
 """What a walk over the inputs of a value finds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ptlint.facts.records import (
-    Fact,
-)
+from ptlint.facts.records import Fact
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.effects import Changing
@@ -20,6 +18,8 @@ class Reading(NamedTuple):
 
 
 class Change(NamedTuple):
+    """Something that a value is made from, and that can differ between two requests."""
+
     kind: Changing
     origin: Fact  # the volatile call, or the write that changes state
     flow: Flow[Reading]
@@ -32,12 +32,14 @@ class Change(NamedTuple):
 
 
 class Survey(NamedTuple):
+    """All that the walk found for one value."""
+
     changes: list[Change]
     hoists: list[Flow[Reading]]  # elements of the history that it is made from
     is_saved: bool  # it can come from storage
 
 
-def anchor(flow: Flow[Reading]) -> Fact:
+def anchor(flow: Flow[Any]) -> Fact:
     """The expression that leads to a flow's value in the outermost function on its way."""
     while isinstance(flow.value, Slot) and flow.parent:
         flow = flow.parent

@@ -2,58 +2,57 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
-from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Phase, Role
-from ptlint.conversations.timing.cadence import Cadence, conditions, known_empty
-from ptlint.conversations.timing.positions import Positions, stops_early
+from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.changes import Reading, anchor
+from ptlint.conversations.timing.expressions import close_operands, stops_early
+from ptlint.conversations.timing.guards import certainties, known_empty
 from ptlint.facts.records import Action, Choice, Each, Field, Guard, Index, Items, Position, Slice, Value, Write
-from ptlint.flow.graph import Flow
+from ptlint.flow.graph import Flow, Graph
+
+_STEPS_TO_SUBSCRIPT = 5
 
 
-def late_system_messages(cadence: Cadence) -> list[Value]:
+def late_system_messages(cadence: Cadence) -> Iterator[Value]:
     """The system messages that are appended once the conversation is under way."""
     history = cadence.history
-    found = []
     for flow, message in history.built(Role.MESSAGE):
-        appended = any(isinstance(each.via, Write) and each.via.action is Action.APPEND for each in flow.onward())
-        if flow.tag.phase is Phase.NEW and appended and "system" in history.roles_of(message, flow.frame):
-            found += [message] if cadence.is_late(flow.frame.outermost if flow.frame else message) else []
-    return found
+        if flow.tag.phase is not Phase.NEW or "system" not in history.roles_of(message, flow.frame):
+            continue
+        is_appended = any(isinstance(each.via, Write) and each.via.action is Action.APPEND for each in flow.onward())
+        if is_appended and cadence.is_late(anchor(flow)):
+            yield message
 
 
-def hoisting_tests(positions: Positions, flows: list[Flow[Any]]) -> Iterator[tuple[Value, Flow[Any]]]:
+def hoisting_tests(graph: Graph, flows: list[Flow[Reading]]) -> Iterator[tuple[Value, Flow[Reading]]]:
     """For each loop that takes system messages wherever they stand, the test that picks them."""
     seen = set()
     for flow in flows:
-        element = flow.value.base if isinstance(flow.value, Field) else flow.value
-        if not isinstance(element, Each) or element in seen or (isinstance(element.base, Slice) and element.base.upper):
-            continue
-        used = [each.via if isinstance(each.via, Write) else each.fact for each in flow.onward()]
-        in_loop = [fact for fact in used if fact and element.loop in fact.place.loops]
-        guards = list(dict.fromkeys(guard for fact in in_loop for guard in fact.place.guards(element.loop)))
-        evaluator = assuming(positions.graph, element, samples.message("user"))
-        picking = [guard for guard in guards if not evaluator.allows([guard], flow.frame)]
-        takes_first = any(isinstance(each.value, Index) for each in islice(flow.onward(), 5))
-        if (
-            picking
-            and not takes_first
-            and not stops_early(element.loop, element)
-            and not any(map(_only_at_start, guards))
-        ):
-            seen.add(element)
-            yield picking[-1].test, flow
+        message = flow.value.base if isinstance(flow.value, Field) else flow.value
+        if isinstance(message, Each) and message not in seen and (test := _hoisting_test(graph, message, flow)):
+            seen.add(message)
+            yield test, flow
 
 
-def _only_at_start(guard: Guard) -> bool:
+def _hoisting_test(graph: Graph, message: Each, flow: Flow[Reading]) -> Value | None:
+    walks_head = isinstance(message.base, Slice) and message.base.upper is not None
+    takes_first = any(isinstance(each.value, Index) for each in islice(flow.onward(), _STEPS_TO_SUBSCRIPT))
+    if walks_head or takes_first or stops_early(message.loop, message):
+        return None
+    steps = [each.via if isinstance(each.via, Write) else each.fact for each in flow.onward()]
+    guards = list(dict.fromkeys(guard for fact in steps if fact for guard in fact.place.guards(message.loop)))
+    if any(map(_holds_only_at_start, guards)):
+        return None
+    for_user_turn = assuming(graph, message, samples.message("user"))
+    return next((guard.test for guard in reversed(guards) if not for_user_turn.allows([guard], flow.frame)), None)
+
+
+def _holds_only_at_start(guard: Guard) -> bool:
     """Whether a guard holds only for the first message, or while nothing else has been seen."""
-    values = computed_from([guard.test])[:10]
-    is_flag = any(isinstance(test, Choice) and test.loop for test, _ in conditions(guard))
-    return (
-        is_flag
-        or (guard.truth and not guard.early and any(isinstance(each, Position) for each in values))
-        or any(isinstance(each, Items) for each in known_empty(guard))
-    )
+    tests_flag = any(isinstance(test, Choice) and test.loop for test, _ in certainties(guard))
+    tests_position = any(isinstance(each, Position) for each in close_operands(guard.test))
+    has_seen_nothing = any(isinstance(each, Items) for each in known_empty(guard))
+    return tests_flag or has_seen_nothing or (tests_position and guard.truth and not guard.early)

@@ -2,22 +2,20 @@
 
 from collections.abc import Hashable, Iterator
 from functools import cached_property
-from itertools import permutations
+from itertools import combinations
 from typing import NamedTuple
 
 from ptlint.conversations.history.sends import Seeking, Send
 from ptlint.conversations.requests.request import Client, Request
-from ptlint.conversations.timing.cadence import Cadence, exclusive, is_side_task
-from ptlint.facts.describe import span_of, spelling_of, text_of
-from ptlint.facts.records import Call, Const, Field, Global, Imported, Items, Mapping, Operation, Param, Text, Value
+from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.guards import exclusive
+from ptlint.conversations.timing.marks import UNKNOWN, is_nothing, marks_of
+from ptlint.conversations.timing.purposes import is_side_task
+from ptlint.facts.describe import span_of
+from ptlint.facts.records import Param, Value
 from ptlint.flow.calls import Frame, Path, Site
-from ptlint.flow.graph import Flow
 from ptlint.flow.memo import remembered
-from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
-
-_OMITTED = ("NOT_GIVEN", "omit", "Omit()", "NotGiven()")
-_MOST_STEPS = 200
 
 
 class Variant(NamedTuple):
@@ -27,6 +25,10 @@ class Variant(NamedTuple):
     marks: frozenset[object]  # what it can be; empty if it is left out
     is_compaction: bool
 
+    @property
+    def only_counts(self) -> bool:
+        return self.request.method == "count_tokens"
+
 
 class Variants:
     def __init__(self, cadence: Cadence) -> None:
@@ -34,58 +36,44 @@ class Variants:
 
     @cached_property
     def _sends(self) -> dict[Value, Send]:
-        return {send.call: send for sends in self.cadence.spine.values() for send in sends}
+        return {send.call: send for send in self.cadence.all_sends}
 
     def conflicts(self, part: str) -> list[tuple[Variant, Variant]]:
         """Each variant that departs from the conversation's usual one, with that one."""
-        variants = [
-            each
-            for request in self.history.route.requests
-            if request.client is not Client.ASSUMED
-            for each in self._of(request, part)
-        ]
+        requests = [each for each in self.history.route.requests if each.client is not Client.ASSUMED]
+        variants = [variant for request in requests for variant in self._of(request, part)]
         found: dict[Value, tuple[Variant, Variant]] = {}
-        ranked = sorted(variants, key=lambda each: self._rank(each, variants))
-        for usual, odd in permutations(ranked, 2):
-            if ranked.index(usual) < ranked.index(odd) and usual.call not in found and self._conflict(usual, odd):
+        for usual, odd in combinations(sorted(variants, key=lambda each: _oddness(each, variants)), 2):
+            if usual.call not in found and _differ(usual, odd) and self._can_follow_each_other(usual.call, odd.call):
                 found.setdefault(odd.call, (odd, usual))
-        counts = [pair for pair in found.values() if pair[0].request.method == "count_tokens"]
-        return [pair for pair in found.values() if pair not in counts[1:]]
+        counts = [call for call, (odd, _) in found.items() if odd.only_counts]
+        return [pair for call, pair in found.items() if call not in counts[1:]]  # one count stands for all
 
-    def _rank(self, variant: Variant, variants: list[Variant]) -> tuple[bool, bool, int, int]:
-        alike = sum(bool(other.marks & variant.marks) for other in variants)
-        is_aside = (
-            variant.is_compaction
-            or variant.request.method == "count_tokens"
-            or is_side_task(variant.call.place.function)
-        )
-        return is_aside, not variant.marks, -alike, span_of(variant.call).line
+    def may_be_nothing(self, value: Value, frame: Frame | None) -> bool:
+        ways = [flow.value for flow in self.graph.trace(value, (), frame) if not flow.path]
+        return any(isinstance(each, Value) and is_nothing(self.graph, each) for each in ways)
 
-    def _conflict(self, usual: Variant, odd: Variant) -> bool:
-        if (
-            usual.marks & odd.marks
-            or usual.marks == odd.marks
-            or usual.call is odd.call
-            or None in usual.marks | odd.marks
-        ):
+    def _can_follow_each_other(self, one: Value, other: Value) -> bool:
+        """Whether two calls can both send one history, and are not alternatives of which a program uses one."""
+        sends = self._sends[one], self._sends[other]
+        if one is other or not self._share_history(*sends):
             return False
-        mine, theirs = self._owners(self._sends[usual.call]), self._owners(self._sends[odd.call])
-        are_apart = mine and theirs and all(each.call in self.history.route.sends for each in (usual, odd))
-        if not mine & theirs and (
-            are_apart or not all(self._is_through_holder(self._sends[each.call]) for each in (usual, odd))
-        ):
-            return False
-        first, second = usual.call.place.function, odd.call.place.function
+        first, second = one.place.function, other.place.function
         if first is second:
-            return (
-                not exclusive(usual.call, odd.call)
-                or bool(usual.call.place.loops)
-                or self.cadence.is_entered_late(first)
-            )
-        related = first.owner and second.owner and second.owner in self.graph.names.relatives(first.owner)
-        are_providers = first.owner is not second.owner and first.name == second.name
-        at_home = any(self._sends[each.call].slots or self._sends[each.call].homes for each in (usual, odd))
-        return bool(related or first.module is second.module or at_home) and not are_providers
+            return not exclusive(one, other) or bool(one.place.loops) or self.cadence.is_entered_late(first)
+        if first.owner is not second.owner and first.name == second.name:  # two providers of one interface
+            return False
+        are_related = first.owner is not None and second.owner in self.graph.names.relatives(first.owner)
+        return are_related or first.module is second.module or any(send.slots or send.homes for send in sends)
+
+    def _share_history(self, one: Send, other: Send) -> bool:
+        mine, theirs = self._owners(one), self._owners(other)
+        if mine & theirs:
+            return True
+        route = self.history.route.sends
+        if mine and theirs and one.call in route and other.call in route:
+            return False
+        return self._is_through_holder(one) and self._is_through_holder(other)
 
     def _is_through_holder(self, send: Send) -> bool:
         """Whether a call is to a method of the object that keeps the history, or is in one."""
@@ -93,117 +81,56 @@ class Variants:
 
     @remembered(frozenset())
     def _owners(self, send: Send) -> frozenset[Hashable]:
-        outer = self.cadence.sends.outer(send, Seeking.HISTORY)
-        given = (
-            []
-            if outer
-            else [parameter for parameter, path, seeking in send.parameters if seeking is Seeking.HISTORY and not path]
-        )
-        return frozenset([*send.homes, *given]).union(
-            *(self._owners(each) for _, each in outer if each.call in self._sends)
-        )
-
-    def may_be_nothing(self, value: Value, frame: Frame | None) -> bool:
-        return any(
-            self._is_nothing(flow.value, ())
-            for flow in self.graph.trace(value, (), frame)
-            if isinstance(flow.value, Value) and not flow.path
-        )
+        """The places where the history of a send lives, in its own function or in those that call it."""
+        owners = set(send.homes)
+        callers = self.cadence.sends.outer(send, Seeking.HISTORY)
+        if not callers:
+            owners.update(each for each, path, seeking in send.parameters if seeking is Seeking.HISTORY and not path)
+        return frozenset(owners).union(*(self._owners(outer) for _, outer in callers if outer.call in self._sends))
 
     def _of(self, request: Request, part: str) -> Iterator[Variant]:
+        """Follow a part of a request up through the callers that pass it, to each call that decides it."""
         pending = [(request.call, request.part(part))]
+        seen = {request.call}
         for call, starts in pending:
-            marks, parameters = self._marks(starts)
-            callers: dict[Site, list[Source]] = {}
-            for parameter, path in parameters:
-                for site in self.graph.calls.callers(parameter.place.function):
-                    if site.call in self._sends:
-                        given = self.graph.calls.arguments(site, parameter)
-                        callers.setdefault(site, []).extend(Source(value, inside + path) for value, inside in given)
-            if callers:
-                pending += [
-                    (site.call, given)
-                    for site, given in callers.items()
-                    if all(site.call is not each for each, _ in pending)
-                ]
-            else:
-                value = next(
-                    (flow.value for start in starts for flow in self.graph.trace(*start[:3]) if not flow.path), None
-                )
-                own = value if isinstance(value, Value) and value.place.function is call.place.function else None
-                unknown = {None} if parameters else set()
-                yield Variant(
-                    request,
-                    call,
-                    own,
-                    frozenset(marks | unknown),
-                    self._is_compaction(request, call),
-                )
+            marks, parameters = marks_of(self.graph, starts)
+            if callers := self._arguments_for(parameters):
+                pending += [(site.call, given) for site, given in callers.items() if site.call not in seen]
+                seen.update(site.call for site in callers)
+                continue
+            if parameters:
+                marks.add(UNKNOWN)
+            value = self._as_given(call, starts)
+            yield Variant(request, call, value, frozenset(marks), self._is_compaction(request, call))
+
+    def _arguments_for(self, parameters: list[tuple[Param, Path]]) -> dict[Site, list[Source]]:
+        """What each caller that sends this history passes for the parameters."""
+        found: dict[Site, list[Source]] = {}
+        for parameter, path in parameters:
+            for site in self.graph.calls.callers(parameter.place.function):
+                if site.call in self._sends:
+                    given = self.graph.calls.arguments(site, parameter)
+                    found.setdefault(site, []).extend(Source(value, inside + path) for value, inside in given)
+        return found
+
+    def _as_given(self, call: Value, starts: list[Source]) -> Value | None:
+        flows = (flow for start in starts for flow in self.graph.trace(start.value, start.path, start.frame))
+        value = next((flow.value for flow in flows if not flow.path), None)
+        return value if isinstance(value, Value) and value.place.function is call.place.function else None
 
     def _is_compaction(self, request: Request, call: Value) -> bool:
         """Where requests share a helper, only the caller that asks for a compaction is one."""
-        asking = {
-            flow.value.place.function
-            for flow in request.sets(self.graph, "compaction")
-            if isinstance(flow.value, Value)
-        }
+        asking = {flow.fact.place.function for flow in request.sets(self.graph, "compaction") if flow.fact}
         return bool(asking) and (call is request.call or call.place.function in asking)
 
-    def _marks(self, starts: list[Source]) -> tuple[set[object], list[tuple[Param, Path]]]:
-        def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
-            if isinstance(flow.value, Slot) and flow.value.viewer and not flow.path:
-                return
-            if not (isinstance(flow.value, Param) and not flow.frame):
-                yield from ((source, None) for source in self.graph.sources.of(flow.value, flow.path, flow.frame))
-            if not flow.path and (wrapped := self._wrapped(flow.value)):
-                yield from ((Source(each, (), flow.frame), None) for each in wrapped)
 
-        marks: set[object] = set()
-        parameters: list[tuple[Param, Path]] = []
-        for flow in self.graph.walk([(start, None) for start in starts], step, _MOST_STEPS):
-            value = flow.value
-            if isinstance(value, Slot):
-                marks |= {value.identity} if not flow.path and value.viewer else set()
-            elif isinstance(value, Param) and not flow.frame:
-                parameters.append((value, flow.path))
-            elif not flow.sources and not self._is_nothing(value, flow.path):
-                marks.add(None if flow.path else (spelling_of(value), self._arguments(flow)))
-        return marks, parameters
+def _oddness(variant: Variant, variants: list[Variant]) -> tuple[bool, bool, int, int]:
+    """Least for the usual variant: one that carries the conversation on, has a value, and is like most others."""
+    is_aside = variant.is_compaction or variant.only_counts or is_side_task(variant.call.place.function)
+    alike = sum(bool(other.marks & variant.marks) for other in variants)
+    return is_aside, not variant.marks, -alike, span_of(variant.call).line
 
-    def _wrapped(self, value: Value | Slot) -> list[Value]:
-        """The same prompt or tools in another form: one text block, or a conversion of each tool."""
-        if isinstance(value, Mapping):
-            return [value.entries["text"]] if "text" in value.entries else value.spreads
-        if not isinstance(value, Items):
-            return []
-        writes = [each.write for each in self.graph.mutations.of(value, ())]
-        converted = [
-            loop.source for write in writes for loop in write.place.loops[-1:] if not list(write.place.guards(loop))
-        ]
-        single = (
-            value.items
-            if len(value.items) == 1 and isinstance(value.items[0], Mapping) and "text" in value.items[0].entries
-            else []
-        )
-        return [*filter(None, converted), *single]
 
-    def _is_nothing(self, value: Value, path: Path) -> bool:
-        if isinstance(value, Const):
-            return not value.value or bool(path)
-        if isinstance(value, Items | Mapping):
-            return bool(path) or not (value.operands() or self.graph.mutations.of(value, ()))
-        return text_of(value).endswith(_OMITTED) or (bool(path) and isinstance(value, Text | Operation))
-
-    @staticmethod
-    def _arguments(flow: Flow[None]) -> tuple[str, ...]:
-        """The constants that pick what a builder makes."""
-        call = flow.frame.outermost if flow.frame else None
-        given = [*call.arguments, *call.keywords.entries.values()] if isinstance(call, Call) else []
-        fixed = [
-            each
-            for each in given
-            if isinstance(each, Const | Global | Imported | Field) and text_of(each).rpartition(".")[2].isupper()
-        ]
-        return tuple(
-            map(text_of, fixed + [each for each in given if isinstance(each, Const) and isinstance(each.value, str)])
-        )
+def _differ(one: Variant, other: Variant) -> bool:
+    possible = one.marks | other.marks
+    return bool(possible) and UNKNOWN not in possible and one.marks.isdisjoint(other.marks)

@@ -6,20 +6,11 @@ from itertools import islice
 from ptlint.conversations.history.shapes import is_built
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, Survey
+from ptlint.conversations.timing.expressions import is_operation
 from ptlint.conversations.timing.reads import VolatileReads
-from ptlint.conversations.timing.state import State
-from ptlint.facts.records import (
-    Call,
-    Const,
-    Copy,
-    Copying,
-    Each,
-    Index,
-    Operation,
-    Text,
-    Value,
-    Write,
-)
+from ptlint.conversations.timing.state import Found, State
+from ptlint.conversations.timing.writes import is_harmless
+from ptlint.facts.records import Call, Const, Copy, Copying, Each, Index, Operation, Text, Value, Write
 from ptlint.files.declarations import Declarations
 from ptlint.flow.calls import Site
 from ptlint.flow.graph import Flow
@@ -29,6 +20,7 @@ from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import CACHING_DECORATORS, Changing
 
 _MOST_STEPS = 3000
+_MOST_STEPS_ASIDE = 300  # for a filter's test, or the client
 _LONGEST_CHOICE = 14  # steps from a test to what it reads; further away, a link is seldom real
 
 
@@ -39,72 +31,99 @@ class Volatility:
         self.state = State(self.reads)
 
     def survey(self, starts: list[Source], as_test: bool = False, of_client: bool = False) -> Survey:
+        """Walk back from the starts, and stop at each thing that changes."""
         changes: list[Change] = []
         hoists: list[Flow[Reading]] = []
 
         def step(flow: Flow[Reading]) -> Iterator[tuple[Source, Reading]]:
-            if self.reads.reads_history(flow, changes, hoists) or (not of_client and self.reads.is_fixed(flow)):
+            if self.reads.walks_history(flow.value):
+                if not flow.tag.chooses:
+                    hoists.append(flow)
                 return
-            if flow.tag.chooses and _is_far_from_choice(flow):
-                return
-            if isinstance(flow.value, Slot):
-                yield from self.state.through_slot(flow, flow.value, changes)
-            elif (isinstance(flow.value, Call) or not BODY_PARTS.intersection(flow.path[:1])) and (
-                found := self.reads.change_in(flow, flow.value)
-            ):
-                changes.append(found)
-            else:
-                yield from self._inputs(flow, flow.value, changes)
+            for found in self._look_at(flow, of_client):
+                if isinstance(found, Change):
+                    changes.append(found)
+                else:
+                    yield found
 
-        flows = self.graph.walk(
-            [(start, Reading(chooses=as_test, whole=not as_test)) for start in starts],
-            step,
-            _MOST_STEPS // (10 if as_test or of_client else 1),
-        )
-        saved = any(
-            flow.tag.whole and isinstance(flow.value, Copy) and flow.value.kind is Copying.DECODED for flow in flows
-        )
-        return Survey(changes, hoists, saved)
+        reading = Reading(chooses=as_test, whole=not as_test)
+        limit = _MOST_STEPS_ASIDE if as_test or of_client else _MOST_STEPS
+        flows = self.graph.walk([(start, reading) for start in starts], step, limit)
+        return Survey(changes, hoists, any(map(_is_loaded, flows)))
 
-    def _inputs(self, flow: Flow[Reading], value: Value, changes: list[Change]) -> Iterator[tuple[Source, Reading]]:
-        tag = flow.tag
-        if isinstance(value, Text | Index | Operation) and not flow.path and not _passes_on(value):
-            tag = tag._replace(whole=False, shared=False)
-        elif isinstance(value, Copy) and value.kind is not Copying.SAME:
-            tag = tag._replace(shared=False, whole=tag.whole and (bool(flow.path) or value.kind is not Copying.ENCODED))
-        elif isinstance(value, Call) and not self.graph.calls.callees(value) and not value.meaning:
-            tag = tag._replace(whole=tag.whole and is_built(self.graph, value), shared=False)
-        elif isinstance(value, Each) or (isinstance(value, Operation) and value.operator == "+"):
-            tag = tag._replace(shared=False)
+    def _look_at(self, flow: Flow[Reading], of_client: bool) -> Iterator[Found]:
+        value = flow.value
+        if is_operation(value, "isinstance", "hasattr"):  # a value's type stays as it is
+            return
+        if self.reads.reads_history(value):
+            if change := self.reads.change_in_history(flow):
+                yield change
+            return
+        if (not of_client and self.reads.is_fixed(flow)) or _is_far_from_choice(flow):
+            return
+        if isinstance(value, Slot):
+            yield from self.state.through_slot(flow, value)
+            return
+        is_whole_body = not isinstance(value, Call) and bool(BODY_PARTS.intersection(flow.path[:1]))
+        if not is_whole_body and (change := self.reads.change_in(flow, value)):
+            yield change
+        else:
+            yield from self._inputs(flow, value)
+
+    def _inputs(self, flow: Flow[Reading], value: Value) -> Iterator[Found]:
+        as_part = self._reading_inside(flow, value)
+        as_test = as_part._replace(chooses=True, whole=False, shared=False)
         for source, chooses in inputs(self.graph, flow):
-            onward = tag._replace(chooses=True, whole=False, shared=False) if chooses else tag
-            if isinstance(source.via, Write) and self.state.is_harmless(source.via):
+            write = source.via if isinstance(source.via, Write) else None
+            if write and is_harmless(self.graph, write):
                 continue
-            if chooses and isinstance(source.value, Value) and self.cadence.leads_to_reset(source.value):
+            if chooses and isinstance(source.value, Value) and self.cadence.resets.depends_on(source.value):
                 continue
-            if isinstance(source.via, Write) and not chooses and self.state.alters(flow, value, source):
-                changes.append(Change(Changing.STATE, source.via, flow))
-            elif not self.history.follows(flow, source):
-                continue
-            elif isinstance(source.via, Site):
-                yield source, onward._replace(once=tag.once or self._is_given_once(value))
-            else:
-                entered = source.frame.site.function if source.frame and source.frame is not flow.frame else None
-                cached = entered and CACHING_DECORATORS.intersection(entered.decorators)
-                yield source, onward._replace(once=True) if cached else onward
+            if write and not chooses and self.state.alters(flow, write, source.frame):
+                yield Change(Changing.STATE, write, flow)
+            elif self.history.follows(flow, source):
+                reading = as_test if chooses else as_part
+                yield source, reading._replace(once=reading.once or self._is_evaluated_once(flow, value, source))
 
-    def _is_given_once(self, parameter: Value) -> bool:
-        return not self.cadence.is_late(parameter)
+    def _reading_inside(self, flow: Flow[Reading], value: Value) -> Reading:
+        """How a value's inputs stand to the result: only some expressions hand them on whole, or uncopied."""
+        reading = flow.tag
+        match value:
+            case Text() | Index() | Operation() if not flow.path and not _passes_on(value):
+                is_whole = False
+            case Copy(kind=Copying.ENCODED):
+                is_whole = bool(flow.path)
+            case Copy(kind=Copying.SAME):
+                return reading
+            case Call() if not self.graph.calls.callees(value) and not value.meaning:
+                is_whole = is_built(self.graph, value)
+            case Copy() | Each() | Operation(operator="+"):
+                is_whole = True
+            case _:
+                return reading
+        return reading._replace(whole=reading.whole and is_whole, shared=False)
+
+    def _is_evaluated_once(self, flow: Flow[Reading], value: Value, source: Source) -> bool:
+        """For an argument that is passed before the first request, and for what a cached function returns."""
+        if isinstance(source.via, Site):
+            return not self.cadence.is_late(value)
+        if source.frame and source.frame is not flow.frame:
+            return not CACHING_DECORATORS.isdisjoint(source.frame.site.function.decorators)
+        return False
 
 
 def _passes_on(value: Value) -> bool:
-    return isinstance(value, Operation) and value.operator in ("or", "default", "+") and not _is_textual(value)
+    """Whether an operation gives one of its operands, or joins lists."""
+    if is_operation(value, "+"):
+        return not any(isinstance(part, Const | Text) for part in value.operands())
+    return is_operation(value, "or", "default")
 
 
-def _is_textual(value: Operation) -> bool:
-    return value.operator == "+" and any(isinstance(part, Const | Text) for part in value.parts)
+def _is_loaded(flow: Flow[Reading]) -> bool:
+    return flow.tag.whole and isinstance(flow.value, Copy) and flow.value.kind is Copying.DECODED
 
 
 def _is_far_from_choice(flow: Flow[Reading]) -> bool:
-    beyond = next(islice(flow.onward(), _LONGEST_CHOICE, None), None)
-    return beyond is not None and beyond.tag.chooses
+    return flow.tag.chooses and any(
+        each.tag.chooses for each in islice(flow.onward(), _LONGEST_CHOICE, _LONGEST_CHOICE + 1)
+    )

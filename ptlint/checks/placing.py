@@ -1,0 +1,72 @@
+"""The line to change for an input that differs between requests."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from ptlint.conversations.edits.alterations import depth_of
+from ptlint.conversations.timing.changes import Change, Reading
+from ptlint.conversations.timing.expressions import is_operation
+from ptlint.facts.records import Call, Choice, Copy, Each, Fact, Field, Items, Mapping, Param, Position, Text
+from ptlint.flow.graph import Flow
+from ptlint.flow.inputs import BODY_PARTS
+from ptlint.flow.slots import Slot
+from ptlint.knowledge.effects import Changing
+
+_NEAR_CALLS = 2
+
+Way = list[Flow[Reading]]  # from the input to the request
+
+
+def line_to_change(change: Change, at_join: bool) -> Fact:
+    """Where a lone, nearby input joins the text. Otherwise the call that builds the value for each request."""
+    way = [flow for flow in change.flow.onward() if flow.fact]
+    if change.kind is Changing.SET_ORDER:
+        return next((flow.value for flow in way[1:] if isinstance(flow.value, Each | Copy)), change.origin)
+    if change.between_runs and (stored := _where_stored(way)):
+        return stored
+    builder = _builder(way)
+    is_near = depth_of(way[0].frame) - depth_of(builder.frame) <= _NEAR_CALLS
+    if at_join and is_near and (join := next(_joins(way, builder), None)):
+        return join
+    return _where_used(way, builder).fact or change.origin
+
+
+def _where_stored(way: Way) -> Fact | None:
+    """The expression that is last put into an attribute, if the input is read far from there."""
+    stores = [index for index, flow in enumerate(way) if flow.parent and isinstance(flow.parent.value, Slot)]
+    if not stores:
+        return None
+    outer = [flow.fact for flow in way[: stores[-1] + 1] if flow.fact and not flow.frame]
+    outer = [fact for fact in outer if not isinstance(fact, Param)]
+    is_far = len({fact.place.function for fact in outer}) > 1 or depth_of(way[0].frame) > 1
+    return outer[-1] if outer and is_far else None
+
+
+def _builder(way: Way) -> Flow[Reading]:
+    """The outermost of the calls that lead down to the input, short of one that builds the whole request body."""
+    depth = len(list(takewhile(lambda flow: flow.frame, way)))
+    for flow in reversed(way[: depth + 1]):
+        if isinstance(flow.value, Call | Field) and not BODY_PARTS.intersection(flow.path[:1]):
+            return flow
+    return way[0]
+
+
+def _joins(way: Way, builder: Flow[Reading]) -> Iterator[Fact]:
+    """The texts that the input goes into. For an input that chooses, only in the function that it is read in."""
+    for flow in way:
+        text = flow.fact
+        if not text or flow.tag.chooses or not (isinstance(text, Text) or is_operation(text, "+")):
+            continue
+        if not way[0].tag.chooses or (builder.fact and text.place.function is builder.fact.place.function):
+            yield text
+
+
+def _where_used(way: Way, builder: Flow[Reading]) -> Flow[Reading]:
+    """A variable is made or declared far from the line that tests or uses it."""
+    is_variable = isinstance(builder.value, Param | Each | Position)
+    is_state = is_variable or isinstance(builder.value, Items | Mapping | Choice)
+    if way[0].tag.chooses and is_state and not builder.frame:
+        return [flow for flow in way if flow.tag.chooses and not flow.frame][-1]
+    if is_variable:
+        return next((flow for flow in way[1:] if not flow.frame), builder)
+    return builder

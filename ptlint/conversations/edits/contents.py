@@ -1,0 +1,106 @@
+"""What one piece of a list holds: the head of the history, a kept message, a summary or a compaction block."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from ptlint.conversations.edits.selections import is_history
+from ptlint.conversations.history.lists import Piece, Shape
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.shapes import is_built
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.timing.positions import Positions
+from ptlint.facts.describe import text_of
+from ptlint.facts.records import Call, Const, Field, Index, Items, Operation, Param, Slice, Value, Write
+from ptlint.flow.calls import ELEMENT, Frame
+from ptlint.flow.slots import Slot
+
+_STEPS_TO_CALL = 3
+_STEPS_TO_SUBSCRIPT = 6
+_MOST_LOCAL_LISTS = 8
+
+
+class Contents:
+    def __init__(self, positions: Positions) -> None:
+        self.positions, self.history, self.graph = positions, positions.history, positions.graph
+
+    def unjoined(self, piece: Piece) -> Iterator[Turn]:
+        """The lists that a piece is a plain copy or selection of."""
+        for start in filter(self._is_unjoined, self.history.at(Role.HISTORY, piece.source)):
+            yield from start.upstream(self._is_unjoined)
+
+    def _is_unjoined(self, flow: Turn) -> bool:
+        if not is_history(flow) or isinstance(flow.value, Slot):
+            return False
+        return bool(flow.path) or sum(each.shape is not Shape.WALK for each in self.history.pieces(flow)) <= 1
+
+    def head_of(self, piece: Piece) -> Slice | None:
+        """The slice by which a piece is the history's leading part."""
+        for flow in self.unjoined(piece):
+            value = flow.value
+            if not flow.path and isinstance(value, Slice) and value.upper and not isinstance(value.lower, Operation):
+                return value
+        return None
+
+    def is_kept_message(self, piece: Piece) -> bool:
+        if piece.shape is not Shape.ITEM:
+            return False
+        source = piece.source
+        flows = self.graph.trace(source.value, source.path, source.frame)[:_STEPS_TO_SUBSCRIPT]
+        return any(isinstance(flow.value, Index) and self.positions.is_message(flow.value) for flow in flows)
+
+    def messages_in(self, piece: Piece) -> list[tuple[Value, Frame | None]]:
+        """The messages in a piece that the project builds itself."""
+        source = piece.item or piece.source
+        origins = self.graph.origins(source.value, (ELEMENT,) if piece.shape is Shape.LIST else (), source.frame)
+        built = [flow for flow in origins if is_built(self.graph, flow.value)]
+        return [(flow.value, flow.frame) for flow in built if isinstance(flow.value, Value)]
+
+    def is_made_for_request(self, piece: Piece) -> bool:
+        """Whether a list that a copy is extended with comes from a call that has nothing from the stored history."""
+        source = piece.source
+        if piece.shape is not Shape.LIST or not isinstance(piece.fact, Write) or not piece.fact.call:
+            return False
+        flows = self.history.at(Role.HISTORY, source)
+        nearest = self.graph.trace(source.value, source.path, source.frame, _STEPS_TO_CALL)
+        if not flows or not any(isinstance(flow.value, Call) for flow in nearest):
+            return False
+        upstream = (each for flow in flows for each in flow.upstream(is_history))
+        return not any(each.frame is source.frame and isinstance(each.value, Param | Field) for each in upstream)
+
+    def is_compaction(self, piece: Piece) -> bool:
+        """Whether a piece holds what an on-demand compaction returned."""
+        if any("compaction" in self.graph.strings(message, frame) for message, frame in self.messages_in(piece)):
+            return True
+        compactions = [each.call for each in self.history.route.requests if each.asks_for_compaction(self.graph)]
+        path = (ELEMENT, "content") if piece.shape is Shape.LIST else ("content",)
+        flows = self.graph.trace(piece.source.value, path, piece.source.frame) if compactions else []
+        return any(flow.value in compactions and flow.path[-1:] != ("text",) for flow in flows)
+
+    def is_summary(self, piece: Piece) -> bool:
+        """Whether a piece has a message with computed text that is not the system prompt."""
+        return any(
+            not self._is_prompt(message, frame) and not self._has_fixed_text(message, frame)
+            for message, frame in self.messages_in(piece)
+        )
+
+    def _is_prompt(self, message: Value, frame: Frame | None) -> bool:
+        return self.history.role_of(message, frame) == "system" and "summar" not in text_of(message).lower()
+
+    def _has_fixed_text(self, message: Value, frame: Frame | None) -> bool:
+        is_literal = all(isinstance(flow.value, Const) for flow in self.graph.origins(message, ("content",), frame))
+        return is_literal and self.graph.is_fully_known(message, ("content",), frame)
+
+    def holds_summary(self, head: Piece) -> bool:
+        """Whether the list before a tail is itself some kept messages and a summary."""
+        starts = self.history.at(Role.HISTORY, head.source)
+        for flow in islice((each for start in starts for each in start.upstream(_is_local_list)), _MOST_LOCAL_LISTS):
+            if flow.path or not isinstance(flow.value, Items | Operation) or self.history.is_store(flow):
+                continue
+            pieces = [piece for piece in self.history.pieces(flow) if piece.shape is not Shape.WALK]
+            if any(self.is_summary(piece) for piece in pieces if not self.history.has_past(piece.source)):
+                return True
+        return False
+
+
+def _is_local_list(flow: Turn) -> bool:
+    return is_history(flow) and not isinstance(flow.value, Slot | Slice | Param)

@@ -1,0 +1,87 @@
+"""Loops that copy a history and leave some of its turns out."""
+
+from ptlint.conversations.history import samples
+from ptlint.conversations.history.filters import assuming, guards_in_loop
+from ptlint.conversations.history.lists import Piece, computed_from
+from ptlint.conversations.timing.expressions import body_of, is_operation, root_of, wider_operands
+from ptlint.conversations.timing.positions import Positions
+from ptlint.conversations.timing.volatility import Volatility
+from ptlint.facts.records import Const, Field, Guard, Loop, Value, Write
+from ptlint.flow.calls import Frame
+from ptlint.flow.sources import Source
+from ptlint.knowledge.effects import Changing
+
+_TURNS = (samples.message("user"), samples.message("assistant"))
+_READ_FOR_PRESENCE = frozenset({"content", "role", "tool_calls", "strip", "get"})
+_DIFFERS_BY_REQUEST = (Changing.INPUT, Changing.CLOCK, Changing.RETRIEVAL)
+
+
+class Filters:
+    def __init__(self, volatility: Volatility, positions: Positions) -> None:
+        self.volatility, self.positions, self.cadence = volatility, positions, volatility.cadence
+        self.history, self.graph = positions.history, positions.graph
+
+    def admits_turns(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
+        """Whether a guard holds for every user and assistant turn, and so is only about other messages."""
+        if not walk.element:
+            return False
+        return all(assuming(self.graph, walk.element, turn).ensures([guard], frame) for turn in _TURNS)
+
+    def keeps_no_turn(self, walk: Piece, guards: list[Guard], frame: Frame | None) -> bool:
+        """Whether only system messages are kept, so that the conversation starts over."""
+        if not walk.element:
+            return False
+        return not any(assuming(self.graph, walk.element, turn).allows(guards, frame) for turn in _TURNS)
+
+    def is_selective(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
+        """Whether a test picks among the messages, and does more than leave out empty or malformed ones."""
+        if walk.element not in computed_from([guard.test]):
+            return False
+        tested = self.positions.inputs(guard.test, frame)
+        is_about_type = any(is_operation(each, "isinstance") for each in tested)
+        if is_about_type and not self.positions.names([(guard, frame)], "tool"):
+            return False
+        return any(map(_asks_more_than_presence, tested))
+
+    def can_change_its_mind(self, guards: list[Guard], frame: Frame | None) -> bool:
+        """Whether a filter goes by the latest input, the clock, or a mark that is set on a message later."""
+        survey = self.volatility.survey([Source(guard.test, (), frame) for guard in guards], as_test=True)
+        if any(change.kind in _DIFFERS_BY_REQUEST for change in survey.changes):
+            return True
+        keys = {each.key for guard in guards for each in wider_operands(guard.test) if isinstance(each, Field)}
+        return self._is_marked_later(keys - {"content", "role"})
+
+    def _is_marked_later(self, keys: set[str]) -> bool:
+        for write, [(_, mutation), *_] in self.history.mutations.items():
+            is_on_message = len(mutation.alias.inside) == 1
+            if write.constant_key in keys and is_on_message and self.cadence.is_late(write):
+                return True
+        return False
+
+
+def _asks_more_than_presence(part: Value) -> bool:
+    match part:
+        case Const():
+            return bool(part.value)
+        case Field():
+            return part.key not in _READ_FOR_PRESENCE
+    return is_operation(part, "in", "not in", "!=")
+
+
+def dropping_guards(write: Write, loop: Loop) -> list[Guard]:
+    """The tests that a message must pass to get into the list in any form, merged into another included."""
+    body = body_of(write)
+    additions = [each for each in body.writes if loop in each.place.loops and each.value and _same_list(each, write)]
+    ways_in = [guards_in_loop(each, loop) for each in additions or [write]]
+    skips = [jump for jump in body.jumps if jump.kind == "continue" and jump.place.loops[-1:] == (loop,)]
+    drops = [jump for jump in skips if not any(set(way) <= set(jump.place.guards(loop)) for way in ways_in)]
+    common = [guard for guard in ways_in[0] if all(guard in way for way in ways_in)]
+    if len(drops) < len(skips):  # some `continue` follows an addition, so passing it is no condition for getting in
+        common = [guard for guard in common if not guard.early]
+    innermost = [guard for jump in drops if (guard := next(jump.place.guards(loop), None))]
+    return common or [guard._replace(truth=not guard.truth) for guard in innermost]
+
+
+def _same_list(first: Write, second: Write) -> bool:
+    one, other = root_of(first.target), root_of(second.target)
+    return one is other or (one.name is not None and one.name == other.name)

@@ -1,0 +1,97 @@
+"""Turns that are taken out of a list, put into it or moved, in place."""
+
+from collections.abc import Iterator
+
+from ptlint.conversations.edits.assemblies import Assemblies
+from ptlint.conversations.edits.queries import reorders
+from ptlint.conversations.edits.selections import Cut, Loss
+from ptlint.conversations.history.lists import Piece, Shape
+from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.timing.expressions import close_operands, counts_back, is_constant, is_last_index, same_bound
+from ptlint.conversations.timing.positions import conditions_of, explicit
+from ptlint.facts.records import Action, Call, Copy, Operation, Slice, Value, Write
+from ptlint.flow.calls import Frame
+from ptlint.flow.mutations import Mutation
+from ptlint.flow.sources import Source
+
+_TOOL_RESULT_WORDS = frozenset({"tool_result", "toolResult", "tool", "function"})
+_NEAREST_TESTS = 2
+
+
+class ListMutations:
+    def __init__(self, assemblies: Assemblies) -> None:
+        self.assemblies, self.positions, self.cadence = assemblies, assemblies.positions, assemblies.cadence
+        self.history, self.graph = assemblies.history, assemblies.graph
+
+    def cuts(self) -> Iterator[Cut]:
+        for write, reached in self.history.mutations.items():
+            ways = [(flow, each) for flow, each in reached if not each.alias.inside and flow.tag.phase is not Phase.NEW]
+            stored = [(flow, each) for flow, each in ways if self.history.is_store(flow)]
+            for flow, mutation in (stored or ways)[:1]:
+                if loss := self._loss(flow, mutation, bool(stored)):
+                    yield Cut(loss, write, flow)
+
+    def _loss(self, flow: Turn, mutation: Mutation, is_stored: bool) -> Loss | None:
+        write, frame = mutation.write, self.graph.mutations.frame(mutation, flow.frame)
+        conditions = conditions_of(write, mutation.alias.sites, frame)
+        is_moving = self.positions.is_moving(conditions)
+        nearest = explicit(conditions)[:_NEAREST_TESTS]
+        if write.constant_key == 0 and not is_moving and self.positions.names(nearest, "system"):
+            return None  # the prompt travels as message zero
+        hits_sent_turns = is_stored or is_moving
+        match write:
+            case Write(action=Action.DELETE, key=Value() as index) if hits_sent_turns:
+                return self._of_deletion(write, index)
+            case Write(action=Action.REMOVE) if hits_sent_turns and not write.place.handler:
+                return Loss.MIDDLE
+            case Write(action=Action.SPLICE, key=Slice(upper=None)):  # a rewind
+                return None
+            case Write(action=Action.SPLICE, key=Slice() as bounds) if not _is_empty_range(bounds):
+                return self._of_replacement(write, bounds, frame)
+            case Write(action=Action.INSERT | Action.SPLICE, key=Value() as index, value=Value() as added):
+                is_edit = not self._answers_tool_call(added, frame) and self._displaces(write, index, frame, is_stored)
+                return Loss.ORDER if is_edit else None
+            case Write(action=Action.SORT, call=Call(keywords=keywords)) if reorders(keywords):
+                return Loss.ORDER
+        return None
+
+    def _of_deletion(self, write: Write, index: Value) -> Loss | None:
+        if is_last_index(index) or isinstance(write.constant_key, str):
+            return None
+        if write.constant_key != 0:
+            return Loss.MIDDLE
+        goes_into_next_list = any(flow.value is write.call for flow in self.history.of(Role.MESSAGE))
+        return None if goes_into_next_list else Loss.WINDOW
+
+    def _of_replacement(self, write: Write, bounds: Slice, frame: Frame | None) -> Loss | None:
+        if not write.value or not write.value.operands():
+            return Loss.MIDDLE if bounds.lower else Loss.WINDOW
+        piece = Piece(Shape.LIST, Source(write.value, (), frame), write)
+        return None if self.assemblies.is_compaction(piece) or self.history.has_past(piece.source) else Loss.SUMMARY
+
+    def _answers_tool_call(self, added: Value, frame: Frame | None) -> bool:
+        """Whether an insert supplies a missing tool result, without which nothing after it was ever accepted."""
+        return not _TOOL_RESULT_WORDS.isdisjoint(self.graph.strings(added, frame))
+
+    def _displaces(self, insert: Write, index: Value, frame: Frame | None, is_stored: bool) -> bool:
+        """Whether an insert puts something before turns that were sent without it."""
+        if is_last_index(index) or self._fills_new_list(insert):
+            return False
+        if is_stored:
+            return self.cadence.is_late(insert) and not _is_into_working_copy(insert)
+        is_from_end = any(map(counts_back, close_operands(index)))
+        return is_from_end and not self.positions.is_boundary(index, frame)
+
+    def _fills_new_list(self, insert: Write) -> bool:
+        pieces = (piece for flow in self.history.of(Role.HISTORY) for piece in self.history.pieces(flow))
+        return any(piece.fact is insert and piece.shape is Shape.WALK for piece in pieces)
+
+
+def _is_into_working_copy(insert: Write) -> bool:
+    """Whether the list is made anew for each turn."""
+    return isinstance(insert.target, Copy | Operation) and insert.target.place.loops == insert.place.loops
+
+
+def _is_empty_range(bounds: Slice) -> bool:
+    return same_bound(bounds.lower, bounds.upper) or is_constant(bounds.upper, 0)

@@ -1,0 +1,40 @@
+"""Library calls that give a history's newest messages only, or give them in another order."""
+
+import re
+
+from ptlint.facts.describe import text_of
+from ptlint.facts.records import Call, Field, Mapping
+from ptlint.flow.calls import Frame
+from ptlint.flow.graph import Graph
+from ptlint.knowledge.senders import HISTORY_WINDOWS
+
+_NEWEST_ROWS_IN_SQL = re.compile(r"\bdesc\s+limit\b", re.IGNORECASE)
+_DESCENDING = re.compile(r"desc|, -1|\(\W-")  # as SQLAlchemy, MongoDB and Django spell it
+_STORED_ORDER = re.compile(r"id|time|date|creat|index|seq|order|\bts\b|pos")
+
+
+def takes_newest(graph: Graph, call: Call, frame: Frame | None) -> bool:
+    match call:
+        case Call(spelled=name) if name in HISTORY_WINDOWS:
+            return "first" not in graph.strings(call.keywords, frame)
+        case Call(spelled="lrange", arguments=[_, start, _]) if text_of(start).startswith("-"):
+            return True
+    chain = _chained_calls(call)
+    if any(each.spelled == "limit" for each in chain) and _DESCENDING.search(text_of(call)):
+        return True
+    texts = (text for each in chain for argument in each.arguments for text in graph.strings(argument, frame))
+    return any(map(_NEWEST_ROWS_IN_SQL.search, texts))
+
+
+def _chained_calls(last: Call) -> list[Call]:
+    """Each call of `a().b().c()`."""
+    match last.function:
+        case Field(base=Call() as earlier):
+            return [last, *_chained_calls(earlier)]
+    return [last]
+
+
+def reorders(sort_keywords: Mapping | None) -> bool:
+    """Whether a sort goes by something other than the order in which the messages were stored."""
+    key = sort_keywords.entries.get("key") if sort_keywords else None
+    return key is not None and not _STORED_ORDER.search(text_of(key))

@@ -1,0 +1,33 @@
+"""Images and documents that are sent by a URL whose content evidently changes."""
+
+from collections.abc import Iterator
+
+from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.shapes import entries_of, label_of
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.changes import anchor
+from ptlint.facts.records import Const, Value
+from ptlint.flow.calls import Frame
+from ptlint.knowledge.effects import MUTABLE_URL
+
+
+def changing_urls(cadence: Cadence) -> Iterator[tuple[Turn, Value, Value]]:
+    """Each such block's flow, the block, and its URL."""
+    graph = cadence.graph
+    for flow, block in cadence.history.built(Role.BLOCK):
+        if "source" not in entries_of(graph, block):
+            continue
+        if label_of(graph, block, "type", flow.frame) not in ("image", "document"):
+            continue
+        for url in graph.origins(block, ("source", "url"), flow.frame):
+            if isinstance(url.value, Value) and _changes(cadence, flow, url.value, url.frame):
+                yield flow, block, url.value
+                break
+
+
+def _changes(cadence: Cadence, block: Turn, url: Value, frame: Frame | None) -> bool:
+    """By what the URL says, or because it is added again and again, which has a point only if its content is new."""
+    if any("/" in part and MUTABLE_URL.search(part) for part in cadence.graph.strings(url, frame)):
+        return True
+    return isinstance(url, Const) and block.tag.phase is Phase.NEW and cadence.is_late(anchor(block))

@@ -1,0 +1,51 @@
+"""What is known in a branch, from the tests that lead into it."""
+
+from collections.abc import Iterator
+
+from ptlint.facts.records import Const, Fact, Guard, Operation, Value
+
+
+def _without_negations(guard: Guard) -> tuple[Value, bool]:
+    match guard.test:
+        case Operation(operator="not" | "bool" as operator, parts=[inner]):
+            return _without_negations(Guard(inner, guard.truth == (operator == "bool")))
+    return guard.test, guard.truth
+
+
+def certainties(guard: Guard) -> Iterator[tuple[Value, bool]]:
+    """Each test whose truth a guard makes certain: both sides of a true `and`, and of a false `or`."""
+    test, truth = _without_negations(guard)
+    if isinstance(test, Operation) and test.operator == ("and" if truth else "or"):
+        for part in test.parts:
+            yield from certainties(Guard(part, truth))
+    else:
+        yield test, truth
+
+
+def known_empty(guard: Guard) -> Iterator[Value]:
+    """The values that are `None` or empty when a guard holds."""
+    for test, truth in certainties(guard):
+        match test:
+            case Operation(operator="==" | "!=", parts=[subject, Const(value=None | 0 | "")]):
+                if truth == (test.operator == "=="):
+                    yield subject.parts[0] if isinstance(subject, Operation) and subject.operator == "len" else subject
+            case Operation(operator="in" | "not in", parts=[_, whole]) if truth == (test.operator == "not in"):
+                yield whole
+            case _ if not truth:
+                yield test
+
+
+def empty_at(fact: Fact) -> list[Value]:
+    """The values that are `None` or empty whenever a fact runs."""
+    return [value for guard in fact.place.guards() for value in known_empty(guard)]
+
+
+def exclusive(first: Fact, second: Fact) -> bool:
+    """Whether two facts of one function lie in branches of which only one runs."""
+    held = {certainty for guard in first.place.guards() for certainty in certainties(guard)}
+    return any((test, not truth) in held for guard in second.place.guards() for test, truth in certainties(guard))
+
+
+def runs_whenever(fact: Fact, other: Fact) -> bool:
+    """Whether a fact needs no test to hold beyond those that the other needs."""
+    return set(fact.place.guards()) <= set(other.place.guards())

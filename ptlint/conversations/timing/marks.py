@@ -1,0 +1,94 @@
+"""What a `system` or `tools` argument can be, in a form in which two arguments can be compared."""
+
+from collections.abc import Iterator
+
+from ptlint.facts.describe import spelling_of, text_of
+from ptlint.facts.records import Const, Field, Global, Imported, Items, Mapping, Operation, Param, Text, Value
+from ptlint.flow.calls import Frame, Path
+from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
+
+UNKNOWN = None  # the mark of a value that may equal any other
+
+_OMITTED = ("NOT_GIVEN", "omit", "Omit()", "NotGiven()")
+_MOST_STEPS = 200
+
+
+def marks_of(graph: Graph, starts: list[Source]) -> tuple[set[object], list[tuple[Param, Path]]]:
+    """A mark for each attribute or expression that the value can come from, and the parameters that it can."""
+
+    def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
+        value = flow.value
+        if _is_attribute(flow) or (isinstance(value, Param) and not flow.frame):
+            return
+        yield from ((source, None) for source in graph.sources.of(value, flow.path, flow.frame))
+        if not flow.path:
+            yield from ((Source(inner, (), flow.frame), None) for inner in _unwrapped(graph, value))
+
+    marks: set[object] = set()
+    parameters: list[tuple[Param, Path]] = []
+    for flow in graph.walk([(start, None) for start in starts], step, _MOST_STEPS):
+        match value := flow.value:
+            case Slot():
+                if _is_attribute(flow):
+                    marks.add(value.identity)
+            case Param() if not flow.frame:
+                parameters.append((value, flow.path))
+            case _ if not flow.sources and not is_nothing(graph, value, flow.path):
+                marks.add(UNKNOWN if flow.path else (spelling_of(value), _fixed_arguments(flow.frame)))
+    return marks, parameters
+
+
+def is_nothing(graph: Graph, value: Value, path: Path = ()) -> bool:
+    """Whether a value is empty or stands for "left out", or plainly has nothing at the path."""
+    match value:
+        case Const() | Items() | Mapping() | Text() | Operation() if path:
+            return True
+        case Const():
+            return not value.value
+        case Items() | Mapping():
+            return not value.operands() and not graph.mutations.of(value, ())
+    return text_of(value).endswith(_OMITTED)
+
+
+def _is_attribute(flow: Flow[None]) -> bool:
+    return isinstance(flow.value, Slot) and flow.value.viewer is not None and not flow.path
+
+
+def _unwrapped(graph: Graph, value: Value | Slot) -> list[Value]:
+    """The same prompt or tools in another form: one text block, or a conversion of each tool."""
+    match value:
+        case Mapping(entries={"text": text}):
+            return [text]
+        case Mapping():
+            return value.spreads
+        case Items(items=[Mapping(entries={"text": _}) as block]):
+            return [*_converted_lists(graph, value), block]
+        case Items():
+            return _converted_lists(graph, value)
+    return []
+
+
+def _converted_lists(graph: Graph, filled: Items) -> list[Value]:
+    """What the loops walk that add an item to a list on every pass."""
+    places = [mutation.write.place for mutation in graph.mutations.of(filled, ())]
+    loops = [loop for place in places for loop in place.loops[-1:] if not any(place.guards(loop))]
+    return [loop.source for loop in loops if loop.source]
+
+
+def _fixed_arguments(frame: Frame | None) -> tuple[str, ...]:
+    """The constants that pick what a builder makes."""
+    if not frame:
+        return ()
+    call = frame.outermost
+    return tuple(text_of(each) for each in (*call.arguments, *call.keywords.entries.values()) if _is_fixed(each))
+
+
+def _is_fixed(argument: Value) -> bool:
+    match argument:
+        case Const(value=str()):
+            return True
+        case Global() | Imported() | Field():
+            return text_of(argument).rpartition(".")[2].isupper()
+    return False

@@ -1,0 +1,109 @@
+"""Where the history starts over, so that `system` and `tools` are free to change."""
+
+from functools import cached_property
+
+from ptlint.conversations.history.lists import Shape
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.sends import Send
+from ptlint.conversations.history.walk import History
+from ptlint.conversations.timing.expressions import close_operands, is_constant
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Action, Choice, Fact, Items, Operation, Slice, Spread, Value, Write
+from ptlint.flow.memo import remembered
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
+
+_DEEPEST_HELPER = 2
+
+
+class Resets:
+    def __init__(self, history: History, spine: dict[Function, list[Send]]) -> None:
+        self.history, self.graph, self.spine = history, history.graph, spine
+
+    def is_reset(self, fact: Fact) -> bool:
+        return fact in self._by_function.get(fact.place.function, [])
+
+    def depends_on(self, test: Value) -> bool:
+        """Whether the history starts over in one of the branches of a test."""
+        resets = self._by_function.get(test.place.function, [])
+        return any(reset.place.guard and reset.place.guard.test is test for reset in resets)
+
+    def along_with(self, fact: Fact) -> list[Fact]:
+        """The resets that run whenever a fact does."""
+        held = set(fact.place.guards())
+        return [
+            reset
+            for reset in self.within(fact.place.function)
+            if all(guard in held or (guard.early and reset.order > fact.order) for guard in reset.place.guards())
+        ]
+
+    @remembered()
+    def within(self, function: Function, depth: int = _DEEPEST_HELPER) -> list[Fact]:
+        """A function's own resets, and its calls of helpers that always make one."""
+        found = list(self._by_function.get(function, []))
+        if not depth or not self._by_function:
+            return found
+        for call in self.graph.project.body(function).calls:
+            if any(self._always_resets(site.function, depth - 1) for site in self.graph.calls.callees(call)):
+                found.append(call)
+        return found
+
+    def _always_resets(self, helper: Function, depth: int) -> bool:
+        if helper.is_constructor or helper in self.spine:
+            return False
+        return any(all(guard.early for guard in reset.place.guards()) for reset in self.within(helper, depth))
+
+    @cached_property
+    def _by_function(self) -> dict[Function, list[Fact]]:
+        sends = [send for sends in self.spine.values() for send in sends]
+        resets = [birth for send in sends for birth in send.births if self._starts_over(birth)]
+        resets += [write for write in self.history.mutations if self._empties(write)]
+        for slot in dict.fromkeys(slot for send in sends for slot in send.slots):
+            assignments = self.graph.slots.assignments(slot)
+            resets += [write for write in assignments if write.value and self._is_fresh(write.value)]
+        by_function: dict[Function, list[Fact]] = {}
+        for reset in resets:
+            by_function.setdefault(reset.place.function, []).append(reset)
+        return by_function
+
+    def _starts_over(self, birth: Fact) -> bool:
+        """Whether a new list takes the place of the history in one branch or pass of its function."""
+        if not isinstance(birth, Items) or not birth.place.outer or not self._is_fresh(birth):
+            return False
+        flows = self.history.at(Role.HISTORY, Source(birth))
+        pieces = [piece for flow in flows for piece in self.history.pieces(flow)]
+        has_old_turns = any(piece.shape is not Shape.ITEM and self.history.has_past(piece.source) for piece in pieces)
+        return not has_old_turns and not _goes_into_another_list(birth)
+
+    def _is_fresh(self, value: Value) -> bool:
+        """Whether a list is made without any of the stored turns."""
+        for flow in self.history.at(Role.HISTORY, Source(value)):
+            for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY):
+                comes_round = isinstance(each.value, Choice) and each.value.loop
+                if each.value is not value and (comes_round or isinstance(each.value, Slot | Slice)):
+                    return False
+        return True
+
+    def _empties(self, write: Write) -> bool:
+        """Whether a write leaves no earlier turn in the history, but for an opening system message."""
+        _, mutation = self.history.mutations[write][0]
+        if mutation.alias.inside:
+            return False
+        match write:
+            case Write(action=Action.SPLICE, key=Slice(lower=lower, upper=None)):
+                keeps_turns = write.value is not None and self.history.has_past(Source(write.value))
+                return (lower is None or is_constant(lower, 1)) and not keeps_turns
+            case Write(action=Action.CLEAR):
+                return not self._is_refilled(write)
+        return False
+
+    def _is_refilled(self, clear: Write) -> bool:
+        extensions = [each for each in self.history.mutations if each.action is Action.EXTEND]
+        added = [each.value for each in extensions if each.value and each.place is clear.place]
+        return any(self.history.holds_turns(part) for value in added for part in close_operands(value))
+
+
+def _goes_into_another_list(made: Items) -> bool:
+    return any(
+        isinstance(use, Operation | Spread) or (isinstance(use, Write) and use.value is made) for use in made.uses
+    )
