@@ -72,7 +72,7 @@ class Frame:
 class Calls:
     def __init__(self, targets: Targets) -> None:
         self.targets, self.names, self.project = targets, targets.names, targets.project
-        self.search = Search(self.project)
+        self.search = Search(self.names)
         self._frames: dict[Site, Frame] = {}
 
     def enter(self, site: Site, outer: Frame | None) -> Frame:
@@ -195,9 +195,7 @@ class Calls:
                 return False
             return self.names.method(user.owner, name) is not None and not self._is_kin(user.owner, owner)
 
-        return [
-            user for user in self.search.attribute_users(method.module, name, rf"\.{name}\b") if not means_its_own(user)
-        ]
+        return [user for user in self.search.attribute_users(owner, name, rf"\.{name}\b") if not means_its_own(user)]
 
     def _is_kin(self, user: Class, owner: Class) -> bool:
         is_protocol = any(base.endswith("Protocol") for base in user.bases)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
     Call,
@@ -144,21 +145,18 @@ class Mutations:
             yield alias._replace(value=part, inside=inside, copied=False, selectors=(*alias.selectors, part))
 
     def _entered(self, alias: Alias, call: Call, key: str) -> list[Alias]:
-        if not any(key in site.function.text for site in self.calls.callees(call)):
+        if not any(self._may_write(site.function, key) for site in self.calls.callees(call)):
             return []
         return [
-            Alias(
-                parameter,
-                alias.inside,
-                alias.wrapped,
-                alias.copied,
-                (*alias.sites, site),
-                alias.detached,
-                alias.selectors,
-            )
+            alias._replace(value=parameter, sites=(*alias.sites, site))
             for site, parameter, path in self.calls.receivers(call, alias.value)
             if not path and not (parameter.annotation and parameter.annotation.is_scalar)
         ]
+
+    @remembered(False)
+    def _may_write(self, function: Function, key: str) -> bool:
+        """Whether a function spells the key as a string, an attribute or a keyword."""
+        return not key or any(spelling in function.text for spelling in (f'"{key}"', f"'{key}'", f".{key}", f"{key}="))
 
     def _stored(self, alias: Alias, write: Write, has_parts: bool) -> Iterator[Alias]:
         if isinstance(write.target, Mapping) and write.action is Action.STORE and not alias.wrapped:

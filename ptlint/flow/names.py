@@ -128,9 +128,13 @@ class Names:
             ]
         return tuple(dict.fromkeys(method for method in found if method))
 
+    def is_common(self, name: str) -> bool:
+        """Whether so many files have the word that it cannot identify a member by itself."""
+        return len(self.project.holding(name)) > _MOST_FILES_MENTIONING
+
     @remembered()
     def _methods_named(self, name: str) -> tuple[Function, ...]:
-        if len(self.project.holding(name)) > _MOST_FILES_MENTIONING:
+        if self.is_common(name):
             return ()
         lines = self.project.lines_matching(name, rf" def {name}[(\[]")
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING:
@@ -147,7 +151,7 @@ class Names:
     @remembered()
     def declarers(self, attribute: str) -> tuple[Class, ...]:
         """The classes that an attribute of an untyped value may belong to, if they are few."""
-        if len(self.project.holding(attribute)) > _MOST_FILES_MENTIONING:
+        if self.is_common(attribute):
             return ()
         name = re.escape(attribute)
         lines = self.project.lines_matching(

@@ -6,10 +6,10 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, zip_longest
 
-from ptlint.facts.outline import Function, Module
+from ptlint.facts.outline import Class, Function, Module
 from ptlint.files.source import SourceFile
 from ptlint.flow.memo import remembered
-from ptlint.flow.project import Project
+from ptlint.flow.names import Names
 
 MOST_LINES_SEARCHED = 40
 _MOST_FILES_SEARCHED = 150
@@ -20,12 +20,22 @@ _RENAMED = re.compile(r" as (\w+)")
 class Search:
     """Of very many functions, each search gives those nearest to a module."""
 
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, names: Names) -> None:
+        self.names, self.project = names, names.project
 
-    def attribute_users(self, home: Module, name: str, pattern: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
-        """The functions with a line that has the name and matches."""
-        return self._nearest(home, name, lambda _: pattern, most)
+    def attribute_users(self, owner: Class, name: str, pattern: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
+        """The functions with a line that has the name and matches.
+
+        A name that is all over the project says little, so the file must then name the class or its kin too.
+        """
+        if not self.names.is_common(name):
+            return self._nearest(owner.module, name, lambda _: pattern, most)
+        aware = self._naming_family(owner)
+        return self._nearest(owner.module, name, lambda source: pattern if source in aware else None, most)
+
+    @remembered()
+    def _naming_family(self, cls: Class) -> set[SourceFile]:
+        return set(self.project.holding_any(each.name for each in self.names.relatives(cls)))
 
     def global_users(self, home: Module, name: str, after: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
         """The functions that can see a module's own name, and have it followed by a pattern."""

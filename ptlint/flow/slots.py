@@ -166,7 +166,7 @@ class Slots:
             return list(self.project.bodies(*search.global_users(slot.module, slot.name, followed_by, most)))
         matches = re.compile(rf"\.{name}{followed_by}", re.MULTILINE).search
         methods = [each for cls in self.names.relatives(slot.viewer) for each in cls.functions if matches(each.text)]
-        outside = search.attribute_users(slot.module, slot.name, rf"\.{name}(?<!self\.{name}){followed_by}", most)
+        outside = search.attribute_users(slot.viewer, slot.name, rf"\.{name}(?<!self\.{name}){followed_by}", most)
         return list(dict.fromkeys(self.project.bodies(*methods, *outside)))
 
     def _reads(self, bodies: list[Body], slot: Slot) -> Iterator[Value]:

@@ -11,7 +11,8 @@ from ptlint.knowledge import senders
 _SDK_METHOD = rf"(?:{'|'.join(senders.SDK_METHODS)})\b"
 _SDK_CALL = rf"\.messages\s*(?:\.\s*(?:with_\w+|batches)\s*)*\.\s*{_SDK_METHOD}"
 _SDK_RESOURCE = r"\.messages\b(?<=[\w)]\.messages)(?<!self\.messages)(?![.\[])"  # `api = client.messages`
-_HTTP_CALL = rf"(?:{'|'.join(sorted(senders.HTTP_METHODS))})\("
+_HTTP_CALL = rf"\b(?<!def )(?:{'|'.join(sorted(senders.HTTP_METHODS))})\("
+_LITELLM_CALL = r"completion(?:(?<=\Wcompletion)|(?<=\Wacompletion))(?:_with_retries)?(?:[(,)]|$)"
 _ENDPOINT = r"v1/messages|anthropic[-_]version|api\.anthropic\.com|/messages[\"']"
 
 
@@ -28,7 +29,7 @@ _SIGNS = (
     _Sign(b"nthropic", "anthropic-version", _HTTP_CALL),
     _Sign(b"converse", r"\.converse(?:_stream)?\b", r"\.converse"),
     _Sign(b"invoke_model", r"\.invoke_model", r"\.invoke_model"),
-    _Sign(b"litellm", r"import [^\n]*litellm|from litellm", r"completion(?:_with_retries)?\b"),
+    _Sign(b"litellm", r"import [^\n]*litellm|from litellm", _LITELLM_CALL),
 )
 
 
