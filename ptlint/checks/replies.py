@@ -4,213 +4,132 @@ from collections.abc import Iterator
 
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.history.lists import Shape, computed_from
-from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import Kind
-from ptlint.conversations.history.shapes import entries_of
-from ptlint.conversations.thinking.blocks import Content, Rebuilt
-from ptlint.facts.describe import name_of, quote, text_of
-from ptlint.facts.records import Action, Call, Const, Copy, Copying, Fact, Mapping, Text, Value
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.thinking.block_keys import COMPACTION_KEY
+from ptlint.conversations.thinking.order import regroupings, sorts_by_type
+from ptlint.conversations.thinking.replies import StreamReader
+from ptlint.conversations.thinking.textless import empty_thinking_removed, loses_only_empty
+from ptlint.facts.describe import name_of, quote
+from ptlint.facts.records import Fact
 
-_NAMES = {Kind.THINKING: "`thinking`", Kind.REDACTED: "`redacted_thinking`", Kind.OTHER: "unknown"}
-
-
-def _lost_types(kept: frozenset[Kind]) -> str:
-    *others, last = [name for kind, name in _NAMES.items() if kind not in kept] or ["some"]
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _sent(conversation: Conversation) -> tuple[tuple[Fact, str], ...]:
-    return () if conversation.is_assumed else ((conversation.requests[0].call, "the turn is replayed here"),)
-
-
-def _signed_contents(conversation: Conversation) -> Iterator[Content]:
-    return (each for each in conversation.blocks.contents if each.flow.tag.signed and each.walks)
+_TYPE_NAMES = {Kind.THINKING: "`thinking`", Kind.REDACTED: "`redacted_thinking`", Kind.OTHER: "unknown"}
 
 
 def empty_thinking_filtered(conversation: Conversation) -> Iterator[Problem]:
-    message = "{} drops thinking blocks whose text is empty, though their signature carries the reasoning"
-    for content in _signed_contents(conversation):
-        if Kind.THINKING in content.kept and Kind.EMPTY_THINKING not in content.kept:
-            steps = path_to_request(conversation, content.flow, "messages")
-            yield Problem("PTL401", content.fact, message.format(quote(content.fact)), steps, content)
-    for flow, picking, kept in conversation.blocks.removed_in_place():
-        if Kind.THINKING in kept and Kind.EMPTY_THINKING not in kept:
-            yield Problem(
-                "PTL401", picking, message.format(quote(picking)), path_to_request(conversation, flow, "messages")
-            )
-    for block in conversation.blocks.rebuilt:
-        if not conversation.blocks.lacks(block, "signature") and (test := conversation.blocks.needs_text(block)):
-            yield Problem(
-                "PTL401",
-                test,
-                message.format(quote(test)),
-                path_to_request(conversation, block.flow, "messages"),
-                block,
-            )
+    def problem(test: Fact, flow: Turn, subject: object = None) -> Problem:
+        message = (
+            f"{quote(test)} drops thinking blocks whose text is empty, though their signature carries the reasoning"
+        )
+        return _replayed(conversation, "PTL401", test, message, flow, subject)
+
+    blocks = conversation.blocks
+    for content in blocks.filtered:
+        if loses_only_empty(content.kept):
+            yield problem(blocks.test_of_text(content), content.flow, content)
+    for flow, removal in empty_thinking_removed(conversation.history):
+        yield problem(removal, flow)
+    for block in blocks.rebuilt:
+        if test := blocks.needs_text(block):
+            yield problem(test, block.flow, block)
 
 
 def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
     thinking = conversation.thinking
-    message = "Only listed block types get past {}, so {} blocks are missing when the turn is replayed"
-    for content in _signed_contents(conversation):
-        if thinking.loses_types(content):
-            steps = path_to_request(conversation, content.flow, "messages")
-            yield Problem(
-                "PTL402", content.fact, message.format(quote(content.fact), _lost_types(content.kept)), steps, content
-            )
-    for parser in thinking.parsers:
-        steps = ((parser.content, "the reply's blocks"), *_sent(conversation))
-        yield Problem(
-            "PTL402", parser.fact, message.format(quote(parser.fact), _lost_types(parser.kept)), steps, parser
+    for content in filter(thinking.loses_types, conversation.blocks.filtered):
+        yield _replayed(
+            conversation, "PTL402", content.fact, _only_listed(content.fact, content.kept), content.flow, content
         )
+    for parser in thinking.parsers:
+        steps = ((parser.content, "the reply's blocks"), *_request_step(conversation))
+        yield Problem("PTL402", parser.fact, _only_listed(parser.fact, parser.kept), steps, parser)
     for flow, turn in thinking.chat_turns:
         message = f"{quote(turn)} keeps the reply's text and tool calls, and leaves out its `thinking_blocks`"
-        yield Problem("PTL402", turn, message, path_to_request(conversation, flow, "messages"))
+        yield _replayed(conversation, "PTL402", turn, message, flow)
 
 
 def block_keys_stripped(conversation: Conversation) -> Iterator[Problem]:
-    blocks, block_keys = conversation.blocks, conversation.block_keys
-    for each in block_keys.key_filters:
-        lost = " and ".join(f"`{key}`" for key in each.lost)
-        message = f"Copying blocks with {quote(each.write)} can lose {lost} from a thinking block"
-        yield Problem("PTL403", each.write, message, path_to_request(conversation, each.flow, "messages"), each)
-    for block in blocks.rebuilt:
-        needed = ("signature", "thinking") if block.type == "thinking" else ("data",)
-        if lost := " or ".join(f"`{key}`" for key in needed if blocks.lacks(block, key)):
-            message = f"This `{block.type}` block is rebuilt without its {lost}"
-            yield Problem("PTL403", block.value, message, path_to_request(conversation, block.flow, "messages"), block)
-    for flow, fact, key in block_keys.dropped_keys():
-        message = f"{quote(fact)} takes `{key}` out of blocks that are replayed"
-        yield Problem("PTL403", fact, message, path_to_request(conversation, flow, "messages"))
+    for copy in conversation.block_keys.key_filters:
+        block_type = "compaction" if copy.lost == [COMPACTION_KEY] else "thinking"
+        message = (
+            f"Copying blocks with {quote(copy.write)} can lose {_listed(copy.lost, 'and')} from a {block_type} block"
+        )
+        yield _replayed(conversation, "PTL403", copy.write, message, copy.flow, copy)
+    for block in conversation.blocks.rebuilt:
+        if missing := conversation.blocks.missing_keys(block):
+            message = f"This `{block.type}` block is rebuilt without its {_listed(missing, 'or')}"
+            yield _replayed(conversation, "PTL403", block.value, message, block.flow, block)
+    for flow, fact, key in conversation.block_keys.dropped_keys():
+        yield _replayed(
+            conversation, "PTL403", fact, f"{quote(fact)} takes `{key}` out of blocks that are replayed", flow
+        )
 
 
 def thinking_gap(conversation: Conversation) -> Iterator[Problem]:
     for removal in conversation.removals.all:
         if removal.gap:
-            steps = path_to_request(conversation, removal.flow, "messages")
-            yield Problem("PTL404", removal.fact, f"{quote(removal.fact)} {removal.gap}", steps, removal)
+            message = f"{quote(removal.fact)} {removal.gap}"
+            yield _replayed(conversation, "PTL404", removal.fact, message, removal.flow, removal)
 
 
 def blocks_rearranged(conversation: Conversation) -> Iterator[Problem]:
-    for content in conversation.blocks.contents:
-        if content.flow.tag.signed and (fact := _regrouping(conversation, content)):
-            message = f"{quote(fact)} groups a turn's thinking blocks together, which changes their order"
-            yield Problem("PTL405", fact, message, path_to_request(conversation, content.flow, "messages"), content)
-    for flow in conversation.history.of(Role.CONTENT):
-        value = flow.value
-        sorts = [
-            each.write.call for each in conversation.graph.mutations.of(value, ()) if each.write.action is Action.SORT
-        ]
-        keys: list[tuple[Value, Mapping | None]] = [(call, call.keywords) for call in sorts if call]
-        keys += [(value, value.settings)] if isinstance(value, Copy) and value.kind is Copying.SORTED else []
-        for fact, settings in keys if flow.tag.signed else ():
-            if settings and "key" in settings.entries and _sorts_by_type(conversation, settings.entries["key"]):
-                yield Problem(
-                    "PTL405",
-                    fact,
-                    f"{quote(fact)} sorts a turn's blocks",
-                    path_to_request(conversation, flow, "messages"),
-                )
+    for content, fact in regroupings(conversation.blocks):
+        message = f"{quote(fact)} groups a turn's thinking blocks together, which changes their order"
+        yield _replayed(conversation, "PTL405", fact, message, content.flow, content)
+    for flow, fact in sorts_by_type(conversation.history):
+        yield _replayed(conversation, "PTL405", fact, f"{quote(fact)} sorts a turn's blocks", flow)
     for flow, fact in conversation.block_keys.altered():
         message = f"{quote(fact)} alters a thinking block, so its signature no longer matches"
-        yield Problem("PTL405", fact, message, path_to_request(conversation, flow, "messages"))
-
-
-def _sorts_by_type(conversation: Conversation, key: Value) -> bool:
-    texts = [getattr(target, "text", "") for target in conversation.graph.targets.of(key) if key.name]
-    return any(word in text for text in (text_of(key), *texts) for word in ("type", "hinking"))
-
-
-def _regrouping(conversation: Conversation, content: Content) -> Fact | None:
-    """The piece that holds a turn's thinking apart from its other blocks."""
-    by_loop: dict[object, tuple[Fact, frozenset[Kind]]] = {}
-    for piece, kinds in content.pieces:
-        loop = (
-            piece.loop or next(iter(piece.fact.place.loops[len(content.flow.fact.place.loops) :]), None)
-            if content.flow.fact
-            else None
-        )
-        group = (loop, getattr(piece.fact, "target", None)) if loop else piece
-        fact, earlier = by_loop.get(group, (piece.fact, frozenset()))
-        by_loop[group] = fact, earlier | kinds
-    apart = [
-        fact for fact, kinds in by_loop.values() if Kind.THINKING in kinds and not kinds & {Kind.TEXT, Kind.TOOL_USE}
-    ]
-    has_others = any(kinds & {Kind.TEXT, Kind.TOOL_USE} for _, kinds in by_loop.values())
-    is_unsigned = any(
-        conversation.blocks.lacks(each, "signature") or _has_made_up_signature(conversation, each)
-        for each in conversation.blocks.rebuilt
-        if each.type == "thinking"
-    )
-    if not apart or not has_others or is_unsigned:
-        return None
-    is_here = (
-        content.flow.fact
-        and apart[0].place.function is content.flow.fact.place.function
-        and content.flow.value is getattr(apart[0], "target", None)
-    )
-    own = [
-        piece.fact for piece in conversation.history.pieces(content.flow) if piece.shape is not Shape.ITEM or is_here
-    ]
-    return apart[0] if is_here or not own else own[0]
+        yield _replayed(conversation, "PTL405", fact, message, flow)
 
 
 def stream_loses_signature(conversation: Conversation) -> Iterator[Problem]:
-    thinking = conversation.thinking
-    for reader in thinking.stream_readers:
-        name, steps = f"`{reader.function.name}`", _sent(conversation)
-        opens = thinking.replies.opens_thinking(reader)
-        if not reader.reads_signature and ("thinking" in reader.deltas or opens):
-            yield Problem(
-                "PTL406",
-                reader.fact,
-                f"{name} rebuilds thinking from the stream and ignores `signature_delta`",
-                steps,
-                reader,
-            )
-        elif not reader.reads_signature:
-            message = f"{name} keeps only text and tool calls from the stream, so thinking is missing when the turn is replayed"
-            yield Problem("PTL402", reader.fact, message, steps, reader)
-        elif not opens and (late := _opened_by_text(conversation, reader.function)):
-            message = f"{name} opens a thinking block only once its text arrives, so empty ones are lost with their signatures"
-            yield Problem("PTL406", late, message, steps, reader)
+    """Also PTL402, for a reader that leaves out a whole type of block."""
+    for reader in conversation.thinking.stream_readers:
+        if loss := _loss_in_stream(conversation, reader):
+            code, fact, what = loss
+            yield Problem(code, fact, f"`{reader.function.name}` {what}", _request_step(conversation), reader)
 
 
-def _opened_by_text(conversation: Conversation, function: object) -> Value | None:
-    made = [
-        block.value
-        for block in conversation.blocks.rebuilt
-        if block.value.place.function is function and block.type == "thinking"
-    ]
-    graph = conversation.graph
-    on_text = [
-        each
-        for each in made
-        if any("thinking_delta" in graph.strings(test) for test, truth, _ in each.place.guards() if truth)
-    ]
-    return made[0] if made and on_text == made else None
+def _loss_in_stream(conversation: Conversation, reader: StreamReader) -> tuple[str, Fact, str] | None:
+    opens = conversation.thinking.replies.opens_thinking(reader)
+    if not reader.reads_signature and (opens or "thinking" in reader.deltas):
+        return "PTL406", reader.fact, "rebuilds thinking from the stream and ignores `signature_delta`"
+    if not reader.reads_signature:
+        what = "keeps only text and tool calls from the stream, so thinking is missing when the turn is replayed"
+        return "PTL402", reader.fact, what
+    if not opens and (block := conversation.blocks.opened_by_text(reader.function)):
+        what = "opens a thinking block only once its text arrives, so empty ones are lost with their signatures"
+        return "PTL406", block, what
+    if reader.opening and not reader.reads_redacted:
+        what = "never reads the `data` of a `redacted_thinking` block, so that is missing when the turn is replayed"
+        return "PTL402", reader.opening, what
+    return None
 
 
 def unsigned_thinking(conversation: Conversation) -> Iterator[Problem]:
     for block in conversation.blocks.rebuilt:
-        if block.type == "thinking" and _has_made_up_signature(conversation, block):
-            message = f"This `thinking` block has {name_of(entries_of(conversation.graph, block.value)['signature'])} as its signature, which Claude did not make"
-            yield Problem("PTL407", block.value, message, path_to_request(conversation, block.flow, "messages"), block)
+        if signature := conversation.blocks.made_up_signature(block):
+            message = f"This `thinking` block has {name_of(signature)} as its signature, which Claude did not make"
+            yield _replayed(conversation, "PTL407", block.value, message, block.flow, block)
 
 
-def _has_made_up_signature(conversation: Conversation, block: Rebuilt) -> bool:
-    signature = entries_of(conversation.graph, block.value).get("signature")
-    if signature is None or conversation.blocks.writes_of(block, "signature"):
-        return False
-    origins = conversation.graph.origins(signature, (), block.flow.frame)
-    is_literal = all(isinstance(flow.value, Const | Text) for flow in origins) and conversation.graph.is_fully_known(
-        signature, (), block.flow.frame
-    )
-    made_by = [
-        name
-        for each in computed_from([signature])[:6]
-        if isinstance(each, Call)
-        for name in conversation.graph.calls.externals(each)
-    ]
-    return (bool(origins) and is_literal) or any(name.startswith(("uuid.", "secrets.", "hashlib.")) for name in made_by)
+def _replayed(
+    conversation: Conversation, code: str, fact: Fact, message: str, flow: Turn, subject: object = None
+) -> Problem:
+    """A problem with the path by which the flow gets into `messages`."""
+    return Problem(code, fact, message, path_to_request(conversation, flow, "messages"), subject)
+
+
+def _request_step(conversation: Conversation) -> tuple[tuple[Fact, str], ...]:
+    return () if conversation.is_assumed else ((conversation.requests[0].call, "the turn is replayed here"),)
+
+
+def _only_listed(test: Fact, kept: frozenset[Kind]) -> str:
+    *others, last = [name for kind, name in _TYPE_NAMES.items() if kind not in kept] or ["some"]
+    lost = f"{', '.join(others)} and {last}" if others else last
+    return f"Only listed block types get past {quote(test)}, so {lost} blocks are missing when the turn is replayed"
+
+
+def _listed(keys: list[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(f"`{key}`" for key in keys)

@@ -81,6 +81,10 @@ class Value(Fact):
     name: str | None  # the variable that first held it
     uses: list[Fact]
 
+    def writes(self) -> list[Write]:
+        """The writes that its own function makes to it."""
+        return [use for use in self.uses if isinstance(use, Write) and use.target is self]
+
 
 @record
 class Const(Value):

@@ -1,6 +1,6 @@
 """A list as the pieces that it is put together from: single items, other lists, and lists walked by a loop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -127,7 +127,7 @@ def _is_element(value: Value) -> bool:
     return isinstance(value, Each)
 
 
-def computed_from(values: list[Value]) -> list[Value]:
+def computed_from(values: Iterable[Value]) -> list[Value]:
     """The values, and all that they are computed from or filled with in their own function."""
     found = dict.fromkeys(values)
     pending = list(found)

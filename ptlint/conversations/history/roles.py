@@ -153,8 +153,11 @@ def _phase(graph: Graph, value: Value | Slot, frame: Frame | None, phase: Phase,
 
 
 def is_open(graph: Graph, value: Value | Slot, frame: Frame | None) -> bool:
-    """Whether a value is a parameter that no caller in the project fills."""
-    return isinstance(value, Param) and not frame and not graph.calls.callers(value.place.function)
+    """Whether a value is a parameter that nothing in the project fills, other than its own function."""
+    if not isinstance(value, Param) or frame:
+        return False
+    function = value.place.function
+    return all(site.call.place.function is function for site in graph.calls.callers(function))
 
 
 @remembered_in_graph

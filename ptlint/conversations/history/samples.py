@@ -79,6 +79,12 @@ def block(kind: Kind, as_dict: bool) -> Sample:
     return Sample(fields | aliases, _BLOCK_KEYS.difference(fields), _is_a(fields["type"], as_dict))
 
 
+def block_with(key: str) -> Sample:
+    """A signed block that has the key, with the emptiest value that it can really have."""
+    sample = block(Kind.REDACTED if key == "data" else Kind.EMPTY_THINKING, True)
+    return sample._replace(fields={key: "sealed"} | sample.fields)
+
+
 def message(role: str) -> Sample:
     def is_a(name: str) -> bool | None:
         return role == "system" if "System" in name else None

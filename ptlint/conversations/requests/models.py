@@ -2,10 +2,12 @@
 
 from functools import cached_property
 
+from ptlint.facts.outline import Module
 from ptlint.facts.records import Const, Text
 from ptlint.flow.graph import Graph
+from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.sources import Source
-from ptlint.knowledge.senders import CLAUDE_MODEL, OTHER_MODEL
+from ptlint.knowledge.senders import CLAUDE_MODEL, OTHER_MODEL, OTHER_VENDOR_CALL
 
 _MOST_STEPS = 20
 
@@ -31,3 +33,8 @@ class Models:
     @cached_property
     def _project_names_claude(self) -> bool:
         return any(b"claude" in source.data or b"nthropic" in source.data for source in self.graph.project.scope)
+
+
+@remembered_in_graph
+def calls_other_vendor(_: Graph, module: Module) -> bool:
+    return bool(OTHER_VENDOR_CALL.search(module.source.data))

@@ -42,6 +42,10 @@ class Request:
         flows = [flow for source in self.part(name, *inside) for flow in graph.origins(*source[:3])]
         return [flow for flow in flows if not (isinstance(flow.value, Const) and flow.value.value is None)]
 
+    def setting(self, graph: Graph, name: str, *inside: str) -> list[Flow[None]]:
+        """A body parameter, given by name or through the SDK's `extra_body`."""
+        return self.sets(graph, name, *inside) + self.sets(graph, "extra_body", name, *inside)
+
     def may_have_messages(self, graph: Graph) -> bool:
         """False only if the body is in sight and has no such key."""
         flows = [flow for source in self.part("messages") for flow in graph.trace(*source[:3], NEARBY_STEPS)]

@@ -2,145 +2,146 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from typing import NamedTuple
 
-from ptlint.conversations.history.filters import guards_in_loop
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.requests.request import Client, Request
-from ptlint.facts.records import Fact, Field, Mapping, Position, Value, Write
+from ptlint.conversations.thinking.key_copies import copies_key
+from ptlint.facts.records import Fact, Field, Mapping, Value, Write
 from ptlint.files.source import SourceFile
-from ptlint.flow.evaluation import UNKNOWN, Evaluator
-from ptlint.flow.graph import Flow
+from ptlint.flow.calls import Frame
+from ptlint.flow.graph import Graph
+from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.sources import Source, copied_entry
 
-_FORWARDS = re.compile(rb"(?i)prox(y|ies)|gateway|forward|relay|upstream|passthrough|middleware")
-_USUAL_HEADERS = frozenset({"anthropic-version", "content-type", "x-api-key", "Content-Type"})
-_PROMPT_KEYS = frozenset({"messages", "system"})
-_BODY_KEYS = frozenset({"model", "messages", "max_tokens", "system", "tools"})
+_FORWARDING_WORDS = (b"proxy", b"proxies", b"gateway", b"forward", b"relay", b"upstream", b"passthrough", b"middleware")
+_END_OF_PATH = 40  # characters, so that the folders above the project count for little
+_BETA_HEADER = re.compile(rb"(?i)anthropic[-_]beta")
+_BODY_KEYS = ("model", "messages", "max_tokens", "system", "tools")
+_FEWEST_RELISTED_KEYS = 3
+_MOST_ENTRY_PARTS = 4
+_MOST_SETTING_PARTS = 12
+_MOST_DICTS = 200
 
 
-@lru_cache(maxsize=1)
-def _speaks_of_forwarding(source: SourceFile) -> bool:
-    return bool(_FORWARDS.search(source.data + source.path.encode()[-40:]))
+class _Need(NamedTuple):
+    """A key that a copy must let through, if it lets one of the usual ones through."""
+
+    key: str
+    usual: tuple[str, ...]
+    loss: str
+
+
+_FORWARDED = "The caller's request is forwarded without "
+_BETAS = _Need(
+    "anthropic-beta",
+    ("anthropic-version", "content-type", "x-api-key", "Content-Type"),
+    _FORWARDED + "the `anthropic-beta` header",
+)
+_THINKING = _Need(
+    "thinking", ("messages", "system"), _FORWARDED + "`thinking` and the other parameters that it does not list"
+)
+_NEW_PARAMETERS = _Need("compaction", ("messages",), _FORWARDED + "the parameters that it does not list")
+_TRANSFORMATIONS = _Need(
+    "input_transformations", ("stop_reason",), "The reply goes back to the caller without `input_transformations`"
+)
+
+Omissions = Iterator[tuple[Fact, str]]
 
 
 class Gateways:
     def __init__(self, history: History) -> None:
         self.history, self.graph = history, history.graph
 
-    def omissions(self, request: Request) -> Iterator[tuple[Fact, str]]:
-        """Each place that forwards a caller's request in part, with what it loses."""
-        if request.client not in (Client.SDK, Client.HTTP) or not _speaks_of_forwarding(
-            request.call.place.function.module.source
-        ):
-            return
-        for flow in self._mappings(request.part("headers")):
-            yield from self._filtered(flow, "anthropic-beta", _USUAL_HEADERS, "the `anthropic-beta` header")
-        for flow in self._mappings(request.bodies):
-            yield from self._filtered(
-                flow, "thinking", _PROMPT_KEYS, "`thinking` and the other parameters that it does not list"
-            )
-            yield from self._filtered(
-                flow, "compaction", frozenset({"messages"}), "the parameters that it does not list"
-            )
-            yield from self._relisted(flow)
-        for flow in self._mappings(request.part("thinking")):
-            yield from self._relisted_thinking(flow)
-        yield from self._own_headers(request)
+    def omissions(self, request: Request) -> Omissions:
+        """Each place that passes on only a part of a caller's request or of its reply, with what is lost."""
+        source = request.call.place.function.module.source
+        if request.client in (Client.SDK, Client.HTTP) and _speaks_of_forwarding(self.graph, source):
+            yield from self._from_headers(request)
+            yield from self._from_body(request)
+            yield from self._from_reply(request)
 
-    def _mappings(self, sources: list[Source]) -> Iterator[Flow[None]]:
+    def _from_headers(self, request: Request) -> Omissions:
+        headers = list(self._dicts(request.part("headers")))
+        for mapping, frame in headers:
+            yield from self._filtered(mapping.writes(), frame, _BETAS)
+        are_its_own = bool(headers) and all(_has_fixed_keys(mapping) for mapping, _ in headers)
+        if are_its_own and self._passes_callers_body(request) and not _names_beta_header(self.graph):
+            yield headers[0][0], _BETAS.loss
+
+    def _from_body(self, request: Request) -> Omissions:
+        for body, frame in self._dicts(request.bodies):
+            yield from self._filtered(body.writes(), frame, _THINKING)
+            yield from self._filtered(body.writes(), frame, _NEW_PARAMETERS)
+            if self._relists_callers_body(body, frame):
+                yield body, _THINKING.loss
+        for setting, _ in self._dicts(request.part("thinking")):
+            if _relists_thinking(setting):
+                yield setting, _FORWARDED + "`thinking.block_binding`"
+
+    def _from_reply(self, request: Request) -> Omissions:
+        writes = self.graph.project.body(request.call.place.function).writes
+        copies = [each for each in writes if (whole := copied_entry(each)) and request.call in computed_from([whole])]
+        if copies and self._passes_callers_body(request):
+            yield from self._filtered(copies, None, _TRANSFORMATIONS)
+
+    def _dicts(self, sources: list[Source]) -> Iterator[tuple[Mapping, Frame | None]]:
+        """The dicts that the sources may be, and those that are spread into them."""
         flows = [flow for source in sources for flow in self.graph.trace(*source[:3])]
         for flow in flows:
             if isinstance(flow.value, Mapping) and not flow.path:
-                yield flow
-                flows += [
-                    each
-                    for spread in flow.value.spreads
-                    for each in self.graph.trace(spread, (), flow.frame)
-                    if len(flows) < 200
-                ]
+                yield flow.value, flow.frame
+                for spread in flow.value.spreads if len(flows) < _MOST_DICTS else ():
+                    flows += self.graph.trace(spread, (), flow.frame)
 
-    def _is_callers(self, value: Value, flow: Flow[None]) -> bool:
-        flows = self.graph.trace(value, (), flow.frame)
-        return any(self.history.is_unknown(each) for each in flows) or not self.graph.is_fully_known(
-            value, ("x",), flow.frame
-        )
+    def _filtered(self, writes: list[Write], frame: Frame | None, need: _Need) -> Omissions:
+        for copy in filter(copied_entry, writes):
+            is_lost = not copies_key(self.graph, copy, need.key, frame)
+            if is_lost and any(copies_key(self.graph, copy, key, frame) for key in need.usual):
+                yield copy, need.loss
 
-    def _filtered(self, flow: Flow[None], key: str, beside: frozenset[str], what: str) -> Iterator[tuple[Fact, str]]:
-        """Key-by-key copies that let one of the keys in `beside` through, and not `key`."""
-        assert isinstance(flow.value, Value)
-        for write in (use for use in flow.value.uses if isinstance(use, Write) and use.target is flow.value):
-            if (
-                copied_entry(write)
-                and not self._copies(write, key, flow)
-                and any(self._copies(write, each, flow) for each in beside)
-            ):
-                yield write, what
+    def _passes_callers_body(self, request: Request) -> bool:
+        flows = (flow for source in request.bodies for flow in self.graph.trace(*source[:3]))
+        return request.client is Client.HTTP and any(map(self.history.is_unknown, flows))
 
-    def _copies(self, write: Write, key: str, flow: Flow[None]) -> bool:
-        assert write.key
-        evaluator = Evaluator(self.graph, lambda value: key if value is write.key else UNKNOWN)
-        listed = UNKNOWN if isinstance(write.key, Position) else evaluator.value(write.key.operands()[0], flow.frame)
-        is_listed = not isinstance(listed, list) or key in listed
-        return is_listed and evaluator.allows(guards_in_loop(write, write.place.loops[-1]), flow.frame)
+    def _relists_callers_body(self, body: Mapping, frame: Frame | None) -> bool:
+        """Whether a body is made of the same keys of another, one by one, and `thinking` is not among them."""
+        written = {write.constant_key: write.value for write in body.writes() if write.value}
+        if body.spreads or None in written or "thinking" in body.entries or "thinking" in written:
+            return False
+        entries = {key: value for key in _BODY_KEYS if (value := written.get(key) or body.entries.get(key))}
+        reads = [read for key, value in entries.items() for read in _reads_of(key, [value], _MOST_ENTRY_PARTS)]
+        return len(reads) >= _FEWEST_RELISTED_KEYS and self._may_have_other_keys(reads[0].base, frame)
 
-    def _relisted(self, flow: Flow[None]) -> Iterator[tuple[Fact, str]]:
-        """A body made of the same keys of another body, one by one."""
-        body = flow.value
-        assert isinstance(body, Mapping)
-        writes = {
-            str(use.constant_key): use.value
-            for use in body.uses
-            if isinstance(use, Write) and use.target is body and use.value
-        }
-        entries = body.entries | writes
-        copied = [
-            each
-            for key in _BODY_KEYS & set(entries)
-            for each in computed_from([entries[key]])[:4]
-            if isinstance(each, Field) and each.key == key and not each.attribute
-        ]
-        if (
-            len(copied) >= 3
-            and not body.spreads
-            and "None" not in entries
-            and "thinking" not in entries
-            and self._is_callers(copied[0].base, flow)
-        ):
-            yield body, "`thinking` and the other parameters that it does not list"
+    def _may_have_other_keys(self, original: Value, frame: Frame | None) -> bool:
+        is_from_outside = any(map(self.history.is_unknown, self.graph.trace(original, (), frame)))
+        return is_from_outside or not self.graph.is_fully_known(original, (_NEW_PARAMETERS.key,), frame)
 
-    def _relisted_thinking(self, flow: Flow[None]) -> Iterator[tuple[Fact, str]]:
-        setting = flow.value
-        assert isinstance(setting, Mapping)
-        inputs = computed_from(list(setting.entries.values()))[:12]
-        if (
-            "block_binding" not in setting.place.function.module.source.text
-            and not setting.spreads
-            and any(isinstance(each, Field) and each.key == "thinking" and not each.attribute for each in inputs)
-        ):
-            yield setting, "`thinking.block_binding`"
 
-    def _own_headers(self, request: Request) -> Iterator[tuple[Fact, str]]:
-        """A caller's body sent on under headers that are all the gateway's own."""
-        headers = [flow.value for flow in self._mappings(request.part("headers"))]
-        passes_body = any(
-            self.history.is_unknown(flow) for source in request.bodies for flow in self.graph.trace(*source[:3])
-        )
-        names_beta = any(re.search(rb"(?i)anthropic[-_]beta", source.data) for source in self.graph.project.scope)
-        is_fixed = all(
-            isinstance(each, Mapping)
-            and each.entries
-            and not each.spreads
-            and not any(isinstance(use, Write) and use.constant_key is None for use in each.uses)
-            for each in headers
-        )
-        if (
-            request.client is Client.HTTP
-            and passes_body
-            and headers
-            and is_fixed
-            and not names_beta
-            and isinstance(headers[0], Value)
-        ):
-            yield headers[0], "the `anthropic-beta` header"
+def _reads_of(key: str, values: list[Value], most: int) -> list[Field]:
+    """Where the values read that key of a dict."""
+    parts = computed_from(values)[:most]
+    return [part for part in parts if isinstance(part, Field) and part.key == key and not part.attribute]
+
+
+def _relists_thinking(setting: Mapping) -> bool:
+    if setting.spreads or b"block_binding" in setting.place.function.module.source.data:
+        return False
+    return bool(_reads_of("thinking", list(setting.entries.values()), _MOST_SETTING_PARTS))
+
+
+def _has_fixed_keys(headers: Mapping) -> bool:
+    is_literal = bool(headers.entries) and not headers.spreads
+    return is_literal and not any(isinstance(use, Write) and use.constant_key is None for use in headers.uses)
+
+
+@remembered_in_graph
+def _speaks_of_forwarding(_: Graph, source: SourceFile) -> bool:
+    text = (source.data + source.path[-_END_OF_PATH:].encode(errors="replace")).lower()
+    return any(word in text for word in _FORWARDING_WORDS)
+
+
+@remembered_in_graph
+def _names_beta_header(graph: Graph) -> bool:
+    return any(_BETA_HEADER.search(source.data) for source in graph.project.scope)

@@ -8,9 +8,12 @@ from ptlint.conversations.edits.rewrites import Rewrites
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.sends import Send
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.settings.clauses import Clause
 from ptlint.conversations.thinking.replay import Thinking
-from ptlint.facts.describe import spelling_of, text_of
-from ptlint.facts.records import Body, Call, Fact, Handler, Items, Value
+from ptlint.facts.describe import text_of
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Body, Call, Choice, Const, Guard, Handler, Items, Jump, Value
 from ptlint.knowledge.effects import LOGGING_CALL
 
 _MISMATCH = re.compile(r"bound to|different conversation|signature|thinking|prefix|binding", re.IGNORECASE)
@@ -28,126 +31,79 @@ class Recovery:
         self.history, self.graph, self.cadence = rewrites.history, rewrites.graph, rewrites.cadence
 
     def hidden_mismatches(self) -> Iterator[tuple[Handler, Send, Hidden]]:
-        for function, sends in self.cadence.spine.items():
-            body = self.graph.project.body(function)
-            for handler in body.handlers:
-                tried = next((send for send in sends if send.call.order in handler.tried), None)
-                if tried and (hidden := self._judge(handler, tried, sends, body)):
-                    yield handler, tried, hidden
+        for clause in self._clauses():
+            if clause.retries() and self._singles_out_mismatch(clause) and (hidden := self._judge(clause)):
+                yield clause.handler, clause.tried, hidden
 
     def status_retries(self) -> Iterator[tuple[Value, Send]]:
         """Tests on an HTTP reply that single out the 400, and then only wait and go round the loop again."""
         for function, sends in self.cadence.spine.items():
             body = self.graph.project.body(function)
-            for jump in (each for each in body.jumps if each.kind == "continue" and not each.place.handler):
-                guard = jump.place.guard
-                sent = next((send for send in sends if send.call.place.loops[-1:] == jump.place.loops[-1:]), None)
-                if (
-                    not guard
-                    or not sent
-                    or sent.call not in computed_from([guard.test])
-                    or "400" not in text_of(guard.test)
-                ):
-                    continue
-                facts = [*body.writes, *(value for values in body.bindings.values() for value in values)]
-                calls = [call for call in body.calls if self.graph.calls.callees(call)]
-                is_idle = not any(guard in each.place.guards() for each in (*facts, *calls))
-                if is_idle and any(map(_MISMATCH.search, self._words(guard.test))):
+            for jump in body.jumps:
+                guard, sent = jump.place.guard, _send_repeated_by(jump, sends)
+                if guard and sent and self._tests_for_mismatch(guard.test, sent) and self._is_idle(guard, body):
                     yield guard.test, sent
 
-    def _judge(self, handler: Handler, tried: Send, sends: list[Send], body: Body) -> Hidden | None:
-        bound = [value for values in body.bindings.values() for value in values]
-        facts = [each for each in (*body.calls, *body.writes, *body.jumps, *bound) if each.place.handler is handler]
-        tests = {guard.test for fact in facts for guard in fact.place.guards() if guard.test.place.handler is handler}
-        words = [word for test in tests for word in self._words(test)]
-        is_mismatch = any(map(_MISMATCH.search, words))
-        is_any_400 = bool(handler.caught and _BAD_REQUEST.search(text_of(handler.caught))) and not tests
-        if not (is_mismatch or is_any_400) or not self._retries(handler, tried, sends, body):
-            return None
-        own = [
-            each
-            for each in facts
-            if isinstance(each, Call)
-            and all(each is not send.call for send in sends)
-            and each.spelled != tried.function.name
-        ]
-        in_tests = {value for test in tests for value in test.operands()} | tests
-        callees = [
+    def _clauses(self) -> Iterator[Clause]:
+        for function, sends in self.cadence.spine.items():
+            body = self.graph.project.body(function)
+            for handler in body.handlers:
+                if tried := next((send for send in sends if send.call.order in handler.tried), None):
+                    yield Clause(handler, tried, sends, body)
+
+    def _tests_for_mismatch(self, test: Value, sent: Send) -> bool:
+        return "400" in text_of(test) and sent.call in computed_from([test]) and self._names_mismatch(test)
+
+    def _is_idle(self, guard: Guard, body: Body) -> bool:
+        own_calls = [call for call in body.calls if self.graph.calls.callees(call)]
+        return not any(guard in fact.place.guards() for fact in (*body.writes, *body.bound_values(), *own_calls))
+
+    def _singles_out_mismatch(self, clause: Clause) -> bool:
+        if clause.tests:
+            return any(map(self._names_mismatch, clause.tests))
+        caught = clause.handler.caught
+        return caught is not None and bool(_BAD_REQUEST.search(text_of(caught)))
+
+    def _names_mismatch(self, test: Value) -> bool:
+        constants = [each.value for each in self.rewrites.positions.inputs(test, None) if isinstance(each, Const)]
+        return any(isinstance(word, str) and _MISMATCH.search(word) for word in (*constants, *self.graph.strings(test)))
+
+    def _judge(self, clause: Clause) -> Hidden | None:
+        helpers = self._helpers(clause)
+        if not self._strips_thinking(clause, helpers):
+            may_mend = clause.changes_request() or any(not LOGGING_CALL.search(each.name) for each in helpers)
+            return None if may_mend else Hidden.SAME_BODY
+        if any(self._is_stale_copy(flow, clause) for flow in self.history.of(Role.HISTORY)):
+            return Hidden.SAME_BODY
+        is_logged = clause.logs() or any("log" in each.text for each in helpers)
+        return None if is_logged else Hidden.UNLOGGED
+
+    def _helpers(self, clause: Clause) -> list[Function]:
+        """The project's functions that the clause calls, less those that only answer one of its tests."""
+        in_tests = {part for test in clause.tests for part in (test, *test.operands())}
+        return [
             site.function
-            for call in own
+            for call in clause.other_calls
             for site in self.graph.calls.callees(call)
             if call not in in_tests or self.graph.project.body(site.function).writes
         ]
-        is_logged = any(LOGGING_CALL.search(each.spelled) for each in own) or any(
-            "log" in each.text for each in callees
-        )
-        strips = any(each.flow.fact and each.flow.fact.place.handler is handler for each in self.thinking.strips)
-        if strips or any(map(self.thinking.removes_thinking, callees)):
-            return (
-                Hidden.SAME_BODY if self._sends_stale_copy(handler, tried) else None if is_logged else Hidden.UNLOGGED
-            )
-        rebinds = any(
-            value.place.handler is handler
-            and any(use.place.handler is not handler for use in value.uses)
-            and not self._is_delay(value)
-            for value in bound
-        )
-        writes = any(each.place.handler is handler for each in body.writes)
-        retries = [send.call for send in sends if send.call.place.handler is handler]
-        differs = any(
-            spelling_of(call) != spelling_of(tried.call) and getattr(call, "spelled", "") != tried.function.name
-            for call in retries
-        )
-        changes = rebinds or writes or differs or any(not LOGGING_CALL.search(each.name) for each in callees)
-        return None if changes else Hidden.SAME_BODY
 
-    def _words(self, test: Value) -> list[str]:
-        inputs = self.rewrites.positions.inputs(test, None)
-        return [
-            word for value in inputs if isinstance(word := getattr(value, "value", None), str)
-        ] + self.graph.strings(test)
+    def _strips_thinking(self, clause: Clause, helpers: list[Function]) -> bool:
+        strips = [each.flow.fact for each in self.thinking.strips if each.flow.fact]
+        return any(map(clause.holds, strips)) or any(map(self.thinking.removes_thinking, helpers))
 
-    @staticmethod
-    def _is_delay(value: Value) -> bool:
-        return bool(re.search(r"delay|attempt|tr(y|ies)|wait|backoff|err|exc|^e$", value.name or ""))
+    def _is_stale_copy(self, flow: Turn, clause: Clause) -> bool:
+        """Whether the retry sends a copy that was made before the loop, so before the stored messages were changed."""
+        copy, sent = flow.value, clause.tried.call.place
+        if not isinstance(copy, Items | Call) or flow.tag.phase is not Phase.WIRE:
+            return False
+        if copy.place.function is not sent.function or not sent.loops or sent.loops[-1] in copy.place.loops:
+            return False
+        is_renewed = any(clause.holds(use) or isinstance(use, Choice) for use in copy.uses)
+        return not is_renewed and self.rewrites.reaches.is_copied(flow) and not self.history.is_store(flow)
 
-    @staticmethod
-    def _retries(handler: Handler, tried: Send, sends: list[Send], body: Body) -> bool:
-        again = [call for call in body.calls if call.place.handler is handler and call.spelled == tried.function.name]
-        if again or any(send.call.place.handler is handler for send in sends):
-            return True
-        exits = [jump for jump in body.jumps if jump.place.handler is handler]
-        leaves = any(
-            jump.kind != "continue" and all(g.early or g.test.place.handler is not handler for g in jump.place.guards())
-            for jump in exits
-        )
-        continues = any(jump.kind == "continue" for jump in exits)
-        loops = tried.call.place.loops
-        adds_turn = any(
-            write.order < tried.call.order and loops and loops[-1] in write.place.loops for write in body.writes
-        )
-        return bool(loops) and not adds_turn and (continues or not leaves)
 
-    def _sends_stale_copy(self, handler: Handler, tried: Send) -> bool:
-        """Whether the retry sends copies that were made before the handler changed the stored messages."""
-        loops = tried.call.place.loops
-        for flow in self.history.of(Role.HISTORY):
-            copy: Fact | None = flow.fact
-            if (
-                copy
-                and flow.tag.phase is Phase.WIRE
-                and copy.place.function is tried.function
-                and loops
-                and loops[-1] not in copy.place.loops
-            ):
-                is_touched = isinstance(copy, Value) and any(
-                    use.place.handler is handler or hasattr(use, "options") for use in copy.uses
-                )
-                if (
-                    isinstance(copy, Items | Call)
-                    and self.rewrites.reaches.is_copied(flow)
-                    and not is_touched
-                    and not self.history.is_store(flow)
-                ):
-                    return True
-        return False
+def _send_repeated_by(jump: Jump, sends: list[Send]) -> Send | None:
+    if jump.kind != "continue" or jump.place.handler:
+        return None
+    return next((send for send in sends if send.call.place.loops[-1:] == jump.place.loops[-1:]), None)

@@ -6,36 +6,26 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ptlint.conversations.history import samples
-from ptlint.conversations.history.filters import assuming, guards_in_loop
+from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Role
-from ptlint.conversations.history.samples import SIGNED, Kind
+from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.shapes import entries_of, spreads_of
 from ptlint.conversations.history.walk import History, Turn
+from ptlint.conversations.thinking.key_copies import copies_key
 from ptlint.facts.outline import Class
-from ptlint.facts.records import (
-    Action,
-    Call,
-    Const,
-    Copy,
-    Each,
-    Fact,
-    Field,
-    Mapping,
-    Operation,
-    Position,
-    Slice,
-    Value,
-    Write,
-)
+from ptlint.facts.records import Action, Call, Const, Copy, Each, Fact, Field, Mapping, Operation, Slice, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame
-from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.sources import copied_entry
 
-# What must survive in a block, each with a value that it can really have.
-SIGNED_ENTRIES = {"signature": "signed", "thinking": "", "data": "sealed"}
-_SIGNED_KEYS = ("signature", "thinking", "data", "encrypted_content", "tool_changes")
+# What must survive in a thinking block, each with a kind of block that is spoilt without it.
+_THINKING_KEYS = {"signature": Kind.THINKING, "thinking": Kind.EMPTY_THINKING, "data": Kind.REDACTED}
+COMPACTION_KEY = "encrypted_content"
+_SIGNED_KEYS = (*_THINKING_KEYS, COMPACTION_KEY, "tool_changes")
+_SIGNED_TEXTS = ("thinking", "signature")
 _EDITS_TEXT = re.compile(r"strip|replace|^sub$|shorten|truncat|clip|redact|scrub|mask|lower|normali")
+_BLOCK_DEPTH = 3  # history, message, content, block
+_MOST_TEXT_PARTS = 12
 
 
 class KeyFilter(NamedTuple):
@@ -52,78 +42,46 @@ class BlockKeys:
     def key_filters(self) -> list[KeyFilter]:
         """Copies of a block that go key by key, with the signed keys that they leave out."""
         found: dict[Write, KeyFilter] = {}
-        for flow, value in self.history.built(Role.BLOCK):
-            if not flow.tag.signed or not isinstance(value, Mapping) or isinstance(value.entries.get("type"), Const):
-                continue
-            for write in (use for use in value.uses if isinstance(use, Write) and use.target is value):
-                if (
-                    (original := copied_entry(write))
-                    and not (isinstance(original, Field) and original.key != "content_block")
-                    and self._may_be_thinking(flow, value, original)
-                ):
-                    lost = [key for key in SIGNED_ENTRIES if not self._copies(write, key, original, flow.frame)]
-                    found.setdefault(write, KeyFilter(flow, write, self._needed(lost, value, original, flow.frame)))
-        for flow in self.history.flows:  # a copy that calls itself gets to the blocks from the message down
-            if flow.tag.signed and isinstance(copy := flow.via, Write) and (original := self._copied_deeply(copy)):
-                found.setdefault(
-                    copy,
-                    KeyFilter(
-                        flow, copy, [key for key in SIGNED_ENTRIES if not self._copies(copy, key, original, None)]
-                    ),
-                )
+        for each in (*self._block_copies(), *self._recursive_copies()):
+            found.setdefault(each.write, each)
         return [each for each in found.values() if each.lost]
 
-    def _copied_deeply(self, write: Write) -> Value | None:
-        sites = self.graph.calls.callees(write.value) if isinstance(write.value, Call) else ()
-        return copied_entry(write) if any(site.function is write.place.function for site in sites) else None
+    def _block_copies(self) -> Iterator[KeyFilter]:
+        for flow, block in self.history.built(Role.BLOCK):
+            if not flow.tag.signed or not isinstance(block, Mapping) or isinstance(block.entries.get("type"), Const):
+                continue
+            for write in block.writes():
+                if (original := copied_entry(write)) and not _is_part_of_block(original):
+                    keys = [key for key, kind in _THINKING_KEYS.items() if self._is_copied(kind, block, original, flow)]
+                    keys += [COMPACTION_KEY] if keys and self._has_compaction_blocks else []
+                    yield KeyFilter(flow, write, self._lost(keys, write, flow.frame))
 
-    def _reaches(self, kind: Kind, copy: Value, original: Value, frame: Frame | None) -> bool:
-        evaluator = assuming(self.graph, original, samples.block(kind, True))
-        return evaluator.allows(copy.place.guards(), frame)
+    def _recursive_copies(self) -> Iterator[KeyFilter]:
+        """A copy that calls itself gets to the blocks from the history or the message down."""
+        functions = {
+            flow.frame.site.function: flow for flow in self.history.flows[::-1] if flow.frame and flow.tag.signed
+        }
+        for function, flow in functions.items():
+            for write in self.graph.project.body(function).writes:
+                if isinstance(write.value, Call) and write.value.spelled == function.name and copied_entry(write):
+                    yield KeyFilter(flow, write, self._lost(list(_THINKING_KEYS), write, None))
 
-    def _may_be_thinking(self, flow: Turn, copy: Value, original: Value) -> bool:
-        return any(self._reaches(kind, copy, original, flow.frame) for kind in SIGNED)
+    def _is_copied(self, kind: Kind, copy: Value, original: Value, flow: Turn) -> bool:
+        return assuming(self.graph, original, samples.block(kind, True)).allows(copy.place.guards(), flow.frame)
 
-    def _needed(self, lost: list[str], copy: Value, original: Value, frame: Frame | None) -> list[str]:
-        kinds = {"signature": Kind.THINKING, "thinking": Kind.EMPTY_THINKING, "data": Kind.REDACTED}
-        return [key for key in lost if self._reaches(kinds[key], copy, original, frame)]
+    def _lost(self, keys: list[str], write: Write, frame: Frame | None) -> list[str]:
+        return [key for key in keys if not copies_key(self.graph, write, key, frame, samples.block_with(key))]
 
-    def _copies(self, write: Write, key: str, original: Value, frame: Frame | None) -> bool:
-        kind = Kind.REDACTED if key == "data" else Kind.EMPTY_THINKING
-        sample = samples.block(kind, True)
-        evaluator = Evaluator(
-            self.graph, lambda value: key if value is write.key else sample if value is original else UNKNOWN
-        )
-        assert write.key
-        listed = write.key.operands()[0]
-        if not isinstance(write.key, Position) and listed is not original:
-            shared = isinstance(listed, Operation) and listed.operator == "&"
-            keys = next(
-                (
-                    each
-                    for part in (listed.operands() if shared else [listed])
-                    if isinstance(each := evaluator.value(part, frame), list | dict)
-                ),
-                UNKNOWN,
-            )
-            named = self._field_names(listed, frame) if keys is UNKNOWN else keys
-            if isinstance(named, list | dict) and key not in named:
-                return False
-        return evaluator.allows(guards_in_loop(write, write.place.loops[-1]), frame)
-
-    def _field_names(self, keys: Value, frame: Frame | None) -> object:
-        """For keys taken from `fields(cls)` or `cls.model_fields`, the class's own."""
-        for value in computed_from([keys]):
-            named = value.arguments[:1] if isinstance(value, Call) and value.spelled == "fields" else []
-            named += (
-                [value.base]
-                if isinstance(value, Field) and value.key.strip("_").endswith(("fields", "annotations"))
-                else []
-            )
-            for cls in (target for each in named for target in self.graph.targets.of(each)):
-                if isinstance(cls, Class):
-                    return list(self.graph.names.record_fields(cls))
-        return UNKNOWN
+    @cached_property
+    def _has_compaction_blocks(self) -> bool:
+        requests = self.history.route.requests
+        edits = [
+            flow.value
+            for each in requests
+            for flow in each.sets(self.graph, "context_management", "edits", ELEMENT, "type")
+        ]
+        is_automatic = any(isinstance(edit, Const) and str(edit.value).startswith("compact") for edit in edits)
+        return is_automatic or any(request.asks_for_compaction(self.graph) for request in requests)
 
     def _replayed(self) -> Iterator[tuple[Turn, Value]]:
         """The blocks, and copies of blocks, that can be a reply's thinking."""
@@ -139,59 +97,87 @@ class BlockKeys:
             mutations = self.graph.mutations.of(flow.value, (ELEMENT,)) if flow.tag.signed else ()
             yield from ((flow, each.write) for each in mutations if each.alias.inside)
         for write, [(flow, mutation), *_] in self.history.mutations.items():
-            if len(mutation.alias.inside) == 3:
+            if len(mutation.alias.inside) == _BLOCK_DEPTH:
                 yield flow, write
 
     def dropped_keys(self) -> Iterator[tuple[Turn, Fact, str]]:
         for flow, write in self._writes():
             if write.action is Action.DELETE and write.key:
-                listed = self.graph.strings(write.key.base if isinstance(write.key, Each) else write.key)
-                yield from ((flow, write, key) for key in _SIGNED_KEYS if key in listed)
+                keys = write.key.base if isinstance(write.key, Each) else write.key
+                yield from ((flow, write, key) for key in self._signed_keys_in(keys))
         for flow, block in self._replayed():
-            if isinstance(block, Call) and (fields := self._fields_kept_by(block)):
-                yield from ((flow, block, key) for key in SIGNED_ENTRIES if key not in fields)
-            if isinstance(block, Copy) and block.settings:
-                excluded, included = (block.settings.entries.get(name) for name in ("exclude", "include"))
-                if excluded:
-                    yield from ((flow, block, key) for key in _SIGNED_KEYS if key in self.graph.strings(excluded))
-                if included and (listed := self.graph.strings(included)):
-                    yield from ((flow, block, key) for key in SIGNED_ENTRIES if key not in listed)
+            yield from ((flow, block, key) for key in self._left_out_by(block))
 
-    def _fields_kept_by(self, call: Call) -> tuple[str, ...]:
-        """For a block that is validated into a pydantic model, the model's fields: it ignores other keys."""
-        is_validation = call.spelled in ("model_validate", "parse_obj") and isinstance(call.function, Field)
-        made = call.function.operands()[0] if is_validation else call.function if call.keywords.spreads else None
-        models = [each for each in (self.graph.targets.of(made) if made else ()) if isinstance(each, Class)]
-        strict = [each for each in models if "BaseModel" in each.bases and "allow" not in each.statements.text]
-        fields = self.graph.names.record_fields(strict[0]) if strict else ()
-        return fields if "type" in fields and not re.search(r"Literal", strict[0].statements.text) else ()
+    def _signed_keys_in(self, keys: Value) -> list[str]:
+        return [key for key in _SIGNED_KEYS if key in self.graph.strings(keys)]
+
+    def _left_out_by(self, block: Value) -> Iterator[str]:
+        """What a pydantic model has no field for, or `model_dump` is told to leave out."""
+        kept: list[str] = []
+        match block:
+            case Call():
+                kept = self._fields_of_model(block)
+            case Copy(settings=Mapping(entries=settings)):
+                yield from self._signed_keys_in(settings["exclude"]) if "exclude" in settings else ()
+                kept = self.graph.strings(settings["include"]) if "include" in settings else []
+        yield from (key for key in _THINKING_KEYS if kept and key not in kept)
+
+    def _fields_of_model(self, call: Call) -> list[str]:
+        """For a block of any type that is validated into a model which ignores other keys, the model's fields."""
+        match call:
+            case Call(spelled="model_validate" | "parse_obj", function=Field(base=made)):
+                targets = self.graph.targets.of(made)
+            case Call(keywords=Mapping(spreads=[_, *_])):
+                targets = self.graph.targets.of(call.function)
+            case _:
+                return []
+        model = next((each for each in targets if isinstance(each, Class) and _ignores_other_keys(each)), None)
+        if not model or "Literal" in model.statements.text:  # that one is for a single type of block
+            return []
+        fields = self.graph.names.record_fields(model)
+        return list(fields) if "type" in fields else []
 
     def altered(self) -> Iterator[tuple[Turn, Fact]]:
-        """Where the text or signature of a thinking block is cut, tidied or replaced."""
+        """Where the text or signature of a thinking block is cut, tidied, merged or replaced."""
         for flow, write in self._writes():
-            if (
-                write.constant_key in ("thinking", "signature")
-                and write.value
-                and not write.call
-                and self._alters(write.value, flow)
-            ):
+            if write.constant_key in _SIGNED_TEXTS and not write.call and _replaces_text(write.value):
                 yield flow, write
         for flow, block in self.history.built(Role.BLOCK):
-            entries = entries_of(self.graph, block)
-            if flow.tag.signed and (spreads_of(block) or "signature" in entries):
-                changed = [entries[key] for key in ("thinking", "signature") if key in entries]
-                is_blanked = bool(spreads_of(block)) and isinstance(entries.get("thinking"), Const)
-                if is_blanked or any(self._alters(each, flow) for each in changed if not isinstance(each, Const)):
-                    yield flow, block
+            if flow.tag.signed and self._is_built_altered(block):
+                yield flow, block
 
-    def _alters(self, value: Value, flow: Turn) -> bool:
-        if isinstance(value, Const):
-            return isinstance(value.value, str)
-        values = computed_from([value])[:12]
-        if any(isinstance(each, Field) and "delta" in (each.key, each.base.name) for each in values):
-            return False
-        is_own = any(isinstance(each, Field) and each.key in ("thinking", "signature") for each in values)
-        edits = any(
-            isinstance(each, Slice) or (isinstance(each, Call) and _EDITS_TEXT.search(each.spelled)) for each in values
-        )
-        return is_own and edits
+    def _is_built_altered(self, block: Value) -> bool:
+        entries, is_copy = entries_of(self.graph, block), bool(spreads_of(block))
+        if is_copy and isinstance(entries.get("thinking"), Const):
+            return True
+        texts = [entries[key] for key in _SIGNED_TEXTS if key in entries]
+        return (is_copy or "signature" in entries) and any(map(_is_edited_text, texts))
+
+
+def _is_part_of_block(original: Value) -> bool:
+    return isinstance(original, Field) and original.key != "content_block"
+
+
+def _ignores_other_keys(cls: Class) -> bool:
+    return "BaseModel" in cls.bases and "allow" not in cls.statements.text
+
+
+def _replaces_text(value: Value | None) -> bool:
+    match value:
+        case Const(value=str()):
+            return True
+        case Operation(operator="+", parts=[Field(key="thinking"), *_, Field(key="thinking", base=Each() as other)]):
+            return "delta" not in (other.name or "")  # two blocks merged, and not a block and its stream
+    return value is not None and _is_edited_text(value)
+
+
+def _is_edited_text(value: Value) -> bool:
+    parts = computed_from([value])[:_MOST_TEXT_PARTS]
+    fields = [part for part in parts if isinstance(part, Field)]
+    if any("delta" in (field.key, field.base.name) for field in fields):
+        return False
+    return any(field.key in _SIGNED_TEXTS for field in fields) and any(map(_edits_text, parts))
+
+
+def _edits_text(value: Value) -> bool:
+    return isinstance(value, Slice) or (isinstance(value, Call) and bool(_EDITS_TEXT.search(value.spelled)))

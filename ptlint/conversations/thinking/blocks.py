@@ -5,29 +5,24 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ptlint.conversations.history import samples
-from ptlint.conversations.history.filters import assuming, deciding_test, kinds_kept, kinds_where
+from ptlint.conversations.history.filters import assuming, deciding_test, kinds_kept
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.shapes import entries_of, label_of, spreads_of
 from ptlint.conversations.history.walk import History, Turn
-from ptlint.facts.describe import text_of
-from ptlint.facts.records import (
-    Action,
-    Call,
-    Const,
-    Fact,
-    Field,
-    Guard,
-    Value,
-    Write,
-)
-from ptlint.flow.calls import Frame
-from ptlint.flow.evaluation import UNKNOWN, Evaluator
+from ptlint.conversations.requests.models import calls_other_vendor
+from ptlint.conversations.thinking.streams import is_on_event
+from ptlint.conversations.thinking.textless import guard_needing_text, tests_of_text
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Call, Const, Fact, Field, Text, Value, Write
 from ptlint.knowledge.api import THINKING_TYPES
-from ptlint.knowledge.senders import OTHER_VENDOR_CALL
 
 _ANYTHING = frozenset(Kind)
+_RANDOM_SOURCES = ("uuid.", "secrets.", "hashlib.")
+_MOST_SIGNATURE_PARTS = 6
+
+_Pieces = Iterator[tuple[Piece, frozenset[Kind]]]
 
 
 class Content(NamedTuple):
@@ -41,6 +36,11 @@ class Content(NamedTuple):
     @property
     def walks(self) -> list[Piece]:
         return [piece for piece, _ in self.pieces if piece.shape is Shape.WALK]
+
+    @property
+    def keeps_only_known(self) -> bool:
+        """Tool calls are kept, and neither thinking nor unknown types."""
+        return Kind.TOOL_USE in self.kept and self.kept.isdisjoint({*SIGNED, Kind.OTHER})
 
     @property
     def strips_thinking(self) -> bool:
@@ -62,23 +62,36 @@ class Blocks:
 
     @cached_property
     def contents(self) -> list[Content]:
-        """Each list of blocks that a loop fills, together with the lists that it is joined to."""
+        """Each list of blocks that the project fills, together with the lists that it is joined to."""
         found: dict[object, Content] = {}
         joined: set[Turn] = set()
         for flow in self.history.of(Role.CONTENT):
-            if flow in joined or not self.history.pieces(flow):
-                continue
-            pieces = list(self._flattened(flow, joined, {flow}))
-            walks = [piece for piece, _ in pieces if piece.shape is Shape.WALK]
-            others = [kinds for piece, kinds in pieces if piece.shape is not Shape.WALK]
-            kept = kinds_kept(self.graph, *walks).union(*others) if walks else frozenset().union(*others)
-            tests = [test for walk in walks if (test := deciding_test(self.graph, walk))]
-            fact = min(tests, key=lambda test: test.order, default=(walks or self.history.pieces(flow))[0].fact)
-            content = Content(flow, pieces, kept, fact)
-            found.setdefault((flow.value, flow.tag), content)
+            if flow not in joined and self.history.pieces(flow):
+                pieces = list(self._flattened(flow, joined, {flow}))
+                found.setdefault((flow.value, flow.tag), self._content(flow, pieces))
         return list(found.values())
 
-    def _flattened(self, flow: Turn, joined: set[Turn], seen: set[Turn]) -> Iterator[tuple[Piece, frozenset[Kind]]]:
+    @cached_property
+    def filtered(self) -> list[Content]:
+        """The contents that a loop fills, and whose thinking would be sent."""
+        return [each for each in self.contents if each.flow.tag.signed and each.walks]
+
+    def _content(self, flow: Turn, pieces: list[tuple[Piece, frozenset[Kind]]]) -> Content:
+        walks = [piece for piece, _ in pieces if piece.shape is Shape.WALK]
+        walked = kinds_kept(self.graph, *walks) if walks else frozenset()
+        kept = walked.union(*(kinds for piece, kinds in pieces if piece.shape is not Shape.WALK))
+        tests = [test for walk in walks if (test := deciding_test(self.graph, walk))]
+        first = (walks or self.history.pieces(flow))[0]
+        return Content(flow, pieces, kept, min(tests, key=lambda test: test.order, default=first.fact))
+
+    def test_of_text(self, content: Content) -> Fact:
+        """The test that asks whether a thinking block has text, or else the first that picks blocks."""
+        tests = [test for walk in content.walks for test in tests_of_text(self.graph, walk)]
+        is_first = not tests or any(content.fact in computed_from([test]) for test in tests)
+        return content.fact if is_first else tests[0]
+
+    def _flattened(self, flow: Turn, joined: set[Turn], seen: set[Turn]) -> _Pieces:
+        """A list's pieces, with each list among them replaced by its own. Those lists are added to `joined`."""
         for piece in self.history.pieces(flow):
             if piece.shape is Shape.WALK:
                 yield piece, self.history.kept_by(piece)
@@ -86,11 +99,10 @@ class Blocks:
                 yield piece, self._kinds_of_item(piece)
             else:
                 for start in self.history.at(Role.CONTENT, piece.source):
-                    yield from self._parts(piece, start, joined, seen) if start.tag == flow.tag else ()
+                    if start.tag == flow.tag:
+                        yield from self._pieces_of_inner(piece, start, joined, seen)
 
-    def _parts(
-        self, piece: Piece, start: Turn, joined: set[Turn], seen: set[Turn]
-    ) -> Iterator[tuple[Piece, frozenset[Kind]]]:
+    def _pieces_of_inner(self, piece: Piece, start: Turn, joined: set[Turn], seen: set[Turn]) -> _Pieces:
         pending = [start]
         for flow in pending:
             if flow in seen:
@@ -98,7 +110,7 @@ class Blocks:
             seen.add(flow)
             if not flow.path and self.history.pieces(flow):
                 joined.add(flow)
-                yield from ((inner._replace(), kinds) for inner, kinds in self._flattened(flow, joined, seen))
+                yield from self._flattened(flow, joined, seen)
             elif self.history.is_unknown(flow):
                 yield piece, SIGNED if any("thinking" in str(key) for key in flow.path) else _ANYTHING
             else:
@@ -107,9 +119,8 @@ class Blocks:
     def _kinds_of_item(self, piece: Piece) -> frozenset[Kind]:
         kinds: set[Kind] = set()
         for origin in self.graph.origins(*piece.source[:3]):
-            label = (
-                label_of(self.graph, origin.value, "type", origin.frame) if isinstance(origin.value, Value) else None
-            )
+            assert isinstance(origin.value, Value)
+            label = label_of(self.graph, origin.value, "type", origin.frame)
             if label == "thinking":
                 kinds |= SIGNED
             else:
@@ -130,8 +141,8 @@ class Blocks:
         """Whether a block is how another vendor's adapter shows its reasoning, with no claim to a signature."""
         module = block.place.function.module
         is_claudes = any(each.call.place.function.module is module for each in self.history.route.requests)
-        is_foreign = not is_claudes and OTHER_VENDOR_CALL.search(module.source.data)
-        return bool(is_foreign) and "signature" not in entries_of(self.graph, block)
+        is_foreign = not is_claudes and calls_other_vendor(self.graph, module)
+        return is_foreign and "signature" not in entries_of(self.graph, block)
 
     def _is_neutral(self, call: Call) -> bool:
         """A project's own class may keep a signature under any name."""
@@ -154,74 +165,52 @@ class Blocks:
 
     def lacks(self, block: Rebuilt, key: str) -> bool:
         value = block.value
-        if key in entries_of(self.graph, value) or spreads_of(value) or self.writes_of(block, key):
+        if key in entries_of(self.graph, value) or spreads_of(value) or self._later_writes(block, key):
             return False
-        return not any(
-            isinstance(use, Write) and use.target is value and use.constant_key is None for use in value.uses
-        )
+        return all(write.constant_key is not None for write in value.writes())
 
-    def writes_of(self, block: Rebuilt, key: str) -> list[Write]:
-        """Writes of a key in the function or class that makes the block, which fill it in later."""
+    def missing_keys(self, block: Rebuilt) -> list[str]:
+        needed = ("signature", "thinking") if block.type == "thinking" else ("data",)
+        return [key for key in needed if self.lacks(block, key)]
+
+    def _later_writes(self, block: Rebuilt, key: str) -> list[Write]:
+        """Writes of a key in the function or class that makes the block, which may fill it in."""
         function = block.value.place.function
-        functions = function.owner.functions if function.owner else [function]
-        bodies = [self.graph.project.body(each) for each in (function, *functions) if key in each.text]
+        siblings = function.owner.functions if function.owner else []
+        bodies = [self.graph.project.body(each) for each in (function, *siblings) if key in each.text]
         return [write for body in bodies for write in body.writes if write.constant_key == key]
 
     def needs_text(self, block: Rebuilt) -> Value | None:
-        """The test that keeps a thinking block from being made when its text is empty."""
+        """The test that keeps a signed block from being made when its text is empty."""
         text = entries_of(self.graph, block.value).get("thinking")
-        function = block.value.place.function
-        is_signed = "signature" in entries_of(self.graph, block.value) or any(
-            each.place.function is function for each in self.writes_of(block, "signature")
-        )
-        is_made_up = isinstance(entries_of(self.graph, block.value).get("signature"), Const)
-        if text is None or isinstance(text, Const) or is_made_up or not is_signed:
+        if text is None or isinstance(text, Const) or not self._is_signed_on_the_spot(block):
             return None
-        spellings = {
-            text_of(each) for each in computed_from([text])[:4] if isinstance(each, Field) and each.key != "join"
-        }
-        variables = [text, *(part for part in text.operands() if part.name and not isinstance(text, Field))]
+        return guard_needing_text(self.graph, block.value, text, block.flow.frame)
 
-        def allows(assumed: object, test: Value, truth: bool) -> bool:
-            def given(value: Value) -> object:
-                is_text = value in variables or (isinstance(value, Field) and text_of(value) in spellings)
-                same_field = (
-                    isinstance(value, Field)
-                    and isinstance(text, Field)
-                    and (value.base, value.key) == (text.base, text.key)
-                )
-                return assumed if is_text or same_field else UNKNOWN
+    def _is_signed_on_the_spot(self, block: Rebuilt) -> bool:
+        if signature := entries_of(self.graph, block.value).get("signature"):
+            return not isinstance(signature, Const)
+        return any(each.place.function is block.value.place.function for each in self._later_writes(block, "signature"))
 
-            return Evaluator(self.graph, given).truth(test, block.flow.frame) in (None, truth)
+    def made_up_signature(self, block: Rebuilt) -> Value | None:
+        """A thinking block's signature, if it is a literal, a hash or a random value."""
+        signature, frame = entries_of(self.graph, block.value).get("signature"), block.flow.frame
+        if block.type != "thinking" or signature is None or self._later_writes(block, "signature"):
+            return None
+        origins = self.graph.origins(signature, (), frame)
+        is_literal = bool(origins) and all(isinstance(flow.value, Const | Text) for flow in origins)
+        if is_literal and self.graph.is_fully_known(signature, (), frame):
+            return signature
+        calls = [each for each in computed_from([signature])[:_MOST_SIGNATURE_PARTS] if isinstance(each, Call)]
+        is_random = any(name.startswith(_RANDOM_SOURCES) for call in calls for name in self.graph.calls.externals(call))
+        return signature if is_random else None
 
-        emptied = ["", *([None] if self._turns_empty_into_none(text) else [])]
-        for test, truth, _ in block.value.place.guards():
-            if allows("words", test, truth) and not all(allows(empty, test, truth) for empty in emptied):
-                return test
-        return None
+    @cached_property
+    def has_unsigned_thinking(self) -> bool:
+        thinking = [each for each in self.rebuilt if each.type == "thinking"]
+        return any(self.lacks(each, "signature") or self.made_up_signature(each) for each in thinking)
 
-    def _turns_empty_into_none(self, text: Value) -> bool:
-        slots = self.graph.slots.read_by(text) or (
-            self.graph.slots.by_name(text.key) if isinstance(text, Field) else []
-        )
-        values = [write.value for slot in slots for write in self.graph.slots.assignments(slot) if write.value]
-        return any(text_of(value).endswith("or None") for value in values)
-
-    def removed_in_place(self) -> Iterator[tuple[Turn, Value, frozenset[Kind]]]:
-        """Each test under which blocks are taken out of a content list, with the kinds that stay."""
-        for flow in self.history.of(Role.CONTENT):
-            siblings = flow.value.base.uses if isinstance(flow.value, Field) else [flow.value]
-            reads = [
-                each
-                for each in siblings
-                if isinstance(each, Value) and getattr(each, "key", None) == getattr(flow.value, "key", None)
-            ]
-            for write in (use for read in reads for use in read.uses if flow.tag.signed and isinstance(use, Write)):
-                loop, guards = write.place.loops[-1] if write.place.loops else None, list(write.place.guards())
-                if write.action in (Action.REMOVE, Action.DELETE) and loop and (element := loop.element) and guards:
-                    yield flow, guards[0].test, self._spared(element, list(write.place.guards(loop)), flow.frame)
-
-    def _spared(self, element: Value, guards: list[Guard], frame: Frame | None) -> frozenset[Kind]:
-        return kinds_where(
-            lambda kind, as_dict: not assuming(self.graph, element, samples.block(kind, as_dict)).ensures(guards, frame)
-        )
+    def opened_by_text(self, reader: Function) -> Value | None:
+        """A thinking block that a stream reader makes, if it makes them only on a `thinking_delta`."""
+        made = [each.value for each in self.rebuilt if each.type == "thinking" and each.value.place.function is reader]
+        return made[0] if made and all(is_on_event(self.graph, each, "thinking_delta") for each in made) else None

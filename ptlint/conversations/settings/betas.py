@@ -1,0 +1,70 @@
+"""The features that a request uses without their beta value."""
+
+import re
+from collections.abc import Iterator
+
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.shapes import entries_of, label_of
+from ptlint.conversations.history.walk import History
+from ptlint.conversations.requests.request import Client, Request
+from ptlint.facts.records import Value
+from ptlint.flow.calls import ELEMENT
+from ptlint.flow.graph import Graph
+from ptlint.flow.memo import remembered_in_graph
+from ptlint.knowledge.api import FEATURE_BETAS
+
+_BETA_PARTS = (("betas",), ("anthropic_beta",), ("extra_headers", "anthropic-beta"), ("headers", "anthropic-beta"))
+_PARAMETER_FEATURES = (("thinking", "block_binding"), ("compaction",), ("context_management",))
+_MESSAGE_FEATURES = ("clear_at", "output_config")
+_DATE_AFTER_CENTURY = re.compile(r"\d\d-\d\d-\d\d$")
+
+Features = Iterator[tuple[str, Value]]
+
+
+def features_without_beta(history: History, request: Request) -> dict[str, Value]:
+    """Each with where it is written. A feature is listed only if every beta value of the request is in sight."""
+    if request.client not in (Client.SDK, Client.HTTP):
+        return {}
+    used = dict([*_parameter_features(history.graph, request), *_history_features(history)])
+    return {feature: value for feature, value in used.items() if _lacks_beta(history, request, feature)}
+
+
+def _parameter_features(graph: Graph, request: Request) -> Features:
+    for path in _PARAMETER_FEATURES:
+        yield from (
+            (path[-1], flow.value) for flow in request.setting(graph, *path)[:1] if isinstance(flow.value, Value)
+        )
+
+
+def _history_features(history: History) -> Features:
+    graph = history.graph
+    for _, message in history.built(Role.MESSAGE):
+        yield from ((key, message) for key in _MESSAGE_FEATURES if key in entries_of(graph, message))
+    compaction = next((each.call for each in history.route.requests if each.asks_for_compaction(graph)), None)
+    if compaction and any(flow.value is compaction for flow in history.flows):  # its block is replayed
+        yield "compaction", compaction
+    for flow, block in history.built(Role.BLOCK):
+        match label_of(graph, block, "type", flow.frame):
+            case ("tool_addition" | "tool_removal") as change:
+                is_inline = "tool_definition" in graph.constants(block, ("tool", "type"), flow.frame)
+                yield "tool_definition" if is_inline else change, block
+
+
+def _lacks_beta(history: History, request: Request, feature: str) -> bool:
+    graph = history.graph
+    stems = [_DATE_AFTER_CENTURY.sub("", beta) for beta in FEATURE_BETAS[feature]]  # any version will do
+    may_be_set_elsewhere = request.client is Client.HTTP or _project_has(graph, "default_headers", "with_options")
+    if may_be_set_elsewhere and _project_has(graph, *stems):
+        return False
+    sources = [source for name, *inside in _BETA_PARTS for source in request.part(name, *inside)]
+    flows = [flow for source in sources for flow in graph.trace(*source[:3])]
+    if any(map(history.is_unknown, flows)):
+        return False
+    flows += [flow for source in sources for flow in graph.origins(source.value, (*source.path, ELEMENT))]
+    given = [(flow.value, flow.frame) for flow in flows if not flow.path and isinstance(flow.value, Value)]
+    return not any(stem in word for value, frame in given for word in graph.strings(value, frame) for stem in stems)
+
+
+@remembered_in_graph
+def _project_has(graph: Graph, *texts: str) -> bool:
+    return any(text.encode() in source.data for source in graph.project.scope for text in texts)

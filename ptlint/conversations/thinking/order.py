@@ -1,0 +1,74 @@
+"""Code that changes the order of an assistant turn's blocks."""
+
+from collections.abc import Hashable, Iterator
+
+from ptlint.conversations.history.lists import Piece, Shape
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.history.walk import History, Turn
+from ptlint.conversations.thinking.blocks import Blocks, Content
+from ptlint.facts.describe import text_of
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Action, Copy, Copying, Fact, Mapping, Value, Write
+from ptlint.flow.graph import Graph
+
+_ANSWER = frozenset({Kind.TEXT, Kind.TOOL_USE})
+
+
+def regroupings(blocks: Blocks) -> Iterator[tuple[Content, Fact]]:
+    """Each content that gathers its thinking apart from its other blocks, with the piece that does so."""
+    for content in blocks.contents:
+        if content.flow.tag.signed and (apart := _thinking_apart(content)) and not blocks.has_unsigned_thinking:
+            yield content, _place_to_change(blocks.history, content, apart)
+
+
+def _thinking_apart(content: Content) -> Fact | None:
+    first_facts: dict[Hashable, Fact] = {}
+    held: dict[Hashable, set[Kind]] = {}
+    for piece, kinds in content.pieces:
+        run = _run_of(piece, content.flow)
+        first_facts.setdefault(run, piece.fact)
+        held.setdefault(run, set()).update(kinds)
+    if not any(kinds & _ANSWER for kinds in held.values()):
+        return None
+    return next(
+        (first_facts[run] for run, kinds in held.items() if Kind.THINKING in kinds and not kinds & _ANSWER), None
+    )
+
+
+def _run_of(piece: Piece, content: Turn) -> Hashable:
+    """What one loop adds to one list stays in order, so those pieces count as one."""
+    if not content.fact:
+        return piece
+    inner_loops = piece.fact.place.loops[len(content.fact.place.loops) :]
+    loop = piece.loop or next(iter(inner_loops), None)
+    target = piece.fact.target if isinstance(piece.fact, Write) else None
+    return (loop, target) if loop else piece
+
+
+def _place_to_change(history: History, content: Content, apart: Fact) -> Fact:
+    """The write that adds the thinking, or else where the separate lists are joined."""
+    if isinstance(apart, Write) and apart.target is content.flow.value:
+        return apart
+    return next((piece.fact for piece in history.pieces(content.flow) if piece.shape is not Shape.ITEM), apart)
+
+
+def sorts_by_type(history: History) -> Iterator[tuple[Turn, Value]]:
+    for flow in history.of(Role.CONTENT):
+        for sort, settings in _sorts(history.graph, flow) if flow.tag.signed else ():
+            if (key := settings.entries.get("key")) and _reads_type(history.graph, key):
+                yield flow, sort
+
+
+def _sorts(graph: Graph, flow: Turn) -> Iterator[tuple[Value, Mapping]]:
+    for write, _ in graph.mutations.of(flow.value, ()):
+        if write.action is Action.SORT and write.call:
+            yield write.call, write.call.keywords
+    match flow.value:
+        case Copy(kind=Copying.SORTED, settings=Mapping() as settings) as copy:
+            yield copy, settings
+
+
+def _reads_type(graph: Graph, key: Value) -> bool:
+    named = [target.text for target in graph.targets.of(key) if key.name and isinstance(target, Function)]
+    return any("type" in text or "thinking" in text.lower() for text in (text_of(key), *named))

@@ -1,0 +1,118 @@
+"""Hand-written readers of a reply's stream, and which of its events they attend to."""
+
+import re
+from typing import NamedTuple
+
+from ptlint.conversations.history import samples
+from ptlint.conversations.history.filters import assuming
+from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.thinking.keeping import is_kept_whole
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Body, Call, Copy, Fact, Field, Mapping, Value
+from ptlint.flow.evaluation import Evaluator
+from ptlint.flow.graph import Graph
+
+# A reader names the delta events, in one of these ways.
+READER_WORDS = (
+    "content_block_delta",
+    "text_delta",
+    "RawContentBlockDeltaEvent",
+    "ContentBlockDeltaEvent",
+    "contentBlockDelta",
+)
+READER_LINE = r"content_block_delta|text_delta|input_json_delta|thinking_delta|ContentBlockDelta|contentBlockDelta"
+
+_DELTAS = {
+    "text": re.compile(r"text"),
+    "thinking": re.compile(r"thinking_delta|ThinkingDelta|reasoningContent"),
+    "tool": re.compile(r"partial_json|toolUse"),
+}
+_READS_SIGNATURE = re.compile(
+    r"signature_delta|SignatureDelta|\.signature\b|\Wsignature\W in "
+    r"|(get\(|\[|attr\([\w.]+, *)\Wsignature\W[,)\]](?! *=[^=])"
+)
+_READS_SEALED_DATA = re.compile(r"\.data\b|[\"']data[\"']|redactedContent")
+_WHOLE_REPLY = re.compile(r"get_final_message|current_message_snapshot|accumulate_event|\.message\.content")
+_COMMENT = re.compile(r"#.*")
+
+
+class StreamReader(NamedTuple):
+    function: Function
+    fact: Fact  # the test that picks out deltas
+    deltas: frozenset[str]
+    reads_signature: bool
+    reads_redacted: bool
+    takes_whole_reply: bool
+    opening: Value | None  # the test that picks out the start of a block
+
+
+def read_stream_reader(graph: Graph, delta: Field) -> StreamReader:
+    """Describes the function that reads this `delta` of an event."""
+    function = delta.place.function
+    body = graph.project.body(function)
+    words = {test: " ".join(graph.strings(test)) for test in _tests_in(body)}
+    on_deltas = [test for test in words if re.search(READER_LINE, words[test])]
+    on_thinking = [test for test in on_deltas if "thinking_delta" in words[test]]
+    on_start = [test for test in words if "content_block_start" in words[test]]
+    # The words of a test include those of a table that it looks the delta's type up in.
+    code = "\n".join([_code_with_helpers(graph, function), *(words[test] for test in on_deltas)])
+    names_redacted = "redacted" in code.lower() and bool(_READS_SEALED_DATA.search(code))
+    return StreamReader(
+        function,
+        _first(on_thinking or on_deltas) or delta,
+        frozenset(name for name, spelling in _DELTAS.items() if spelling.search(code)),
+        reads_signature=bool(_READS_SIGNATURE.search(code)),
+        reads_redacted=names_redacted or any(map(is_kept_whole, _blocks_of_events(body))),
+        takes_whole_reply=_takes_whole_reply(graph, function),
+        opening=_first(on_start),
+    )
+
+
+def _first(tests: list[Value]) -> Value | None:
+    return min(tests, key=lambda test: test.order, default=None)
+
+
+def _tests_in(body: Body) -> list[Value]:
+    facts: list[Fact] = [*body.writes, *body.calls, *(each for values in body.mentions.values() for each in values)]
+    places = dict.fromkeys(fact.place for fact in facts)
+    return list(dict.fromkeys(guard.test for place in places for guard in place.guards() if not guard.early))
+
+
+def _code_with_helpers(graph: Graph, function: Function) -> str:
+    calls = [call for call in graph.project.body(function).calls if not call.meaning]
+    helpers = [site.function for call in calls for site in graph.calls.callees(call)]
+    nearby = [each for each in dict.fromkeys([function, *helpers]) if each.module is function.module]
+    return _COMMENT.sub("", "\n".join(each.text for each in nearby))
+
+
+def _blocks_of_events(body: Body) -> list[Value]:
+    return body.mentions.get("content_block", [])
+
+
+def _takes_whole_reply(graph: Graph, function: Function) -> bool:
+    """Whether it also takes the finished reply or blocks from the SDK, so that the deltas are only for display."""
+    body = graph.project.body(function)
+    for call in body.calls:
+        if _WHOLE_REPLY.search(call.spelled):
+            return any(not isinstance(use, Field) or use.key == "content" for use in call.uses)
+    finished = [each for each in _blocks_of_events(body) if is_on_event(graph, each, "content_block_stop")]
+    return bool(_WHOLE_REPLY.search(function.text)) or any(map(is_kept_whole, finished))
+
+
+def is_on_event(graph: Graph, fact: Fact, event_type: str) -> bool:
+    return any(guard.truth and event_type in graph.strings(guard.test) for guard in fact.place.guards())
+
+
+def stores_thinking_start(graph: Graph, function: Function) -> bool:
+    """Whether anything is stored when a thinking block starts."""
+    body = graph.project.body(function)
+    stores = [*body.writes, *(each for each in body.bound_values() if isinstance(each, Mapping | Copy | Call))]
+    events = [each.base for each in _blocks_of_events(body) if isinstance(each, Field)]
+    start = samples.block_start(Kind.EMPTY_THINKING)
+    return any(_is_triggered(store, assuming(graph, event, start)) for event in events for store in stores)
+
+
+def _is_triggered(fact: Fact, evaluator: Evaluator) -> bool:
+    """Whether the sample passes a test that leads to the fact, and fails none."""
+    guards = list(fact.place.guards())
+    return any(guard.truth and evaluator.truth(guard.test, None) for guard in guards) and evaluator.allows(guards, None)
