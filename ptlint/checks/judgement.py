@@ -67,6 +67,8 @@ def _steps(problem: Problem, at: Span) -> tuple[Step, ...]:
 
 def verdict(conversation: Conversation) -> tuple[Verdict, str, Span | None]:
     """For a conversation with no finding: why it has none, and where its history could not be followed."""
+    if step := conversation.history.cut_off_at:
+        return Verdict.NOT_FOLLOWED, f"the search for its history came to a limit at {quote(step)}", span_of(step)
     if not conversation.can_continue:
         return Verdict.ONE_SHOT, "its history is made anew for each request", None
     if conversation.thinking.replay is Replay.NONE:

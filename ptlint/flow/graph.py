@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Generic, TypeVar
 
-from ptlint.facts.records import Call, Const, Fact, Items, Mapping, Operation, Param, Text, Value, Write
+from ptlint.facts.records import Call, Const, Fact, Items, Mapping, Operation, Param, Text, Value
 from ptlint.flow.calls import Calls, Frame, Path, Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations
@@ -19,20 +19,23 @@ from ptlint.flow.targets import Targets
 Tag = TypeVar("Tag", bound=Hashable)
 
 _MOST_CONTEXTS = 6  # times that one walk enters a function for the same purpose
+_DEEPEST_CALL = 500
 _MOST_ORIGIN_STEPS = 150
 NEARBY_STEPS = 40
 _MOST_STRING_STEPS = 60
+_DEEPEST_STRING_CALL = 2
 
 
 class Flow(Generic[Tag]):
     """One step of a backward walk. The tag says what the walk is looking for there."""
 
-    __slots__ = ("frame", "guards", "parent", "path", "sources", "tag", "value", "via")
+    __slots__ = ("frame", "guards", "is_cut_off", "parent", "path", "sources", "tag", "value", "via")
 
     def __init__(self, source: Source, tag: Tag, parent: Flow[Tag] | None) -> None:
         self.value, self.path, self.frame, self.via, self.guards = source
         self.tag, self.parent = tag, parent
         self.sources: list[Flow[Tag]] = []
+        self.is_cut_off = False  # the walk came to a limit before it had followed all the sources
 
     def onward(self) -> Iterator[Flow[Tag]]:
         """This step and those after it, up to where the walk began."""
@@ -74,7 +77,7 @@ class Graph:
         starts: Iterable[tuple[Source, Tag]],
         step: Step[Tag],
         limit: int,
-        is_vital: Callable[[Tag], bool] | None = None,
+        is_vital: Callable[[Tag], bool] = lambda _: False,
     ) -> list[Flow[Tag]]:
         """Breadth first, so that each flow's parents are a shortest way to a start.
 
@@ -86,16 +89,16 @@ class Graph:
         flows = list(known.values())
         entries: Counter[Hashable] = Counter()
         for flow in flows:
-            if len(flows) > limit:
-                if not is_vital or len(flows) > 2 * limit:
-                    break
-                if not is_vital(flow.tag):
-                    continue
+            if len(flows) > limit and (len(flows) > 2 * limit or not is_vital(flow.tag)):
+                flow.is_cut_off = True
+                continue
             for source, tag in step(flow):
                 if isinstance(flow.value, Call) and source.frame and source.frame.site.call is flow.value:
                     entries[purpose := (source.value, source.path, tag)] += 1
-                    if entries[purpose] > _MOST_CONTEXTS and flow.value.arguments:
+                    is_too_deep = source.frame.depth > _DEEPEST_CALL
+                    if (is_too_deep or entries[purpose] > _MOST_CONTEXTS) and flow.value.arguments:
                         source = self.sources.passed_through(flow.value, source.path, flow.frame)[0]
+                        flow.is_cut_off |= is_too_deep
                 key = (source.value, source.path, source.frame, tag)
                 if (found := known.get(key)) is None:
                     known[key] = found = Flow(source, tag, flow)
@@ -129,20 +132,8 @@ class Graph:
         """The string literals nearby that go into a value: its keys, its items and the parts of its text."""
 
         def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
-            each = flow.value
-            if isinstance(each, Param) and any(isinstance(earlier.via, Site) for earlier in flow.onward()):
-                return
-            if flow.frame and flow.frame.depth > 2 + (frame.depth if frame else 0):
-                return
-            sources = list(self.sources.direct(each, flow.path, flow.frame))
-            yield from ((source, None) for source in sources)
-            if isinstance(each, Value) and not flow.path:
-                writes = [use for use in each.uses if isinstance(use, Write) and use.target is each]
-                parts = [
-                    *([] if sources else each.operands()),
-                    *(part for use in writes for part in (use.key, use.value)),
-                ]
-                yield from ((Source(part, (), flow.frame), None) for part in parts if part)
+            if _is_nearby(flow, frame):
+                yield from ((source, None) for source in self._string_sources(flow))
 
         found: list[str] = []
         for flow in self.walk([(Source(value, (), frame), None)], step, _MOST_STRING_STEPS):
@@ -151,3 +142,19 @@ class Graph:
             elif isinstance(flow.value, Mapping) and not flow.path:
                 found += flow.value.entries
         return found
+
+    def _string_sources(self, flow: Flow[None]) -> list[Source]:
+        value = flow.value
+        sources = list(self.sources.direct(value, flow.path, flow.frame))
+        if isinstance(value, Slot) or flow.path:
+            return sources
+        operands = () if sources else value.operands()
+        written = [part for write in value.writes() for part in (write.key, write.value) if part]
+        return [*sources, *(Source(part, (), flow.frame) for part in (*operands, *written))]
+
+
+def _is_nearby(flow: Flow[None], start: Frame | None) -> bool:
+    """No further from the start than one caller up, or a few calls down."""
+    if isinstance(flow.value, Param) and any(isinstance(each.via, Site) for each in flow.onward()):
+        return False
+    return not flow.frame or flow.frame.depth <= _DEEPEST_STRING_CALL + (start.depth if start else 0)

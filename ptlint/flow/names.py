@@ -12,8 +12,6 @@ from ptlint.flow.project import Project
 MOST_NAMESAKES = 8  # unrelated classes that a method or attribute of an untyped value may belong to
 _MOST_FILES_DEFINING = 40
 _MOST_FILES_MENTIONING = 200
-_MOST_FILES_EXTENDING = 24
-_CLAUDE = re.compile(rb"nthropic|laude")
 _BASES = re.compile(rb"class [^\s(\[:]+(?:\[[^\]]*\])?\(([^)]*)")
 
 
@@ -94,10 +92,7 @@ class Names:
 
     @remembered()
     def descendants(self, cls: Class) -> tuple[Class, ...]:
-        """Of a base that very many files extend, only the subclasses in files that speak of Claude."""
         heirs = [source for source in self.project.holding(cls.name) if cls.name in self._base_names(source)]
-        if len(heirs) > _MOST_FILES_EXTENDING:
-            heirs = [source for source in heirs if source is cls.module.source or _CLAUDE.search(source.data)]
         children = [
             child
             for module in filter(None, map(self.project.module, heirs))

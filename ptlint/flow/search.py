@@ -18,16 +18,16 @@ _RENAMED = re.compile(r" as (\w+)")
 
 
 class Search:
-    """Of very many functions, each search gives those nearest to a module."""
+    """Of very many functions, each search gives those nearest to a module.
+
+    A name that is all over the project says little, so a file must then name its class or module too.
+    """
 
     def __init__(self, names: Names) -> None:
         self.names, self.project = names, names.project
 
     def attribute_users(self, owner: Class, name: str, pattern: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
-        """The functions with a line that has the name and matches.
-
-        A name that is all over the project says little, so the file must then name the class or its kin too.
-        """
+        """The functions with a line that has the name and matches."""
         if not self.names.is_common(name):
             return self._nearest(owner.module, name, lambda _: pattern, most)
         aware = self._naming_family(owner)
@@ -40,14 +40,22 @@ class Search:
     def global_users(self, home: Module, name: str, after: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
         """The functions that can see a module's own name, and have it followed by a pattern."""
         word = re.escape(name)
+        aware = self._naming_module(home) if self.names.is_common(name) else None
 
         def pattern_for(source: SourceFile) -> str | None:
+            if aware is not None and source not in aware:
+                return None
             if source is home.source or self._imports(source, name):
                 return rf"{word}(?<!\w{word})(?<!def {word})(?<!import {word}){after}"
             is_qualified = not self._qualifiers(source, name).isdisjoint(self._module_names(home, source))
             return rf"\.{word}{after}" if is_qualified else None
 
         return self._nearest(home, name, pattern_for, most)
+
+    @remembered()
+    def _naming_module(self, module: Module) -> set[SourceFile]:
+        path = module.source.path.removesuffix(".py").removesuffix(f"{os.sep}__init__")
+        return {module.source, *self.project.holding(os.path.basename(path))}
 
     def _nearest(
         self, home: Module, word: str, pattern_for: Callable[[SourceFile], str | None], most: int

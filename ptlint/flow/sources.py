@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ptlint.facts.outline import Class, Function
+from ptlint.facts.outline import Class
 from ptlint.facts.records import (
     Action,
     Call,
@@ -38,7 +38,8 @@ SERIALISED = "<json>"  # in a path: what the text decodes to
 
 _LONGEST_PATH = 6
 _MANY_VENDORS = 12
-_DEEPEST_CALL = 500
+_MOST_NAMESAKES = 3
+_MESSAGE_FIELDS = frozenset({"content", "text", "role", "type"})
 
 
 class Source(NamedTuple):
@@ -147,15 +148,19 @@ class Sources:
         if not slots and not getters:
             yield Source(field.base, (field.key, *path), frame)
             if field.attribute and self.targets.is_untyped(field.base):
-                named = self.slots.by_name(field.key) if field.key not in ("content", "text", "role", "type") else []
-                stateful = [slot for slot in named if len(named) <= 3 and self._is_stateful(slot)]
-                yield from (Source(slot, path) for slot in stateful if len(stateful) == 1)
+                yield from (Source(slot, path) for slot in self._only_state_named(field.key))
         for slot in slots:
             unknown_receiver = is_receiver(field.base) and not (frame and frame.of(field.place.function))
             if self.slots.is_record_field(slot) and not unknown_receiver and not self._is_stateful(slot):
                 yield Source(field.base, (field.key, *path), frame)
             else:
                 yield Source(slot, path)
+
+    def _only_state_named(self, attribute: str) -> list[Slot]:
+        """For an attribute of an untyped value, the project's one changing attribute of that name, if there is one."""
+        named = [] if attribute in _MESSAGE_FIELDS else self.slots.by_name(attribute)
+        stateful = list(filter(self._is_stateful, named)) if len(named) <= _MOST_NAMESAKES else []
+        return stateful if len(stateful) == 1 else []
 
     @remembered(False)
     def _is_stateful(self, slot: Slot) -> bool:
@@ -205,7 +210,7 @@ class Sources:
             yield from (Source(default, rest) for default in self.slots.defaults(slot))
 
     def _result(self, site: Site, path: Path, frame: Frame | None) -> Iterator[Source]:
-        if frame and (frame.depth >= _DEEPEST_CALL or frame.of(site.function)):
+        if frame and frame.of(site.function):
             yield from self.passed_through(site.call, path, frame)
         elif result := self.project.body(site.function).result:
             yield Source(result, path, self.calls.enter(site, frame))
@@ -274,12 +279,10 @@ def _for_claude(sites: tuple[Site, ...]) -> Sequence[Site]:
     """Of one method's implementations for several vendors, leave out those that are not for Claude."""
     if len(sites) < 2:
         return sites
-    named = [site for site in sites if site.function.owner and CLAUDE_ADAPTER.search(site.function.owner.name)]
-    others = [
-        site for site in sites if site not in named and site.function.owner and _names_other_vendor(site.function)
-    ]
-    return [site for site in sites if site not in others] if named and len(sites) < _MANY_VENDORS else named or sites
-
-
-def _names_other_vendor(method: Function) -> bool:
-    return bool(method.owner and OTHER_MODEL.search(method.owner.name))
+    owners = {site: site.function.owner.name if site.function.owner else "" for site in sites}
+    claudes = [site for site in sites if CLAUDE_ADAPTER.search(owners[site])]
+    if not claudes:
+        return sites
+    if len(sites) >= _MANY_VENDORS:
+        return claudes
+    return [site for site in sites if site in claudes or not OTHER_MODEL.search(owners[site])]

@@ -118,3 +118,11 @@ def test_a_failure_in_one_function_is_reported_and_the_rest_still_runs(workspace
     workspace.write({"good.py": FAULTY + cursed})
     assert workspace.found() == [GOOD, ("good.py", FAULTY.count("\n") + 1, "PTL001")]
     assert "`cursed` was not fully analysed: ValueError('staged')" in workspace.run().stdout
+
+
+def test_a_history_past_the_limit_of_the_search_is_not_called_append_only(workspace):
+    helpers = "".join(f"def f{n}(m): return f{n + 1}(m)\n" for n in range(600)) + "def f600(m): return m[-9:]\n"
+    workspace.write({"deep.py": FAULTY.replace(CUT, "messages = f0(messages)") + helpers})
+    run = run_module("ptlint", "requests")
+    assert "could not be followed" in run.stdout
+    assert "came to a limit" in run.stdout

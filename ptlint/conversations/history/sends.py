@@ -188,7 +188,8 @@ class Sends:
         """A route from each place where the request's history lives. Routes that share a home are one."""
         inner = self._climb(self.of(request))
         passed_on = {each for sends in inner.values() for each in sends}
-        for top in (send for send in inner if send.homes or send not in passed_on):
+        tops = [send for send in inner if send.homes or send not in passed_on]
+        for top in tops or list(inner)[-1:]:  # there is no top if the only callers are recursive
             route, homes = Route([request], {}), list(self._homes(top))
             for send in _reachable(top, inner):
                 route.sends.setdefault(send.call, send)

@@ -10,6 +10,7 @@ from ptlint.conversations.history.roles import Phase, Role, Tag, is_open, role_p
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.sends import MOST_FORKS, Route
 from ptlint.conversations.history.shapes import entries_of, is_built, is_text, label_of
+from ptlint.conversations.requests.request import Request
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Call,
@@ -17,6 +18,7 @@ from ptlint.facts.records import (
     Const,
     Copy,
     Copying,
+    Fact,
     Items,
     Param,
     Slice,
@@ -41,22 +43,9 @@ class History:
     def __init__(self, graph: Graph, route: Route) -> None:
         self.graph, self.route = graph, route
         self._routed = {send.function for send in route.sends.values()}
-        starts = [
-            (source, tag)
-            for request in route.requests
-            for inside, tag in [
-                ((), Tag(Role.HISTORY)),
-                ((ELEMENT,), Tag(Role.MESSAGE, signed=True)),
-                ((ELEMENT, "content"), Tag(Role.CONTENT, signed=True)),
-            ]
-            for source in request.part("messages", *inside)
-        ]
-        for request in route.requests:  # a snippet may handle only a part of a turn
-            starts += [(source, Tag(Role.CONTENT, signed=True)) for source in request.parts.get("content", [])]
-            starts += [(source, Tag(Role.BLOCK, signed=True)) for source in request.parts.get("block", [])]
-        self.flows = graph.walk(
-            starts, self._step, _MOST_STEPS, lambda tag: tag.role is Role.HISTORY or tag.phase is Phase.NEW
-        )
+        starts = [start for request in route.requests for start in _starts(request)]
+        starts += [start for request in route.requests for start in _snippet_starts(request)]
+        self.flows = graph.walk(starts, self._step, _MOST_STEPS, _is_vital)
         self._by_role: dict[Role, list[Turn]] = {role: [] for role in Role}
         self._at: dict[tuple[Role, Value | Slot, Frame | None], list[Turn]] = {}
         for flow in self.flows:
@@ -64,6 +53,12 @@ class History:
                 self._by_role[flow.tag.role].append(flow)
                 self._at.setdefault((flow.tag.role, flow.value, flow.frame), []).append(flow)
         self.lists = {flow.value for flow in self.of(Role.HISTORY)}
+
+    @property
+    def cut_off_at(self) -> Fact | None:
+        """Where a limit of the search kept the history from being followed further."""
+        cut_off = (flow for flow in self.flows if flow.is_cut_off and flow.tag.role is Role.HISTORY)
+        return next((each.fact for flow in cut_off for each in flow.onward() if each.fact), None)
 
     def of(self, role: Role) -> list[Turn]:
         return self._by_role[role]
@@ -97,12 +92,8 @@ class History:
     def _is_other_vendors(self, site: Site) -> bool:
         """Whether a method overrides one of the sending class's base, in a sibling that sends nothing to Claude."""
         owner, names = site.function.owner, self.graph.names
-        if (
-            not owner
-            or not site.receiver
-            or not is_receiver(site.receiver)
-            or not (base := site.call.place.function.owner)
-        ):
+        base = site.call.place.function.owner
+        if not (owner and base and site.receiver and is_receiver(site.receiver)):
             return False
         senders = [each.owner for each in self._routed if each.owner and each.owner in names.descendants(base)]
         return bool(senders) and not any(owner in names.relatives(each) for each in senders)
@@ -113,9 +104,12 @@ class History:
 
     def _step(self, flow: Turn) -> list[tuple[Source, Tag]]:
         steps = steps_back(self.graph, flow.value, flow.path, flow.frame, flow.tag)
-        if isinstance(flow.value, Param | Call):
-            return [step for step in steps if step[1].phase is not Phase.WIRE or self.follows(flow, step[0])]
-        return steps
+        if not isinstance(flow.value, Param | Call):
+            return steps
+        followed = [(source, tag) for source, tag in steps if tag.phase is not Phase.WIRE or self.follows(flow, source)]
+        if isinstance(flow.value, Param) and len(followed) < len(steps):
+            flow.is_cut_off = self._forks_behind(flow) >= MOST_FORKS
+        return followed
 
     def is_text(self, value: Value | Slot) -> bool:
         return is_text(self.graph, value)
@@ -138,9 +132,8 @@ class History:
         """Whether this list is where the conversation is kept, as opposed to a stage on the way to the request."""
         if isinstance(flow.value, Slot):
             return not self.graph.slots.is_constant(flow.value)
-        if is_open(self.graph, flow.value, flow.frame) or (
-            isinstance(flow.value, Choice) and flow.value.loop and len(flow.value.options) > 1
-        ):
+        is_carried = isinstance(flow.value, Choice) and flow.value.loop and len(flow.value.options) > 1
+        if is_carried or is_open(self.graph, flow.value, flow.frame):
             return True
         return not flow.frame and any(
             isinstance(piece.fact, Write) and self._is_late_addition(piece.fact, flow) for piece in self.pieces(flow)
@@ -214,14 +207,9 @@ class History:
     @cached_property
     def loads(self) -> list[Turn]:
         """Where earlier turns are read back from storage."""
-        return [
-            flow
-            for flow in (*self.of(Role.HISTORY), *self.of(Role.MESSAGE), *self.flows)
-            if isinstance(flow.value, Copy)
-            and flow.value.kind is Copying.DECODED
-            and (flow.tag.role is Role.HISTORY or (flow.tag.role is Role.MESSAGE and not flow.path))
-            and not any(isinstance(each.value, Copy) and each.value.kind is Copying.ENCODED for each in flow.sources)
-        ]
+        candidates = [*self.of(Role.HISTORY), *self.of(Role.MESSAGE)]
+        candidates += [flow for flow in self.flows if flow.tag.role is Role.HISTORY and flow.path]
+        return [flow for flow in candidates if _decodes_stored_text(flow)]
 
     @cached_property
     def mutations(self) -> dict[Write, list[tuple[Turn, Mutation]]]:
@@ -232,3 +220,28 @@ class History:
                 for mutation in self.graph.mutations.of(flow.value, (ELEMENT, ANY, ANY, ANY, ANY)):
                     found.setdefault(mutation.write, []).append((flow, mutation))
         return found
+
+
+def _starts(request: Request) -> Iterator[tuple[Source, Tag]]:
+    yield from ((source, Tag(Role.HISTORY)) for source in request.part("messages"))
+    yield from ((source, Tag(Role.MESSAGE, signed=True)) for source in request.part("messages", ELEMENT))
+    yield from ((source, Tag(Role.CONTENT, signed=True)) for source in request.part("messages", ELEMENT, "content"))
+
+
+def _snippet_starts(request: Request) -> Iterator[tuple[Source, Tag]]:
+    """A snippet may handle only a part of a turn."""
+    for part, role in (("content", Role.CONTENT), ("block", Role.BLOCK)):
+        yield from ((source, Tag(role, signed=True)) for source in request.parts.get(part, []))
+
+
+def _is_vital(tag: Tag) -> bool:
+    return tag.role is Role.HISTORY or tag.phase is Phase.NEW
+
+
+def _decodes_stored_text(flow: Turn) -> bool:
+    """False for `loads(dumps(history))`, which is only a deep copy."""
+    return _is_copy(flow, Copying.DECODED) and not any(_is_copy(each, Copying.ENCODED) for each in flow.sources)
+
+
+def _is_copy(flow: Turn, kind: Copying) -> bool:
+    return isinstance(flow.value, Copy) and flow.value.kind is kind

@@ -123,10 +123,11 @@ class Removals:
         return self.positions.timing(conditions) is Timing.FIXED and all(map(self._is_about_message, conditions))
 
     def _occasion(self, flow: Turn, conditions: list[Condition]) -> Fact | None:
-        """The test, or the step in an `except` clause, that applies to some requests and not to later ones."""
-        tests = (condition[0].test for condition in conditions if self._comes_and_goes(condition))
-        handled = (each.fact for each in flow.onward() if each.fact and each.fact.place.handler)
-        return next(tests, None) or next(handled, None)
+        """The step, under a test or in an `except` clause, that is taken for some requests and not for later ones."""
+        steps = [each.fact for each in flow.onward() if each.fact]
+        for guard, _ in filter(self._comes_and_goes, conditions):
+            return next((step for step in steps[::-1] if guard in step.place.guards()), guard.test)
+        return next((step for step in steps if step.place.handler), None)
 
     def _comes_and_goes(self, condition: Condition) -> bool:
         guard, frame = condition
