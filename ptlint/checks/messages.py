@@ -20,6 +20,7 @@ _CUTS = {
     Loss.WINDOW: ("PTL302", "{edit} drops the oldest turns of {history} and keeps the rest"),
     Loss.SUMMARY: ("PTL303", "{edit} puts a summary before turns of {history} that still hold their thinking"),
     Loss.REPLACED: ("PTL305", "{edit} replaces a message of {history} that was already sent"),
+    Loss.TAKEN_BACK: ("PTL306", "{edit} takes out of {history} what was added for one request"),
     Loss.ORDER: ("PTL307", "{edit} changes the order of what was already sent in {history}"),
 }
 _DIFFERS_WHEN_CONVERTED_AGAIN = (Changing.FILE, Changing.CLOCK, Changing.RANDOM)

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
+from ptlint.conversations.edits.alterations import READ_KEYS
 from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.history.roles import Phase
+from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.positions import conditions_at
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Fact, Write
+from ptlint.facts.records import Call, Fact, Write
+from ptlint.flow.graph import Graph
 from ptlint.flow.sources import Source
 
 
@@ -34,7 +37,8 @@ def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
     for rewrite in conversation.rewrites.all:
         if rewrite.which is not Which.FIRST:
             continue
-        write, sources = rewrite.fact, [rewrite.value] if rewrite.value else []
+        write = rewrite.fact
+        sources = list(_with_fields(conversation.graph, rewrite.value)) if rewrite.value else []
         is_system = (
             conversation.positions.names(conditions_at(write), "system") or conversation.opens_with_system_message
         )
@@ -67,6 +71,14 @@ def _changing_opening(
         )
         return problem._replace(steps=(*problem.steps[:-1], *path_to_request(conversation, flow, "messages")))
     return None
+
+
+def _with_fields(graph: Graph, message: Source) -> Iterator[Source]:
+    """A message, and what it is given if it is an object of one of the project's classes."""
+    yield message
+    if isinstance(message.value, Call) and graph.calls.constructed(message.value):
+        fields = entries_of(graph, message.value)
+        yield from (Source(fields[key], (), message.frame) for key in fields if key in READ_KEYS)
 
 
 def _subject(is_system: bool) -> str:

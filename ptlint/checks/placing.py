@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ptlint.conversations.edits.alterations import depth_of
 from ptlint.conversations.timing.changes import Change, Reading
-from ptlint.conversations.timing.expressions import is_operation
-from ptlint.facts.records import Call, Choice, Copy, Each, Fact, Field, Items, Mapping, Param, Position, Text
+from ptlint.conversations.timing.expressions import depth_of, is_operation
+from ptlint.facts.records import Call, Choice, Copy, Each, Fact, Field, Index, Items, Mapping, Param, Position, Text
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import Slot
@@ -66,7 +65,9 @@ def _where_used(way: Way, builder: Flow[Reading]) -> Flow[Reading]:
     is_variable = isinstance(builder.value, Param | Each | Position)
     is_state = is_variable or isinstance(builder.value, Items | Mapping | Choice)
     if way[0].tag.chooses and is_state and not builder.frame:
-        return [flow for flow in way if flow.tag.chooses and not flow.frame][-1]
+        test = [flow for flow in way if flow.tag.chooses and not flow.frame][-1]
+        is_subscript = isinstance(test.value, Choice) and test.parent and isinstance(test.parent.value, Index)
+        return test.parent if test.parent and is_subscript else test
     if is_variable:
         return next((flow for flow in way[1:] if not flow.frame), builder)
     return builder

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ptlint.conversations.edits.filtering import dropping_guards
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
-from ptlint.conversations.history.lists import Shape, pieces_of
+from ptlint.conversations.history.lists import Piece, Shape, pieces_of
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
+from ptlint.conversations.timing.expressions import close_operands, depth_of
 from ptlint.conversations.timing.positions import Condition, Positions
 from ptlint.facts.records import (
     Call,
@@ -18,6 +20,7 @@ from ptlint.facts.records import (
     Fact,
     Field,
     Global,
+    Guard,
     Index,
     Items,
     Operation,
@@ -25,13 +28,27 @@ from ptlint.facts.records import (
     Slice,
     Text,
     Value,
+    Write,
 )
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
 
 # The keys of a message or block that the model reads.
 READ_KEYS = frozenset(
-    {"content", "text", "input", "source", "data", "parts", "output", "result", "arguments", "blocks", "toolResult"}
+    {
+        "content",
+        "text",
+        "body",
+        "input",
+        "source",
+        "data",
+        "parts",
+        "output",
+        "result",
+        "arguments",
+        "blocks",
+        "toolResult",
+    }
 )
 _DEEPEST_HELPER = 3
 _MOST_PARTS = 200
@@ -80,9 +97,17 @@ class Alterations:
             if not isinstance(each, Field | Text | Slice):
                 pending += self._inside(Alteration(each, at, copy, conditions))
 
+    def drops_by_age(self, blocks: Source) -> bool:
+        """Whether a new list of blocks is filled by a test that counts, as in "all but the last three images"."""
+        pieces = pieces_of(self.graph, blocks.value, blocks.frame) if isinstance(blocks.value, Items) else []
+        guards = [guard for piece in pieces if piece.shape is Shape.WALK for guard in _guards_of(piece)]
+        return self.positions.is_moving((guard, blocks.frame) for guard in guards)
+
     def _inside(self, outer: Alteration) -> Iterator[Alteration]:
         options = outer.change.options if isinstance(outer.change, Choice) else []
-        guards = {option.value: option.guards for option in options}
+        # What one branch leaves as it is and another builds on is used in both.
+        built_on = {part for option in options for part in close_operands(option.value)[1:]}
+        guards = {option.value: option.guards for option in options if option.value not in built_on}
         for part, frame in self._parts(outer.change, outer.frame):
             own = [(guard, frame) for guard in guards.get(part, ())]
             yield Alteration(part, frame, outer.copy, own + outer.conditions)
@@ -118,7 +143,7 @@ class Alterations:
             return False
         if len(walks) > 1 or not (block := walks[0].element):
             return not frozenset().union(*map(self.history.kept_by, walks)) >= _PAYLOAD
-        guards = list(walks[0].fact.place.guards(walks[0].loop))
+        guards = _guards_of(walks[0])
         if all(assuming(self.graph, block, samples.block(kind, True)).ensures(guards, frame) for kind in _PAYLOAD):
             return False
         return not self.positions.names([(guard, frame) for guard in guards], "thinking")
@@ -137,7 +162,7 @@ class Alterations:
             yield from (piece.item or piece.source for piece in pieces_of(self.graph, value, frame))
         elif is_built(self.graph, value):
             entries = entries_of(self.graph, value)
-            yield from (Source(entries[key], (), frame) for key in entries if key in READ_KEYS or key == "body")
+            yield from (Source(entries[key], (), frame) for key in entries if key in READ_KEYS)
         if frame:  # a helper's `**changes`
             yield from (Source(each, (), frame) for each in spreads_of(value) if isinstance(each, Param) and each.stars)
 
@@ -149,5 +174,9 @@ class Alterations:
                 yield Source(mutation.write.value, (), self.graph.mutations.frame(mutation, frame))
 
 
-def depth_of(frame: Frame | None) -> int:
-    return frame.depth if frame else 0
+def _guards_of(walk: Piece) -> list[Guard]:
+    """The tests that a block must pass to be kept, those of a nested `continue` included."""
+    guards = list(walk.fact.place.guards(walk.loop))
+    if guards or not isinstance(walk.fact, Write) or not walk.loop:
+        return guards
+    return dropping_guards(walk.fact, walk.loop)

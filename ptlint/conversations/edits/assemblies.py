@@ -8,7 +8,8 @@ from ptlint.conversations.edits.selections import Cut, Loss, Selections
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
-from ptlint.facts.records import Action, Call, Copy, Index, Slice, Value, Write
+from ptlint.conversations.timing.expressions import close_operands, same_bound
+from ptlint.facts.records import Action, Call, Copy, Index, Items, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
 
@@ -61,8 +62,23 @@ class Assemblies(Contents):
     def _holds_past(self, piece: Piece, earlier: list[Piece]) -> bool:
         if piece.shape is Shape.ITEM or not self.history.has_past(piece.source):
             return False
+        if isinstance(piece.source.value, Items) and self._opens_with_compaction(piece):
+            return False
         follows_turns = any(self.history.has_past(each.source) for each in earlier)
         return not (follows_turns and self.is_made_for_request(piece))
+
+    def _opens_with_compaction(self, piece: Piece) -> bool:
+        """Whether a list is a compaction block and new messages only, though it is added to after a request."""
+        inner = [each for flow in self.history.at(Role.HISTORY, piece.source) for each in self.history.pieces(flow)]
+        return bool(inner) and all(each.shape is Shape.ITEM for each in inner) and self.is_compaction(inner[0])
+
+    def rejoined_tail(self, assembly: Assembly, piece: Piece) -> Slice | None:
+        """The `turns[n:]` that a piece is made from, if the assembly also has `turns[:n]`."""
+        source = piece.source.value
+        parts = close_operands(source) if isinstance(source, Value) else []
+        tails = [each for each in parts if isinstance(each, Slice) and each.lower and not each.upper]
+        heads = filter(None, map(self.head_of, assembly.turns)) if tails else ()
+        return next((tail for head in heads for tail in tails if same_bound(head.upper, tail.lower)), None)
 
     def _window_in(self, piece: Piece) -> Cut | None:
         for flow in self.unjoined(piece):

@@ -65,7 +65,10 @@ class Contents:
         if not flows or not any(isinstance(flow.value, Call) for flow in nearest):
             return False
         upstream = (each for flow in flows for each in flow.upstream(is_history))
-        return not any(each.frame is source.frame and isinstance(each.value, Param | Field) for each in upstream)
+        given = (
+            each.value for each in upstream if each.frame is source.frame and isinstance(each.value, Param | Field)
+        )
+        return not any(value.place.function is piece.fact.place.function for value in given)
 
     def is_compaction(self, piece: Piece) -> bool:
         """Whether a piece holds what an on-demand compaction returned."""

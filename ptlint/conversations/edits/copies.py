@@ -48,8 +48,8 @@ class Copies:
                 yield Rewrite(Which.EVERY, alteration.copy, flow, Source(change, (), alteration.frame))
 
     def _timing(self, walk: Piece, alteration: Alteration) -> Timing:
-        filters, conditions = self.selections.filters, alteration.conditions
-        timing = self.positions.timing(each for each in conditions if not filters.admits_turns(walk, *each))
+        conditions = [each for each in alteration.conditions if not self.selections.filters.admits_turns(walk, *each)]
+        timing = self.positions.timing(conditions)
         only_follows_its_test = timing is Timing.NEWEST and self.positions.timing(explicit(conditions)) is Timing.FIXED
         return Timing.FIXED if only_follows_its_test else timing
 

@@ -7,12 +7,12 @@ from itertools import islice
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
 from ptlint.conversations.edits.mutations import ListMutations
 from ptlint.conversations.edits.selections import Cut, Loss
-from ptlint.conversations.history.lists import Shape
+from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.timing.expressions import is_constant, same_bound
 from ptlint.conversations.timing.positions import conditions_at, explicit
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Fact, Operation, Slice, Write
+from ptlint.facts.records import Fact, Operation, Slice, Value, Write
 
 _STEPS_TO_SLICE = 4
 
@@ -34,6 +34,7 @@ class Cuts:
     def _candidates(self) -> Iterator[Cut]:
         explained: set[Fact] = set()  # the tails that are only ever sent as part of an assembly
         for assembly in self.assemblies.all:
+            explained.update(filter(None, (self.assemblies.rejoined_tail(assembly, each) for each in assembly.turns)))
             tail = assembly.tail
             if not tail or (cut := self._joined(assembly, tail)) is tail:
                 continue
@@ -90,9 +91,20 @@ class Cuts:
             return None
         inserted = [piece for piece in assembly.turns[1:-1] if not self.assemblies.head_of(piece)]
         is_at_start = is_constant(head.upper, 1) or self.positions.is_boundary(head.upper, assembly.flow.frame)
-        if not is_at_start:
-            inserted += assembly.between
-        return Cut(Loss.ORDER, inserted[0].fact, assembly.flow) if inserted else None
+        inserted += [piece for piece in assembly.between if not is_at_start or self._depends_on_turns(piece)]
+        if not inserted:
+            return None
+        is_variable = isinstance(inserted[0].fact, Value) and inserted[0].fact.name  # made on another line
+        return Cut(Loss.ORDER, assembly.value if is_variable else inserted[0].fact, assembly.flow)
+
+    def _depends_on_turns(self, piece: Piece) -> bool:
+        """Whether a list is filled by what the history holds now, as with passages that are retrieved for it."""
+        filled = piece.source.value
+        if piece.shape is not Shape.LIST or not isinstance(filled, Value):
+            return False
+        loops = [loop for use in filled.uses if isinstance(use, Write) for loop in use.place.loops]
+        inputs = computed_from([filled, *(loop.source for loop in loops if loop.source)])
+        return any(map(self.history.holds_turns, inputs))
 
 
 def _precedence(cut: Cut) -> tuple[bool, bool, int]:

@@ -4,9 +4,10 @@ from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming, guards_in_loop
 from ptlint.conversations.history.lists import Piece, computed_from
 from ptlint.conversations.timing.expressions import body_of, is_operation, root_of, wider_operands
+from ptlint.conversations.timing.guards import known_empty
 from ptlint.conversations.timing.positions import Positions
 from ptlint.conversations.timing.volatility import Volatility
-from ptlint.facts.records import Const, Field, Guard, Loop, Value, Write
+from ptlint.facts.records import Choice, Const, Field, Guard, Items, Loop, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import Changing
@@ -22,16 +23,18 @@ class Filters:
         self.history, self.graph = positions.history, positions.graph
 
     def admits_turns(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
-        """Whether a guard holds for every user and assistant turn, and so is only about other messages."""
+        """Whether a guard holds for every user and assistant turn with content, and so is about other messages."""
         if not walk.element:
             return False
+        if any(map(_is_content, known_empty(guard._replace(truth=not guard.truth)))):
+            return True
         return all(assuming(self.graph, walk.element, turn).ensures([guard], frame) for turn in _TURNS)
 
-    def keeps_no_turn(self, walk: Piece, guards: list[Guard], frame: Frame | None) -> bool:
-        """Whether only system messages are kept, so that the conversation starts over."""
+    def drops_a_role(self, walk: Piece, guards: list[Guard], frame: Frame | None) -> bool:
+        """Whether all user turns or all assistant turns go, so that what is left replays no conversation."""
         if not walk.element:
             return False
-        return not any(assuming(self.graph, walk.element, turn).allows(guards, frame) for turn in _TURNS)
+        return not all(assuming(self.graph, walk.element, turn).allows(guards, frame) for turn in _TURNS)
 
     def is_selective(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
         """Whether a test picks among the messages, and does more than leave out empty or malformed ones."""
@@ -57,6 +60,12 @@ class Filters:
             if write.constant_key in keys and is_on_message and self.cadence.is_late(write):
                 return True
         return False
+
+
+def _is_content(value: Value) -> bool:
+    """Whether a value is a message's content, or a variable that holds it in another form."""
+    parts = computed_from([value]) if isinstance(value, Items | Choice) else [value]
+    return any(isinstance(each, Field) and each.key == "content" for each in parts)
 
 
 def _asks_more_than_presence(part: Value) -> bool:

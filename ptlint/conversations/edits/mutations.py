@@ -8,9 +8,18 @@ from ptlint.conversations.edits.selections import Cut, Loss
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.timing.expressions import close_operands, counts_back, is_constant, is_last_index, same_bound
+from ptlint.conversations.timing.expressions import (
+    body_of,
+    close_operands,
+    counts_back,
+    is_constant,
+    is_last_index,
+    same_bound,
+    stops_early,
+)
 from ptlint.conversations.timing.positions import conditions_of, explicit
-from ptlint.facts.records import Action, Call, Copy, Operation, Slice, Value, Write
+from ptlint.conversations.timing.resets import refill_of
+from ptlint.facts.records import Action, Call, Copy, Operation, Position, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.sources import Source
@@ -31,20 +40,31 @@ class ListMutations:
             for flow, mutation in (stored or ways)[:1]:
                 if loss := self._loss(flow, mutation, bool(stored)):
                     yield Cut(loss, write, flow)
+                elif write.action is Action.CLEAR and (tail := self._tail_put_back(write)):
+                    yield Cut(Loss.WINDOW, tail, flow)
+
+    def _tail_put_back(self, clear: Write) -> Slice | None:
+        """The `saved[-n:]` that a cleared list is refilled with, where no selection accounts for it."""
+        match refill_of(clear):
+            case [Slice(base=Copy(base=saved), lower=Value() as start, upper=None) as tail, *_]:
+                is_window = saved is clear.target and counts_back(start)
+                return tail if is_window and tail not in self.history.lists else None
+        return None
 
     def _loss(self, flow: Turn, mutation: Mutation, is_stored: bool) -> Loss | None:
         write, frame = mutation.write, self.graph.mutations.frame(mutation, flow.frame)
         conditions = conditions_of(write, mutation.alias.sites, frame)
         is_moving = self.positions.is_moving(conditions)
         nearest = explicit(conditions)[:_NEAREST_TESTS]
-        if write.constant_key == 0 and not is_moving and self.positions.names(nearest, "system"):
-            return None  # the prompt travels as message zero
+        is_once = write.constant_key == 0 or any(stops_early(loop, write) for loop in write.place.loops[-1:])
+        if is_once and not is_moving and self.positions.names(nearest, "system"):
+            return None  # the prompt travels as the first system message
         hits_sent_turns = is_stored or is_moving
         match write:
             case Write(action=Action.DELETE, key=Value() as index) if hits_sent_turns:
                 return self._of_deletion(write, index)
             case Write(action=Action.REMOVE) if hits_sent_turns and not write.place.handler:
-                return Loss.MIDDLE
+                return Loss.TAKEN_BACK if self._was_just_added(write) else Loss.MIDDLE
             case Write(action=Action.SPLICE, key=Slice(upper=None)):  # a rewind
                 return None
             case Write(action=Action.SPLICE, key=Slice() as bounds) if not _is_empty_range(bounds):
@@ -64,6 +84,13 @@ class ListMutations:
         goes_into_next_list = any(flow.value is write.call for flow in self.history.of(Role.MESSAGE))
         return None if goes_into_next_list else Loss.WINDOW
 
+    def _was_just_added(self, removal: Write) -> bool:
+        """Whether `remove` takes out a message that the same function has added."""
+        earlier = [each for each in body_of(removal).writes if each.order < removal.order]
+        added = [each.value for each in earlier if each.value and each in self.history.mutations]
+        removed = removal.key or removal.value
+        return any(same_bound(removed, part) for value in added for part in (value, *value.operands()))
+
     def _of_replacement(self, write: Write, bounds: Slice, frame: Frame | None) -> Loss | None:
         if not write.value or not write.value.operands():
             return Loss.MIDDLE if bounds.lower else Loss.WINDOW
@@ -80,6 +107,8 @@ class ListMutations:
             return False
         if is_stored:
             return self.cadence.is_late(insert) and not _is_into_working_copy(insert)
+        if isinstance(index, Position) and not stops_early(index.loop, insert):
+            return False  # it visits every message, and so adds the same on each request
         is_from_end = any(map(counts_back, close_operands(index)))
         return is_from_end and not self.positions.is_boundary(index, frame)
 

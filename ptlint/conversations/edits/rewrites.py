@@ -37,8 +37,12 @@ class Rewrites:
 
     def _in_place(self) -> Iterator[Rewrite]:
         for write, reach in self.reaches.by_write.items():
-            if self._changes_content(write, reach) and not self._merges(write) and self._can_differ(write, reach):
-                value = Source(write.value, (), reach.frame) if write.value else None
+            if not self._changes_content(write, reach) or self._merges(write):
+                continue
+            value = Source(write.value, (), reach.frame) if write.value else None
+            if reach.which is Which.EVERY and value and self.alterations.drops_by_age(value):
+                yield Rewrite(Which.EARLIER, write, reach.flow, value, reach.is_stored)
+            elif self._can_differ(write, reach):
                 yield Rewrite(reach.which, write, reach.flow, value, reach.is_stored)
 
     def _changes_content(self, write: Write, reach: Reach) -> bool:

@@ -26,6 +26,7 @@ class Loss(Enum):
     WINDOW = auto()
     ORDER = auto()
     REPLACED = auto()  # one message gives way to another
+    TAKEN_BACK = auto()  # a message is added for one request, and then removed
 
 
 class Cut(NamedTuple):
@@ -95,7 +96,7 @@ class Selections:
         if exits := stops_early(loop, write):  # walking forward, that only leaves out the end
             return self._budget_window(flow, exits, frame) if is_reversed(loop) else None
         guards = [guard for guard in dropping_guards(write, loop) if not self.filters.admits_turns(walk, guard, frame)]
-        if self.filters.keeps_no_turn(walk, guards, frame):
+        if self.filters.drops_a_role(walk, guards, frame):
             return None
         if moving := [guard for guard in guards if self.positions.is_moving([(guard, frame)])]:
             return Cut(Loss.WINDOW if is_reversed(loop) else Loss.MIDDLE, moving[-1].test, flow)
@@ -123,6 +124,8 @@ class Selections:
         """Whether the list is made from the stored history and then takes its place, while the conversation lives."""
         if flow.value in self.on_the_wire:  # it is done for every request anyway
             return False
+        if isinstance(flow.value, Value) and self._is_only_inspected(flow.value):
+            return False
         for step in flow.onward():
             match step.via:
                 case Write(action=Action.SPLICE) as write:
@@ -131,6 +134,20 @@ class Selections:
                     is_from_store = any(isinstance(each.value, Slot) for each in flow.upstream(is_history))
                     return is_from_store and self.cadence.is_late(write)
         return flow.tag.phase is Phase.KEPT and not any(isinstance(each.value, Slot) for each in flow.onward())
+
+    def _is_only_inspected(self, turns: Value) -> bool:
+        """Whether a list is wrapped in an object of the history's class just to be shown to a query."""
+        wrappers = [use for use in turns.uses if isinstance(use, Call) and self.graph.calls.constructed(use)]
+        uses = [use for wrapper in wrappers for use in wrapper.uses]
+        return bool(uses) and all(map(self._is_query, uses))
+
+    def _is_query(self, use: Fact) -> bool:
+        """Whether a use is a call of a function that returns a plain value, and stores and sends nothing."""
+        functions = [site.function for site in self.graph.calls.callees(use)] if isinstance(use, Call) else []
+        writes = [write for function in functions for write in self.graph.project.body(function).writes]
+        if not functions or any(write.action is Action.ASSIGN for write in writes):
+            return False
+        return all(each.returns and each.returns.is_scalar and each not in self.cadence.spine for each in functions)
 
     @cached_property
     def on_the_wire(self) -> set[Value | Slot]:

@@ -38,7 +38,7 @@ class Transients:
             if self._is_carried_on(assembly.value) or self._is_for_side_request(assembly):
                 continue
             for piece in assembly.after if assembly.tail else assembly.after + assembly.between:
-                if added := self._unkept_text(piece):
+                if not self.assemblies.rejoined_tail(assembly, piece) and (added := self._unkept_text(piece)):
                     yield Rewrite(Which.NEWEST, piece.fact, assembly.flow, Source(added))
 
     def _unkept_text(self, piece: Piece) -> Value | None:

@@ -17,6 +17,7 @@ from ptlint.facts.records import (
     Operation,
     Value,
 )
+from ptlint.flow.calls import Frame
 
 _CLOSE_OPERANDS = 10
 _WIDER_OPERANDS = 30
@@ -36,6 +37,10 @@ def body_of(fact: Fact) -> Body:
     body = fact.place.function.lowered
     assert body, "a fact exists only once its function is lowered"
     return body
+
+
+def depth_of(frame: Frame | None) -> int:
+    return frame.depth if frame else 0
 
 
 def root_of(value: Value) -> Value:

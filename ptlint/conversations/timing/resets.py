@@ -6,7 +6,7 @@ from ptlint.conversations.history.lists import Shape
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.sends import Send
 from ptlint.conversations.history.walk import History
-from ptlint.conversations.timing.expressions import close_operands, is_constant
+from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Action, Choice, Fact, Items, Operation, Slice, Spread, Value, Write
 from ptlint.flow.memo import remembered
@@ -98,9 +98,13 @@ class Resets:
         return False
 
     def _is_refilled(self, clear: Write) -> bool:
-        extensions = [each for each in self.history.mutations if each.action is Action.EXTEND]
-        added = [each.value for each in extensions if each.value and each.place is clear.place]
-        return any(self.history.holds_turns(part) for value in added for part in close_operands(value))
+        return any(part is clear.target or self.history.holds_turns(part) for part in refill_of(clear))
+
+
+def refill_of(clear: Write) -> list[Value]:
+    """What a list is extended with in the block that clears it, and what that is made from."""
+    extensions = [each for each in body_of(clear).writes if each.action is Action.EXTEND and each.place is clear.place]
+    return [part for each in extensions if each.value for part in close_operands(each.value)]
 
 
 def _goes_into_another_list(made: Items) -> bool:

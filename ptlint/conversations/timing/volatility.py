@@ -6,21 +6,22 @@ from itertools import islice
 from ptlint.conversations.history.shapes import is_built
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, Survey
-from ptlint.conversations.timing.expressions import is_operation
+from ptlint.conversations.timing.expressions import depth_of, is_operation
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.state import Found, State
 from ptlint.conversations.timing.writes import is_harmless
 from ptlint.facts.records import Call, Const, Copy, Copying, Each, Index, Operation, Text, Value, Write
 from ptlint.files.declarations import Declarations
-from ptlint.flow.calls import Site
+from ptlint.flow.calls import Frame, Site
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS, inputs
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import CACHING_DECORATORS, Changing
 
-_MOST_STEPS = 3000
+_MOST_STEPS = 1500  # and as many again for what can change within one run
 _MOST_STEPS_ASIDE = 300  # for a filter's test, or the client
+_NEAR_CALLS = 2
 _LONGEST_CHOICE = 14  # steps from a test to what it reads; further away, a link is seldom real
 
 
@@ -48,11 +49,13 @@ class Volatility:
 
         reading = Reading(chooses=as_test, whole=not as_test)
         limit = _MOST_STEPS_ASIDE if as_test or of_client else _MOST_STEPS
-        flows = self.graph.walk([(start, reading) for start in starts], step, limit)
+        flows = self.graph.walk([(start, reading) for start in starts], step, limit, _can_change_in_one_run)
         return Survey(changes, hoists, any(map(_is_loaded, flows)))
 
     def _look_at(self, flow: Flow[Reading], of_client: bool) -> Iterator[Found]:
         value = flow.value
+        if not _can_change_in_one_run(flow.tag) and not self.history.loads:
+            return
         if is_operation(value, "isinstance", "hasattr"):  # a value's type stays as it is
             return
         if self.reads.reads_history(value):
@@ -75,7 +78,7 @@ class Volatility:
         as_test = as_part._replace(chooses=True, whole=False, shared=False)
         for source, chooses in inputs(self.graph, flow):
             write = source.via if isinstance(source.via, Write) else None
-            if write and is_harmless(self.graph, write):
+            if (write and is_harmless(self.graph, write)) or self._is_other_keyword(flow, source):
                 continue
             if chooses and isinstance(source.value, Value) and self.cadence.resets.depends_on(source.value):
                 continue
@@ -84,6 +87,15 @@ class Volatility:
             elif self.history.follows(flow, source):
                 reading = as_test if chooses else as_part
                 yield source, reading._replace(once=reading.once or self._is_evaluated_once(flow, value, source))
+                if write and flow.tag.chooses and depth_of(flow.frame) <= _NEAR_CALLS:
+                    yield from ((walked, as_test) for walked in _walked_to_fill(value, write, source.frame))
+
+    def _is_other_keyword(self, flow: Flow[Reading], source: Source) -> bool:
+        """One field of a library's record does not depend on the keywords that fill the others."""
+        call = flow.value
+        if not flow.path or source.path or not isinstance(call, Call):
+            return False
+        return source.value is call.keywords and is_built(self.graph, call)
 
     def _reading_inside(self, flow: Flow[Reading], value: Value) -> Reading:
         """How a value's inputs stand to the result: only some expressions hand them on whole, or uncopied."""
@@ -110,6 +122,18 @@ class Volatility:
         if source.frame and source.frame is not flow.frame:
             return not CACHING_DECORATORS.isdisjoint(source.frame.site.function.decorators)
         return False
+
+
+def _can_change_in_one_run(reading: Reading) -> bool:
+    """A private copy that is made once can differ only when a saved history is resumed."""
+    return reading.shared or not reading.once
+
+
+def _walked_to_fill(container: Value, write: Write, frame: Frame | None) -> Iterator[Source]:
+    """What a loop walks decides how much goes into the container, even if no element of it does."""
+    for loop in write.place.loops:
+        if loop.source and loop not in container.place.loops:
+            yield Source(loop.source, (), frame)
 
 
 def _passes_on(value: Value) -> bool:
