@@ -36,15 +36,15 @@ class Unknown:
 
 UNKNOWN = Unknown()
 _MOST_STEPS = 200
-_EMPTY_SAFE_METHODS: dict[str, Callable[..., object]] = {
+_MOST_OUTCOMES = 60
+_STRING_METHODS: dict[str, Callable[[str], object]] = {
     "strip": str.strip,
     "lstrip": str.lstrip,
     "rstrip": str.rstrip,
     "lower": str.lower,
     "isspace": str.isspace,
-    "startswith": str.startswith,
-    "endswith": str.endswith,
 }
+_AFFIX_TESTS = {"startswith": str.startswith, "endswith": str.endswith}
 
 
 class Sample(NamedTuple):
@@ -57,8 +57,11 @@ class Sample(NamedTuple):
     def read(self, key: str) -> object:
         return self.fields.get(key, None if key in self.absent else UNKNOWN)
 
+    def knows(self, key: str) -> bool:
+        return key in self.fields or key in self.absent
+
     def has(self, key: object) -> object:
-        return key in self.fields or (False if key in self.absent else UNKNOWN)
+        return key in self.fields if isinstance(key, str) and self.knows(key) else UNKNOWN
 
 
 class Evaluator:
@@ -99,18 +102,22 @@ class Evaluator:
         return None if result is UNKNOWN else bool(result)
 
     def _is_plain(self, value: Value) -> bool:
+        """Whether a value is a call that is not entered: a library's, or one that cannot depend on the sample."""
         if not isinstance(value, Call):
             return False
-        return (value.place.function is self._home and value not in self._affected) or not self.graph.calls.callees(
-            value
-        )
+        is_unaffected = value.place.function is self._home and value not in self._affected
+        return is_unaffected or not self.graph.calls.callees(value)
 
     def outcomes(self, value: Value, frame: Frame | None) -> Iterator[tuple[Value, Frame | None]]:
         """The expressions that a value may turn out to be, past the branches and calls that the sample decides."""
         pending = [(value, frame)]
         for each, at in pending:
             onward: list[tuple[Value, Frame | None]] = []
-            if len(pending) > 60 or self.given(each) is not UNKNOWN or (isinstance(each, Choice) and each.loop):
+            if (
+                len(pending) > _MOST_OUTCOMES
+                or self.given(each) is not UNKNOWN
+                or (isinstance(each, Choice) and each.loop)
+            ):
                 yield each, at
             elif isinstance(each, Choice):
                 onward = [(option.value, at) for option in each.options if self.allows(option.guards, at)]
@@ -136,11 +143,7 @@ class Evaluator:
             case Operation():
                 return self._operation(value, frame)
             case Field():
-                base = self.value(value.base, frame)
-                self.has_looked |= isinstance(base, Sample) and (value.key in base.fields or value.key in base.absent)
-                if isinstance(base, Sample | dict):
-                    return _item(base, value.key, value.attribute)
-                return base if value.key == "value" and isinstance(base, str) else self._constant(value)
+                return self._field(value, frame)
             case Index():
                 self.has_looked |= isinstance(base := self.value(value.base, frame), Sample)
                 return _item(base, self.value(value.index, frame), False)
@@ -152,9 +155,7 @@ class Evaluator:
             case Copy() if value.kind not in (Copying.ENCODED, Copying.DECODED):
                 return self.value(value.base, frame)
             case Items() if value.items:
-                items = [(item, self.value(item, frame)) for item in value.items]
-                spread = [each for item, result in items for each in _listed(result, isinstance(item, Spread))]
-                return UNKNOWN if UNKNOWN in spread else spread
+                return self._items(value, frame)
             case Spread() | Text(parts=[_]):
                 return self.value(value.operands()[0], frame)
             case Mapping() if value.entries and not value.spreads:
@@ -167,50 +168,67 @@ class Evaluator:
                 )
         return UNKNOWN
 
-    def _constant(self, value: Value) -> object:
-        def held(slot: Slot) -> object:
-            if self.graph.slots.is_record_field(slot) and self.graph.slots.is_scalar(slot):
-                return UNKNOWN
-            defaults = [self.value(default, None) for default in self.graph.slots.defaults(slot)]
-            return (
-                _agreed(defaults) if _agreed(defaults) is UNKNOWN or not self.graph.slots.assignments(slot) else UNKNOWN
-            )
+    def _field(self, field: Field, frame: Frame | None) -> object:
+        base = self.value(field.base, frame)
+        self.has_looked |= isinstance(base, Sample) and base.knows(field.key)
+        if isinstance(base, Sample | dict):
+            return _item(base, field.key, field.attribute)
+        is_enum_value = field.key == "value" and isinstance(base, str)
+        return base if is_enum_value else self._constant(field)
 
-        return _agreed(held(slot) for slot in self.graph.slots.read_by(value))
+    def _items(self, items: Items, frame: Frame | None) -> object:
+        results: list[object] = []
+        for item in items.items:
+            result = self.value(item, frame)
+            results += result if isinstance(item, Spread) and isinstance(result, list | dict) else [result]
+        return UNKNOWN if UNKNOWN in results else results
+
+    def _constant(self, value: Value) -> object:
+        return _agreed(map(self._always_held_by, self.graph.slots.read_by(value)))
+
+    def _always_held_by(self, slot: Slot) -> object:
+        slots = self.graph.slots
+        if slots.is_record_field(slot) and slots.is_scalar(slot):  # its default says nothing of any one instance
+            return UNKNOWN
+        default = _agreed(self.value(each, None) for each in slots.defaults(slot))
+        return UNKNOWN if default is UNKNOWN or slots.assignments(slot) else default
 
     def _library_call(self, call: Call, frame: Frame | None) -> object:
         if call.meaning and not self.graph.calls.callees(call):
             return self.value(call.meaning, frame)
         if isinstance(call.function, Field) and isinstance(text := self.value(call.function.base, frame), str):
-            arguments = [self.value(argument, frame) for argument in call.arguments]
-            if call.spelled in _EMPTY_SAFE_METHODS and len(arguments) == call.spelled.endswith("with"):
-                given = [tuple(each) if isinstance(each, list) else each for each in arguments]
-                if all(isinstance(part, str) for each in arguments for part in _listed(each, isinstance(each, list))):
-                    return _EMPTY_SAFE_METHODS[call.spelled](text, *given)
+            return _string_method(text, call.spelled, [self.value(argument, frame) for argument in call.arguments])
         return UNKNOWN
 
     def _operation(self, operation: Operation, frame: Frame | None) -> object:
-        if operation.operator in ("not", "bool"):
-            truth = self.truth(operation.parts[0], frame) if operation.parts else None
-            return UNKNOWN if truth is None else truth == (operation.operator == "bool")
-        if operation.operator == "isinstance" and len(operation.parts) == 2:
-            return self._isinstance(self.value(operation.parts[0], frame), operation.parts[1])
-        if operation.operator == "default":
-            first = operation.parts[0]
-            base = self.value(first.base, frame) if isinstance(first, Field) else None
-            missing = isinstance(first, Field) and isinstance(base, Sample) and first.key in base.absent
-            found = None if missing else self.value(first, frame)
-            return self.value(operation.parts[1], frame) if found is None else found
-        if operation.operator in ("and", "or"):
-            for part in operation.parts[:-1]:
-                if (truth := self.truth(part, frame)) is None:
-                    return UNKNOWN
-                if truth == (operation.operator == "or"):
-                    return self.value(part, frame)
-            return self.value(operation.parts[-1], frame) if operation.parts else True
+        match operation.operator, operation.parts:
+            case "not" | "bool", [operand, *_]:
+                truth = self.truth(operand, frame)
+                return UNKNOWN if truth is None else truth == (operation.operator == "bool")
+            case "isinstance", [subject, classes]:
+                return self._isinstance(self.value(subject, frame), classes)
+            case "default", [read, default, *_]:
+                found = None if self._is_absent(read, frame) else self.value(read, frame)
+                return self.value(default, frame) if found is None else found
+            case "and" | "or", _:
+                return self._short_circuit(operation, frame)
         parts = [self.value(part, frame) for part in operation.parts]
         self.has_looked |= any(isinstance(part, Sample) for part in parts)
         return _apply(operation.operator, parts)
+
+    def _is_absent(self, read: Value, frame: Frame | None) -> bool:
+        if not isinstance(read, Field):
+            return False
+        base = self.value(read.base, frame)
+        return isinstance(base, Sample) and read.key in base.absent
+
+    def _short_circuit(self, operation: Operation, frame: Frame | None) -> object:
+        for part in operation.parts[:-1]:
+            if (truth := self.truth(part, frame)) is None:
+                return UNKNOWN
+            if truth == (operation.operator == "or"):
+                return self.value(part, frame)
+        return self.value(operation.parts[-1], frame) if operation.parts else True
 
     def _isinstance(self, subject: object, classes: Value) -> object:
         if not isinstance(subject, Sample | str):
@@ -237,7 +255,10 @@ class Evaluator:
 
 
 def _combine(truths: list[bool | None], decisive: bool) -> bool | None:
-    return decisive if decisive in truths else None if None in truths else not decisive
+    """Three-valued `or` if True is decisive, and `and` if False is."""
+    if decisive in truths:
+        return decisive
+    return None if None in truths else not decisive
 
 
 def _agreed(results: Iterable[object]) -> object:
@@ -245,8 +266,15 @@ def _agreed(results: Iterable[object]) -> object:
     return first if all(other == first for other in rest) else UNKNOWN
 
 
-def _listed(result: Any, spread: bool) -> list[Any]:
-    return list(result) if spread and isinstance(result, list | dict) else [result]
+def _string_method(text: str, name: str, arguments: list[object]) -> object:
+    match arguments:
+        case [] if name in _STRING_METHODS:
+            return _STRING_METHODS[name](text)
+        case [str(affix)] if name in _AFFIX_TESTS:
+            return _AFFIX_TESTS[name](text, affix)
+        case [list(affixes)] if name in _AFFIX_TESTS and all(isinstance(each, str) for each in affixes):
+            return _AFFIX_TESTS[name](text, tuple(affixes))
+    return UNKNOWN
 
 
 def _item(base: object, key: object, attribute: bool) -> object:

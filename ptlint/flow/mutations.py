@@ -32,6 +32,8 @@ ANY = "*"  # in a wanted path: any key or item
 
 _DEEPEST_CALL = 4
 _MOST_ALIASES = 300
+_DEEPEST_WRAPPING = 2
+_MOST_CALLS_IN_GETTER = 2
 _SHARES_ITEMS = (Copying.SHALLOW, Copying.REVERSED, Copying.SORTED, Copying.UNORDERED, Copying.BOUNDED)
 
 
@@ -46,6 +48,11 @@ class Alias(NamedTuple):
 
     def becomes(self, value: Value) -> "Alias":
         return Alias(value, *self[1:])
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """What it is, as opposed to how it was reached."""
+        return self[:4]
 
 
 class Mutation(NamedTuple):
@@ -81,14 +88,8 @@ class Mutations:
 
         If only the writes of one key matter, a function that does not spell that key is not entered.
         """
-        if isinstance(start, Slot):
-            aliases = [Alias(read, detached=True) for read in self.slots.reads(start)]
-        else:
-            slot = self.slots.bound_to(start)
-            aliases = [Alias(start), *(Alias(read, detached=True) for read in (self.slots.reads(slot) if slot else ()))]
-        if isinstance(start, Value) and len(aliases) == 1 and not start.uses:
-            return ()
-        seen = {alias[:4] for alias in aliases}
+        aliases = self._first_aliases(start)
+        seen = {alias.identity for alias in aliases}
         found: list[Mutation] = []
         deepest = 1 if key and isinstance(start, Param) else _DEEPEST_CALL
         for alias in aliases:
@@ -101,10 +102,16 @@ class Mutations:
                 elif not (alias.wrapped or alias.copied) and self.is_plain(use):
                     found.append(Mutation(use, alias))
             for each in onward:
-                if each[:4] not in seen and len(aliases) < _MOST_ALIASES:
-                    seen.add(each[:4])
+                if len(aliases) < _MOST_ALIASES and (identity := each.identity) not in seen:
+                    seen.add(identity)
                     aliases.append(each)
         return tuple(found)
+
+    def _first_aliases(self, start: Value | Slot) -> list[Alias]:
+        if isinstance(start, Slot):
+            return [Alias(read, detached=True) for read in self.slots.reads(start)]
+        slot = self.slots.bound_to(start)
+        return [Alias(start), *(self._first_aliases(slot) if slot else ())]
 
     def _onward(self, alias: Alias, use: Fact, wanted: Path) -> Iterator[Alias]:
         value = alias.value
@@ -129,7 +136,7 @@ class Mutations:
                 for whole in use.uses if isinstance(use, Spread) else [use]:
                     if isinstance(whole, Value):
                         yield alias._replace(value=whole, copied=not alias.wrapped)
-            case Items() if use.kind is tuple and len(alias.wrapped) < 2:
+            case Items() if use.kind is tuple and len(alias.wrapped) < _DEEPEST_WRAPPING:
                 yield alias._replace(value=use, wrapped=(use.items.index(value), *alias.wrapped))
             case Write():
                 yield from self._stored(alias, use, has_parts)
@@ -138,7 +145,8 @@ class Mutations:
     def _part(alias: Alias, part: Value, key: str | int, wanted: Path) -> Iterator[Alias]:
         if alias.wrapped:
             both_numbered = isinstance(key, int) and isinstance(alias.wrapped[0], int)
-            if key == alias.wrapped[0] if both_numbered else key_matches(alias.wrapped[0], key):
+            is_that_part = key == alias.wrapped[0] if both_numbered else key_matches(alias.wrapped[0], key)
+            if is_that_part:
                 yield alias._replace(value=part, wrapped=alias.wrapped[1:], selectors=(*alias.selectors, part))
         elif len(alias.inside) < len(wanted) and key_matches(wanted[len(alias.inside)], key):
             inside = (*alias.inside, ELEMENT if _is_item(key) else key)
@@ -166,7 +174,7 @@ class Mutations:
             if write.action is Action.ASSIGN and not (alias.inside or alias.wrapped or alias.copied or alias.detached):
                 reads = [read for slot in self.slots.written_by(write) for read in self.slots.reads(slot)]
                 yield from (alias._replace(value=read, sites=(), detached=True) for read in reads)
-        elif write.action is Action.APPEND and alias.inside and len(alias.wrapped) < 2:
+        elif write.action is Action.APPEND and alias.inside and len(alias.wrapped) < _DEEPEST_WRAPPING:
             yield alias._replace(value=write.target, wrapped=(ELEMENT, *alias.wrapped))
         elif write.action is Action.EXTEND and has_parts:
             yield alias._replace(value=write.target, copied=not alias.wrapped)
@@ -179,7 +187,7 @@ class Mutations:
             yield alias._replace(value=alias.sites[-1].call, sites=alias.sites[:-1])
         elif alias.detached and function.is_property:
             yield from (alias._replace(value=read) for read in self.calls.references(function))
-        elif alias.detached and len(function.lowered.calls) <= 2:  # a getter
+        elif alias.detached and len(function.lowered.calls) <= _MOST_CALLS_IN_GETTER:
             yield from (alias._replace(value=site.call) for site in self.calls.callers(function))
 
 

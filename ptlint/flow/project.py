@@ -16,6 +16,7 @@ from ptlint.flow.memo import remembered
 from ptlint.knowledge.senders import CLIENT_LIBRARIES
 
 SMALL_PROJECT_BYTES = 4_000_000  # below this, narrowing the scope costs more than it saves
+_MOST_SCRIPT_NAMES = 8
 _WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 _IMPORTED_PACKAGE = re.compile(rb"\n[ \t]*(?:from|import) +(\w+)")
 
@@ -198,9 +199,13 @@ class Project:
         return top
 
     def _import_names(self, top: str, files: list[SourceFile]) -> list[str]:
-        if self._is_package(top):
-            return [os.path.basename(top), os.path.basename(os.path.dirname(top))][: 1 if self._is_root(top) else 2]
-        return [os.path.basename(top), *(os.path.basename(file.path).removesuffix(".py") for file in files[:8])]
+        """The first names by which a package, or a folder of scripts, may be imported."""
+        names = [os.path.basename(top)]
+        if not self._is_package(top):
+            names += [os.path.basename(file.path).removesuffix(".py") for file in files[:_MOST_SCRIPT_NAMES]]
+        elif not self._is_root(top):
+            names.append(os.path.basename(os.path.dirname(top)))
+        return names
 
     def _is_root(self, top: str) -> bool:
         """Whether a package lies in the project's own folder or a source folder, so in no namespace package."""

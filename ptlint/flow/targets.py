@@ -23,7 +23,6 @@ from ptlint.facts.records import (
     Slice,
     Spread,
     Value,
-    Write,
 )
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import External, Meaning, Names, Package, Variable
@@ -134,7 +133,7 @@ class Targets:
         for target in self.of(base):
             match target:
                 case Container(Value() as literal):
-                    added = [use.value for use in literal.uses if isinstance(use, Write) and use.target is literal]
+                    added = [write.value for write in literal.writes()]
                     for item in (*literal.operands(), *filter(None, added))[:_MOST_TARGETS]:
                         yield from self._elements(item) if isinstance(item, Spread) else self.of(item)
                 case Container(tuple(elements)):

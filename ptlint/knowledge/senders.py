@@ -5,9 +5,6 @@ import re
 # A project file of one of these names does not stand in for the library.
 CLIENT_LIBRARIES = frozenset({"anthropic", "boto3", "httpx", "litellm", "openai", "pydantic_ai", "requests"})
 
-# A file that holds a request has one of these in it.
-REQUEST_MARKS = (b"messages", b"nthropic", b"claude", b"litellm", b"bedrock", b"pydantic_ai")
-
 SDK_METHODS = ("create", "stream", "parse", "count_tokens", "tool_runner", "acreate")
 SDK_CALL = re.compile(rf"\.messages(\.with_\w+_response)?(?P<batch>\.batches)?\.(?P<method>{'|'.join(SDK_METHODS)})$")
 

@@ -50,8 +50,7 @@ def _is_nothing(value: Value) -> bool:
 @remembered_in_graph
 def kinds_kept(graph: Graph, *walks: Piece) -> frozenset[Kind]:
     """The kinds of block that some of the walks add to their list."""
-    forms = [frozenset().union(*(_kinds_passing(graph, walk, as_dict) for walk in walks)) for as_dict in (True, False)]
-    kept = kinds_where(lambda kind, as_dict: kind in forms[not as_dict])
+    kept = kinds_where(lambda kind, as_dict: any(kind in _kinds_passing(graph, walk, as_dict) for walk in walks))
     made = [_kinds_made(graph, walk) for walk in walks]
     return kept if None in made else kept & frozenset().union(*filter(None, made))
 

@@ -30,6 +30,7 @@ from ptlint.facts.records import (
 from ptlint.flow.calls import Frame, Path, Site
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.memo import remembered_in_graph
+from ptlint.flow.mutations import Mutation
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import LOGGING_CALL
@@ -78,10 +79,7 @@ def pieces_of(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Pi
             pieces = [Piece(Shape.LIST, Source(part, (), frame), part) for part in value.parts]
         case Choice() | Const():
             return []
-    mutations = graph.mutations.of(value, ())
-    for mutation in sorted(
-        mutations, key=lambda each: (each.alias.sites[0].call if each.alias.sites else each.write).order
-    ):
+    for mutation in sorted(graph.mutations.of(value, ()), key=_order_in_caller):
         write = mutation.write
         if not write.value or write.action in (Action.STORE, Action.ASSIGN, Action.UPDATE):
             continue
@@ -95,6 +93,11 @@ def pieces_of(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Pi
         at_front = write.action is Action.INSERT and write.constant_key == 0
         pieces.insert(0 if at_front else len(pieces), piece)
     return pieces
+
+
+def _order_in_caller(mutation: Mutation) -> int:
+    sites = mutation.alias.sites
+    return sites[0].call.order if sites else mutation.write.order
 
 
 def _calls_of_closure(graph: Graph, write: Write, filled: Value | Slot) -> tuple[Site, ...]:
@@ -132,8 +135,10 @@ def computed_from(values: Iterable[Value]) -> list[Value]:
     found = dict.fromkeys(values)
     pending = list(found)
     for value in pending:
-        written = [use.value for use in value.uses if isinstance(use, Write) and use.target is value and use.value]
-        for part in (*value.operands(), *(written if isinstance(value, Items | Mapping) or value.name else ())):
+        parts = value.operands()
+        if value.name or isinstance(value, Items | Mapping):
+            parts = [*parts, *(write.value for write in value.writes() if write.value)]
+        for part in parts:
             if part not in found and len(pending) < _MOST_OPERANDS:
                 found[part] = None
                 pending.append(part)
@@ -168,17 +173,9 @@ def list_sources(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
 @remembered_in_graph
 def grows(graph: Graph, write: Write) -> bool:
     """Whether a write adds to a list that is already in use, as opposed to filling a new one."""
-    aliases = [write.target]
-    for alias in aliases:
-        if isinstance(alias, Choice) or _is_part_of_local(alias):
-            aliases += [
-                each for each in alias.operands()[: None if isinstance(alias, Choice) else 1] if each not in aliases
-            ]
-    born = min(
-        (each for each in aliases if not isinstance(each, Choice | Const)),
-        key=lambda each: each.order,
-        default=write.target,
-    )
+    aliases = _earlier_names(write.target)
+    made = [each for each in aliases if not isinstance(each, Choice | Const)]
+    born = min(made, key=lambda each: each.order, default=write.target)
     if not isinstance(born, Items | Mapping | Copy | Operation | Call | Slice):
         return not isinstance(born, Param) or isinstance(write.target, Field)
     writers = {each.alias.sites[0].call for each in graph.mutations.of(born, ()) if each.alias.sites}
@@ -188,6 +185,17 @@ def grows(graph: Graph, write: Write) -> bool:
         (use.order < write.order or any(loop in use.place.loops for loop in loops)) and _hands_on(use, writers)
         for use in uses
     )
+
+
+def _earlier_names(target: Value) -> list[Value]:
+    """The target, what its variable held before, and the local dict or tuple that it was taken from."""
+    aliases = [target]
+    for alias in aliases:
+        if isinstance(alias, Choice):
+            aliases += [each for each in alias.operands() if each not in aliases]
+        elif _is_part_of_local(alias) and alias.operands()[0] not in aliases:
+            aliases.append(alias.operands()[0])
+    return aliases
 
 
 def _hands_on(use: Fact, writers: set[Call]) -> bool:
@@ -208,12 +216,8 @@ def _is_part_of_local(value: Value) -> bool:
 
 def refills(write: Write) -> bool:
     """Whether a write extends a list that was cleared just before, so that the two replace its contents."""
-    clears = (
-        [use for use in write.place.function.lowered.writes if use.action is Action.CLEAR]
-        if write.place.function.lowered
-        else []
-    )
-    same = [
-        each for each in clears if each.place is write.place and spelling_of(each.target) == spelling_of(write.target)
-    ]
-    return write.action is Action.EXTEND and any(each.order < write.order for each in same)
+    body = write.place.function.lowered
+    if write.action is not Action.EXTEND or not body:
+        return False
+    before = [each for each in body.writes if each.place is write.place and each.order < write.order]
+    return any(each.action is Action.CLEAR and spelling_of(each.target) == spelling_of(write.target) for each in before)

@@ -39,6 +39,7 @@ from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source, copied_entry
 
 _ADDITIONS = (Action.APPEND, Action.EXTEND, Action.INSERT)
+_MOST_MESSAGE_PARTS = 6
 
 
 class Role(Enum):
@@ -96,7 +97,9 @@ def _is_for_other_turns(graph: Graph, source: Source) -> bool:
     message = source.value
     if not guards or source.path[:1] != ("content",) or isinstance(message, Slot):
         return False
-    originals = [each for each in computed_from([message])[:6] if isinstance(each, Each | Index | Param)]
+    originals = [
+        each for each in computed_from([message])[:_MOST_MESSAGE_PARTS] if isinstance(each, Each | Index | Param)
+    ]
     turn = samples.message("assistant")
     return any(not assuming(graph, each, turn).allows(guards, source.frame) for each in originals)
 
@@ -129,7 +132,7 @@ def _from_item(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag)
             return
     yield from ((source, tag) for source in sources)
     if isinstance(value, Value) and is_built(graph, value):
-        copied = [copied_entry(use) for use in value.uses if isinstance(use, Write) and use.target is value]
+        copied = map(copied_entry, value.writes())
         yield from ((Source(each, (), frame), tag) for each in (*spreads_of(value), *filter(None, copied)))
         if tag.role is Role.MESSAGE and not tag.signed:
             yield Source(value, ("content",), frame), tag._replace(role=Role.CONTENT)

@@ -82,36 +82,43 @@ class Sends:
 
     @remembered(None)
     def at(self, call: Value, starts: tuple[tuple[Source, Seeking], ...]) -> Send:
+        """Follows the history back within the function that makes the call."""
         send = Send(call)
-        grown: list[Value] = []
+        has_own_list = False
         outside: list[Flow[Seeking]] = []
         for flow in self.graph.walk(starts, self._step, _MOST_LOCAL_STEPS):
-            value = flow.value
-            here = flow.frame.outermost if flow.frame else flow.fact
-            if isinstance(value, Slot):
-                self._note_slot(send, value, flow.tag)
-            elif isinstance(value, Param) and not flow.sources and not flow.frame:
-                if not (value.annotation and value.annotation.is_scalar):
-                    send.parameters.append((value, flow.path, flow.tag))
-            elif isinstance(value, Copy) and value.kind is Copying.DECODED:
-                outside.append(flow)
-            elif isinstance(value, Items | Mapping) or (
-                isinstance(value, Call) and self.graph.calls.constructed(value)
-            ):
-                if here and (not flow.path or flow.tag is Seeking.HOLDER):
-                    send.births.append(here)
-                    grown += [value] if flow.tag is Seeking.HISTORY and isinstance(here, Value) else []
-            elif isinstance(value, Call) and not flow.sources:
-                outside.append(flow)
+            match flow.value:
+                case Slot():
+                    self._note_slot(send, flow.value, flow.tag)
+                case Param(annotation=annotation) if not flow.sources and not flow.frame:
+                    if not (annotation and annotation.is_scalar):
+                        send.parameters.append((flow.value, flow.path, flow.tag))
+                case Value() if self._is_made_here(flow.value):
+                    if not flow.path or flow.tag is Seeking.HOLDER:
+                        send.births.append(flow.frame.outermost if flow.frame else flow.value)
+                        has_own_list |= flow.tag is Seeking.HISTORY
+                case Copy(kind=Copying.DECODED):
+                    outside.append(flow)
+                case Call() if not flow.sources:
+                    outside.append(flow)
+        self._note_homes(send, outside, has_own_list)
+        return send
+
+    def _is_made_here(self, value: Value) -> bool:
+        if isinstance(value, Call):
+            return bool(self.graph.calls.constructed(value))
+        return isinstance(value, Items | Mapping)
+
+    @staticmethod
+    def _note_homes(send: Send, outside: list[Flow[Seeking]], has_own_list: bool) -> None:
         is_passed_in = any(seeking is Seeking.HISTORY for _, _, seeking in send.parameters)
         for flow in outside:
             if not (is_passed_in and (flow.frame or flow.path)):  # that is a step in converting what is passed
                 send.loaded |= isinstance(flow.value, Copy)
                 send.outlives |= isinstance(flow.value, Call)
                 send.homes.append(flow.value)
-        if not send.homes and not is_passed_in:
-            send.homes += [birth for birth in send.births if grown]
-        return send
+        if has_own_list and not send.homes and not is_passed_in:
+            send.homes += send.births
 
     def _note_slot(self, send: Send, slot: Slot, seeking: Seeking) -> None:
         send.slots.append(slot)
@@ -133,18 +140,12 @@ class Sends:
             yield from ((Source(slot), flow.tag) for slot in self.graph.slots.read_by(value))
             yield Source(value.base, (), flow.frame), flow.tag
             return
-        sources = (
-            list_sources(self.graph, flow)
-            if flow.tag is Seeking.HISTORY
-            else self.graph.sources.direct(value, (), flow.frame)
-        )
+        if flow.tag is Seeking.HISTORY:
+            sources = list_sources(self.graph, flow)
+        else:
+            sources = self.graph.sources.direct(value, (), flow.frame)
         for source in sources:
-            if (
-                source.frame
-                or isinstance(source.value, Slot)
-                or not isinstance(source.via, Write)
-                or source.via.place.function is value.place.function
-            ):
+            if not _is_written_elsewhere(source, value.place.function):
                 yield source, flow.tag
             if isinstance(source.value, Slot) and isinstance(value, Field):
                 yield Source(value.base, (), flow.frame), Seeking.HOLDER
@@ -212,6 +213,13 @@ class Sends:
                     pending.append((outer, forks + (len(callers) > 1)))
                 inner.setdefault(outer, []).append(send)
         return inner
+
+
+def _is_written_elsewhere(source: Source, function: Function) -> bool:
+    """Whether a source is added by a function that is neither this one nor called by it."""
+    if source.frame or isinstance(source.value, Slot):
+        return False
+    return isinstance(source.via, Write) and source.via.place.function is not function
 
 
 def _reachable(top: Send, inner: dict[Send, list[Send]]) -> list[Send]:

@@ -30,7 +30,10 @@ def entries_of(graph: Graph, value: Value) -> dict[str, Value]:
 
 
 def spreads_of(value: Value) -> list[Value]:
-    return value.spreads if isinstance(value, Mapping) else value.keywords.spreads if isinstance(value, Call) else []
+    match value:
+        case Mapping(spreads=spreads) | Call(keywords=Mapping(spreads=spreads)):
+            return spreads
+    return []
 
 
 @remembered_in_graph

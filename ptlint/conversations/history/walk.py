@@ -118,9 +118,10 @@ class History:
         return label_of(self.graph, message, "role", frame)
 
     def roles_of(self, message: Value, frame: Frame | None) -> list[object]:
-        role = self.role_of(message, frame)
+        if role := self.role_of(message, frame):
+            return [role]
         given = entries_of(self.graph, message).get("role")
-        return [role] if role else self.graph.constants(given, (), frame) if given else []
+        return self.graph.constants(given, (), frame) if given else []
 
     def kept_by(self, walk: Piece) -> frozenset[Kind]:
         return kinds_kept(self.graph, walk)

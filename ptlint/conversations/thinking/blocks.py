@@ -1,5 +1,6 @@
 """Which of an assistant turn's blocks get from the reply to the next request, and which the project makes itself."""
 
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from ptlint.conversations.thinking.textless import guard_needing_text, tests_of_
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Const, Fact, Field, Text, Value, Write
 from ptlint.knowledge.api import THINKING_TYPES
+from ptlint.knowledge.senders import OTHER_MODEL
 
 _ANYTHING = frozenset(Kind)
 _RANDOM_SOURCES = ("uuid.", "secrets.", "hashlib.")
@@ -139,10 +141,13 @@ class Blocks:
 
     def _is_other_vendors_own(self, block: Value) -> bool:
         """Whether a block is how another vendor's adapter shows its reasoning, with no claim to a signature."""
-        module = block.place.function.module
-        is_claudes = any(each.call.place.function.module is module for each in self.history.route.requests)
-        is_foreign = not is_claudes and calls_other_vendor(self.graph, module)
-        return is_foreign and "signature" not in entries_of(self.graph, block)
+        return self.is_in_other_adapter(block) and "signature" not in entries_of(self.graph, block)
+
+    def is_in_other_adapter(self, fact: Fact) -> bool:
+        module = fact.place.function.module
+        if any(request.call.place.function.module is module for request in self.history.route.requests):
+            return False
+        return calls_other_vendor(self.graph, module) or bool(OTHER_MODEL.match(os.path.basename(module.source.path)))
 
     def _is_neutral(self, call: Call) -> bool:
         """A project's own class may keep a signature under any name."""

@@ -18,7 +18,8 @@ _ANSWER = frozenset({Kind.TEXT, Kind.TOOL_USE})
 def regroupings(blocks: Blocks) -> Iterator[tuple[Content, Fact]]:
     """Each content that gathers its thinking apart from its other blocks, with the piece that does so."""
     for content in blocks.contents:
-        if content.flow.tag.signed and (apart := _thinking_apart(content)) and not blocks.has_unsigned_thinking:
+        apart = _thinking_apart(content) if content.flow.tag.signed else None
+        if apart and not blocks.has_unsigned_thinking and not blocks.is_in_other_adapter(apart):
             yield content, _place_to_change(blocks.history, content, apart)
 
 

@@ -158,10 +158,15 @@ class Thinking:
 
     def _depends_on_reader(self, request: Request) -> bool:
         """Whether what a reader keeps of this request's reply is all that the history can get."""
-        replies = [flow.fact for flow in self.raw if flow.fact and self.replies.is_request(flow.fact)]
-        if not self.history.with_past or any(each.place.function is request.call.place.function for each in replies):
+        if not self._may_use_reader(request):
             return False
         return self.replays_tool_calls or bool(self.unknown and not self.text_turns)
+
+    def _may_use_reader(self, request: Request) -> bool:
+        """False if there is no history, or if the function that sends the request keeps the reply as it is."""
+        replies = [flow.fact for flow in self.raw if flow.fact and self.replies.is_request(flow.fact)]
+        is_kept = any(reply.place.function is request.call.place.function for reply in replies)
+        return bool(self.history.with_past) and not is_kept
 
     @cached_property
     def parsers(self) -> list[Parser]:
@@ -186,6 +191,8 @@ class Thinking:
     def _feeds_history(self, reader: StreamReader, request: Request) -> bool:
         if reader.function in self._block_makers and reader.deltas != {"text"}:
             return True
+        if reader.reads_signature:  # which is of no use except to replay it
+            return self._may_use_reader(request)
         return "tool" in reader.deltas and self._depends_on_reader(request)
 
     @cached_property
