@@ -166,7 +166,7 @@ class Thinking:
         """False if there is no history, or if the function that sends the request keeps the reply as it is."""
         replies = [flow.fact for flow in self.raw if flow.fact and self.replies.is_request(flow.fact)]
         is_kept = any(reply.place.function is request.call.place.function for reply in replies)
-        return bool(self.history.with_past) and not is_kept
+        return bool(self.history.with_past) and (not is_kept or request.method == "stream")  # a stream is no reply
 
     @cached_property
     def parsers(self) -> list[Parser]:
