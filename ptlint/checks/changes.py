@@ -8,9 +8,11 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.timing.changes import Change, Survey, anchor
 from ptlint.facts.describe import quote
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Fact, Write
+from ptlint.facts.records import Call, Fact, Write
 from ptlint.knowledge.effects import Changing
 
+_NEAR_FUNCTIONS = 4
+_MANY_IMPLEMENTATIONS = 12
 _MOST_CERTAIN_FIRST = (
     Changing.DECLARED,
     Changing.CLOCK,
@@ -45,8 +47,21 @@ def _that_matter(conversation: Conversation, survey: Survey) -> list[Change]:
     if not changes and conversation.history.loads and not survey.is_saved:
         changes = survey.changes
     if conversation.route.is_diffuse:
-        return [each for each in changes if not each.flow.tag.chooses and each.kind is not Changing.COUNTER]
-    return changes
+        return list(filter(_is_plain, changes))
+    return [each for each in changes if _is_plain(each) or not _crosses_wide_dispatch(conversation, each)]
+
+
+def _is_plain(change: Change) -> bool:
+    """Whether the evidence is strong: something that surely changes goes into the value, a few functions away."""
+    functions = {flow.fact.place.function for flow in change.flow.onward() if flow.fact}
+    is_near = len(functions) <= _NEAR_FUNCTIONS
+    return is_near and not change.flow.tag.chooses and change.kind is not Changing.COUNTER
+
+
+def _crosses_wide_dispatch(conversation: Conversation, change: Change) -> bool:
+    """Whether a change is in one of so many implementations of a method that it may never serve this request."""
+    calls = [flow.value for flow in change.flow.onward() if isinstance(flow.value, Call)]
+    return any(len(conversation.graph.calls.callees(call)) >= _MANY_IMPLEMENTATIONS for call in calls)
 
 
 def _without_echoes(changes: list[Change]) -> list[Change]:

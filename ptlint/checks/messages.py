@@ -6,7 +6,7 @@ from ptlint.checks.changes import describe
 from ptlint.checks.problem import Problem, history_name, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.edits.reaches import Rewrite, Which
-from ptlint.conversations.edits.selections import Loss, is_history
+from ptlint.conversations.edits.selections import Loss
 from ptlint.conversations.edits.urls import changing_urls
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.history.walk import Turn
@@ -31,7 +31,7 @@ def cut_history(conversation: Conversation) -> Iterator[Problem]:
         if cut.loss is Loss.SUMMARY and conversation.controls.always_drops_blocks:
             continue
         code, template = _CUTS[cut.loss]
-        message = template.format(edit=quote(cut.fact), history=_name(cut.flow))
+        message = template.format(edit=quote(cut.fact), history=_name(conversation, cut.flow))
         steps = path_to_request(conversation, cut.flow, "messages")
         if cut.tail:
             steps = ((cut.tail, "the kept turns are picked here"), *steps)
@@ -47,7 +47,7 @@ def rewritten_messages(conversation: Conversation) -> Iterator[Problem]:
                 message = f"{quote(fact)} is in one request and missing from the next"
                 yield Problem("PTL306", fact, message, steps, rewrite)
             case Rewrite(which=Which.EARLIER) | Rewrite(which=Which.EVERY, is_stored=True):
-                message = f"{quote(fact)} changes a message of {_name(flow)} that was already sent"
+                message = f"{quote(fact)} changes a message of {_name(conversation, flow)} that was already sent"
                 yield Problem("PTL305", fact, message, steps, rewrite, _loses_thinking(conversation, fact, flow))
             case Rewrite(which=Which.EVERY, value=Source() as converted):
                 if problem := _unsteady_conversion(conversation, fact, converted):
@@ -68,11 +68,10 @@ def mutable_urls(conversation: Conversation) -> Iterator[Problem]:
         yield Problem("PTL308", block, message, ((url, "the URL"), *path_to_request(conversation, flow, "messages")))
 
 
-def _name(edited: Turn) -> str:
-    """The name of the list that an edit starts from, not of its result."""
-    return history_name(
-        each for each in edited.upstream(is_history) if each.fact is not edited.fact or not each.sources
-    )
+def _name(conversation: Conversation, edited: Turn) -> str:
+    """The name of the list that an edit starts from, not of its result or of what it adds."""
+    lists = edited.upstream(lambda each: each in conversation.history.with_past)
+    return history_name(each for each in lists if each.fact is not edited.fact or not each.sources)
 
 
 def _loses_thinking(conversation: Conversation, edit: Fact, flow: Turn) -> bool:

@@ -63,8 +63,9 @@ def _changing_opening(
     survey = conversation.volatility.survey([source._replace(via=None) for source in sources])
     for line, change in reported_changes(conversation, survey, at_join=True):
         is_elsewhere = anchor(change.flow).place.function is not fact.place.function
-        if not is_system and is_elsewhere and (change.flow.tag.chooses or change.is_direct):
-            continue  # too weak a link to blame this message for
+        is_weak_link = is_elsewhere and (change.flow.tag.chooses or change.is_direct)
+        if is_weak_link and (not is_system or conversation.route.is_diffuse):
+            continue
         code, at = ("PTL101", line) if is_system else ("PTL304", fact)
         problem = describe(
             conversation, "PTL104" if change.between_runs else code, at, change, "messages", _subject(is_system)

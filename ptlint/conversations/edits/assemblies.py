@@ -27,6 +27,8 @@ class Assembly(NamedTuple):
 
 
 class Assemblies(Contents):
+    """Finds the assemblies, and can say what each of their pieces holds."""
+
     def __init__(self, selections: Selections) -> None:
         super().__init__(selections.positions)
         self.selections, self.cadence = selections, selections.cadence

@@ -32,7 +32,7 @@ class Cuts:
         return list(by_function.values())
 
     def _candidates(self) -> Iterator[Cut]:
-        explained: set[Fact] = set()  # the tails that are only ever sent as part of an assembly
+        explained: set[Fact] = set()  # the tails that are sent only as part of an assembly
         for assembly in self.assemblies.all:
             explained.update(filter(None, (self.assemblies.rejoined_tail(assembly, each) for each in assembly.turns)))
             tail = assembly.tail

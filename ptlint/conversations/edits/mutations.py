@@ -12,6 +12,7 @@ from ptlint.conversations.timing.expressions import (
     body_of,
     close_operands,
     counts_back,
+    inserts_throughout,
     is_constant,
     is_last_index,
     same_bound,
@@ -19,7 +20,7 @@ from ptlint.conversations.timing.expressions import (
 )
 from ptlint.conversations.timing.positions import conditions_of, explicit
 from ptlint.conversations.timing.resets import refill_of
-from ptlint.facts.records import Action, Call, Copy, Operation, Position, Slice, Value, Write
+from ptlint.facts.records import Action, Call, Copy, Operation, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.sources import Source
@@ -107,8 +108,8 @@ class ListMutations:
             return False
         if is_stored:
             return self.cadence.is_late(insert) and not _is_into_working_copy(insert)
-        if isinstance(index, Position) and not stops_early(index.loop, insert):
-            return False  # it visits every message, and so adds the same on each request
+        if inserts_throughout(insert):
+            return False
         is_from_end = any(map(counts_back, close_operands(index)))
         return is_from_end and not self.positions.is_boundary(index, frame)
 

@@ -9,6 +9,7 @@ from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.history.lists import Piece
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.changes import anchor
+from ptlint.conversations.timing.expressions import inserts_throughout
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Action, Call, Items, Operation, Param, Spread, Value, Write
@@ -38,7 +39,8 @@ class Transients:
             if self._is_carried_on(assembly.value) or self._is_for_side_request(assembly):
                 continue
             for piece in assembly.after if assembly.tail else assembly.after + assembly.between:
-                if not self.assemblies.rejoined_tail(assembly, piece) and (added := self._unkept_text(piece)):
+                is_conversion = inserts_throughout(piece.fact) or self.assemblies.rejoined_tail(assembly, piece)
+                if not is_conversion and (added := self._unkept_text(piece)):
                     yield Rewrite(Which.NEWEST, piece.fact, assembly.flow, Source(added))
 
     def _unkept_text(self, piece: Piece) -> Value | None:

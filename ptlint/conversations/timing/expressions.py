@@ -3,6 +3,7 @@
 from ptlint.conversations.history.lists import computed_from
 from ptlint.facts.describe import spelling_of
 from ptlint.facts.records import (
+    Action,
     Body,
     Call,
     Choice,
@@ -15,7 +16,9 @@ from ptlint.facts.records import (
     Index,
     Loop,
     Operation,
+    Position,
     Value,
+    Write,
 )
 from ptlint.flow.calls import Frame
 
@@ -107,3 +110,11 @@ def stops_early(loop: Loop, inside: Fact) -> list[Guard]:
     """The conditions under which a loop is left before its end."""
     exits = [jump for jump in body_of(inside).jumps if jump.kind in ("break", "return")]
     return [guard for jump in exits if jump.place.loops[-1:] == (loop,) for guard in jump.place.guards(loop)]
+
+
+def inserts_throughout(fact: Fact) -> bool:
+    """Whether an insert is made wherever a pass over the whole list calls for one, and so alike on every request."""
+    match fact:
+        case Write(action=Action.INSERT, key=Position(loop=loop)):
+            return not stops_early(loop, fact)
+    return False

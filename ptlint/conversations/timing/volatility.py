@@ -14,7 +14,7 @@ from ptlint.facts.records import Call, Const, Copy, Copying, Each, Index, Operat
 from ptlint.files.declarations import Declarations
 from ptlint.flow.calls import Frame, Site
 from ptlint.flow.graph import Flow
-from ptlint.flow.inputs import BODY_PARTS, inputs
+from ptlint.flow.inputs import BODY_PARTS, Input, inputs
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import CACHING_DECORATORS, Changing
@@ -76,7 +76,7 @@ class Volatility:
     def _inputs(self, flow: Flow[Reading], value: Value) -> Iterator[Found]:
         as_part = self._reading_inside(flow, value)
         as_test = as_part._replace(chooses=True, whole=False, shared=False)
-        for source, chooses in inputs(self.graph, flow):
+        for source, chooses in _without_presence_tests(inputs(self.graph, flow)):
             write = source.via if isinstance(source.via, Write) else None
             if (write and is_harmless(self.graph, write)) or self._is_other_keyword(flow, source):
                 continue
@@ -127,6 +127,16 @@ class Volatility:
 def _can_change_in_one_run(reading: Reading) -> bool:
     """A private copy that is made once can differ only when a saved history is resumed."""
     return reading.shared or not reading.once
+
+
+def _without_presence_tests(found: list[Input]) -> Iterator[Input]:
+    """In `if tools: body["tools"] = tools`, the test can change only if what it tests does."""
+    parts = {each.source.value for each in found if not each.chooses}
+    for each in found:
+        match each.source.value:
+            case Operation(operator="bool" | "not", parts=[tested]) if each.chooses and tested in parts:
+                continue
+        yield each
 
 
 def _walked_to_fill(container: Value, write: Write, frame: Frame | None) -> Iterator[Source]:
