@@ -3,11 +3,18 @@
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming, guards_in_loop
 from ptlint.conversations.history.lists import Piece, computed_from
-from ptlint.conversations.timing.expressions import body_of, is_operation, root_of, wider_operands
+from ptlint.conversations.timing.expressions import (
+    body_of,
+    is_operation,
+    is_reversed,
+    root_of,
+    stops_early,
+    wider_operands,
+)
 from ptlint.conversations.timing.guards import known_empty
 from ptlint.conversations.timing.positions import Positions
 from ptlint.conversations.timing.volatility import Volatility
-from ptlint.facts.records import Choice, Const, Field, Guard, Items, Loop, Value, Write
+from ptlint.facts.records import Choice, Const, Each, Field, Guard, Items, Loop, Operation, Position, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import Changing
@@ -35,6 +42,17 @@ class Filters:
         if not walk.element:
             return False
         return not all(assuming(self.graph, walk.element, turn).allows(guards, frame) for turn in _TURNS)
+
+    def drops_only_the_end(self, guard: Guard, frame: Frame | None) -> bool:
+        """Whether a test only leaves out the newest run of one role, which is a rewind."""
+        match guard.test:
+            case Operation(operator="in" | "not in" as operator, parts=[_, run]) if guard.truth == (operator != "in"):
+                walks = [each for each in self.positions.inputs(run, frame) if isinstance(each, Each | Position)]
+                exits = [
+                    (stop, frame) for each in walks if is_reversed(each.loop) for stop in stops_early(each.loop, each)
+                ]
+                return self.positions.names(exits, "role") and not self.positions.is_moving(exits)
+        return False
 
     def is_selective(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
         """Whether a test picks among the messages, and does more than leave out empty or malformed ones."""

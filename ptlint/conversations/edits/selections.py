@@ -96,6 +96,7 @@ class Selections:
         if exits := stops_early(loop, write):  # walking forward, that only leaves out the end
             return self._budget_window(flow, exits, frame) if is_reversed(loop) else None
         guards = [guard for guard in dropping_guards(write, loop) if not self.filters.admits_turns(walk, guard, frame)]
+        guards = [guard for guard in guards if not self.filters.drops_only_the_end(guard, frame)]
         if self.filters.drops_a_role(walk, guards, frame):
             return None
         if moving := [guard for guard in guards if self.positions.is_moving([(guard, frame)])]:
