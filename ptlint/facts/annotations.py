@@ -3,6 +3,7 @@
 import ast
 from typing import NamedTuple
 
+_SCALARS = frozenset({"str", "int", "float", "bool", "Literal"})
 _TRANSPARENT = frozenset(
     {"Annotated", "Awaitable", "ClassVar", "Final", "Mapped", "NotRequired", "Optional", "Required", "Type", "type"}
 )
@@ -16,7 +17,7 @@ class Annotation(NamedTuple):
 
     @property
     def is_scalar(self) -> bool:
-        return bool(self.names) and all(name in ("str", "int", "float", "bool", "Literal") for name in self.names)
+        return bool(self.names) and _SCALARS.issuperset(self.names)
 
 
 def dotted_name(node: ast.AST) -> str | None:

@@ -1,5 +1,6 @@
 """Forward from a value, through its aliases, to the writes that change it or something inside it."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ _DEEPEST_CALL = 4
 _MOST_ALIASES = 300
 _DEEPEST_WRAPPING = 2
 _MOST_CALLS_IN_GETTER = 2
+_WRITES_SOME_KEY = re.compile(r"\] *[+|]?=[^=]|\.\w+ *[+|]?= |\|=|\.(?:setdefault|update)\(|setattr\(")
 _SHARES_ITEMS = (Copying.SHALLOW, Copying.REVERSED, Copying.SORTED, Copying.UNORDERED, Copying.BOUNDED)
 
 
@@ -96,7 +98,8 @@ class Mutations:
             onward = list(self._returned(alias))
             for use in alias.value.uses:
                 if call := _call_given(alias.value, use):
-                    onward += self._entered(alias, call, key) if len(alias.sites) < deepest else ()
+                    if self._is_worth_entering(call, key, deepest - len(alias.sites), wanted):
+                        onward += self._entered(alias, call)
                 elif not (isinstance(use, Write) and use.target is alias.value):
                     onward += self._onward(alias, use, wanted)
                 elif not (alias.wrapped or alias.copied) and self.is_plain(use):
@@ -152,9 +155,13 @@ class Mutations:
             inside = (*alias.inside, ELEMENT if _is_item(key) else key)
             yield alias._replace(value=part, inside=inside, copied=False, selectors=(*alias.selectors, part))
 
-    def _entered(self, alias: Alias, call: Call, key: str) -> list[Alias]:
-        if not any(self._may_write(site.function, key) for site in self.calls.callees(call)):
-            return []
+    def _is_worth_entering(self, call: Call, key: str, calls_left: int, wanted: Path) -> bool:
+        if calls_left <= 0:
+            return False
+        may_matter = self._writes_key if calls_left == 1 and not wanted else self._spells_key
+        return any(not key or may_matter(site.function, key) for site in self.calls.callees(call))
+
+    def _entered(self, alias: Alias, call: Call) -> list[Alias]:
         return [
             alias._replace(value=parameter, sites=(*alias.sites, site))
             for site, parameter, path in self.calls.receivers(call, alias.value)
@@ -162,9 +169,13 @@ class Mutations:
         ]
 
     @remembered(False)
-    def _may_write(self, function: Function, key: str) -> bool:
-        """Whether a function spells the key as a string, an attribute or a keyword."""
-        return not key or any(spelling in function.text for spelling in (f'"{key}"', f"'{key}'", f".{key}", f"{key}="))
+    def _spells_key(self, function: Function, key: str) -> bool:
+        return any(spelling in function.text for spelling in (f'"{key}"', f"'{key}'", f".{key}", f"{key}="))
+
+    @remembered(False)
+    def _writes_key(self, function: Function, key: str) -> bool:
+        """For the last function on a way down, which can only matter by a write of its own."""
+        return self._spells_key(function, key) and bool(_WRITES_SOME_KEY.search(function.text))
 
     def _stored(self, alias: Alias, write: Write, has_parts: bool) -> Iterator[Alias]:
         if isinstance(write.target, Mapping) and write.action is Action.STORE and not alias.wrapped:

@@ -52,7 +52,7 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader:
     body = graph.project.body(function)
     words = {test: " ".join(graph.strings(test)) for test in _tests_in(body)}
     on_deltas = [test for test in words if re.search(READER_LINE, words[test])]
-    on_thinking = [test for test in on_deltas if "thinking_delta" in words[test]]
+    on_thinking = [test for test in words if _DELTAS["thinking"].search(words[test])]
     on_start = [test for test in words if "content_block_start" in words[test]]
     # The words of a test include those of a table that it looks the delta's type up in.
     code = "\n".join([_code_with_helpers(graph, function), *(words[test] for test in on_deltas)])
