@@ -66,7 +66,8 @@ def _inputs(graph: Graph, flow: Source) -> Iterator[Input]:
         ]
     for source in sources:
         yield Input(source)
-        if BODY_PARTS.intersection(source.path[:1]) and not isinstance(source.value, Mapping):
+        has_part = isinstance(source.value, Mapping) and not source.value.entries.keys().isdisjoint(source.path[:1])
+        if BODY_PARTS.intersection(source.path[:1]) and not has_part:
             continue  # a test that picks a whole request body seldom has to do with this key of it
         for guard in deciding_guards(value, source):
             yield Input(Source(guard.test, (), source.frame), chooses=True)

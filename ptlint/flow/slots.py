@@ -25,7 +25,7 @@ from ptlint.flow.memo import remembered
 from ptlint.flow.names import Package, Variable
 from ptlint.flow.search import MOST_LINES_SEARCHED
 from ptlint.flow.targets import Instance, is_receiver
-from ptlint.knowledge.effects import STORING_METHODS
+from ptlint.knowledge.effects import LOG_FILE, SESSION_STORES, STORING_METHODS
 
 _MOST_READING_LINES = 150  # past this, only lines that visibly write are read
 _MUTATORS = "append|appendleft|extend|insert|pop|popleft|remove|clear|sort|reverse|update|add|discard|setdefault"
@@ -50,6 +50,12 @@ class Slot:
         return self.owner, self.name
 
 
+class SessionEntry(Slot):
+    """What a module keeps under one key of a web framework's session."""
+
+    __slots__ = ()
+
+
 class Slots:
     def __init__(self, calls: Calls) -> None:
         self.calls, self.targets, self.names, self.project = calls, calls.targets, calls.names, calls.project
@@ -62,11 +68,22 @@ class Slots:
                 meanings = [self.names.lookup(module, value.identifier)]
             case Imported():
                 meanings = [self.names.imported(module, value.dotted, value.level)]
+            case Field() if self._is_session(value.base):
+                return (self._session_entry(module, value.key),)
             case Field(attribute=True):
                 return self._on(value.base, value.key)
             case _:
                 return ()
         return tuple(self.variable(*meaning) for meaning in meanings if isinstance(meaning, Variable))
+
+    def _is_session(self, value: Value) -> bool:
+        return isinstance(value, Field | Global | Imported) and not SESSION_STORES.isdisjoint(
+            self.targets.externals(value)
+        )
+
+    @remembered(None)
+    def _session_entry(self, module: Module, key: str) -> Slot:
+        return SessionEntry(module, key, None)
 
     def _on(self, base: Value, name: str) -> tuple[Slot, ...]:
         found: list[Slot | None] = []
@@ -104,6 +121,8 @@ class Slots:
     @remembered()
     def defaults(self, slot: Slot) -> tuple[Value, ...]:
         """What the module's or class's own statements bind."""
+        if isinstance(slot, SessionEntry):
+            return ()
         if isinstance(slot.owner, Module):
             return tuple(self.project.body(slot.owner.statements).bindings.get(slot.name, []))
         classes = [cls for cls in self.names.relatives(slot.viewer or slot.owner) if slot.name in cls.fields]
@@ -134,6 +153,9 @@ class Slots:
 
     @remembered()
     def assignments(self, slot: Slot) -> tuple[Write, ...]:
+        if isinstance(slot, SessionEntry):
+            stores = (write for body in self._bodies(slot, r"\b") for write in body.writes)
+            return tuple(each for each in stores if each.constant_key == slot.name and self._is_session(each.target))
         writes = (write for body in self._bodies(slot, _ASSIGNED) for write in body.writes)
         return tuple(write for write in writes if write.action is Action.ASSIGN and self._assigns(write, slot))
 
@@ -184,8 +206,14 @@ class Slots:
         bodies = self.project.bodies_matching(r"dumps?\(|dump_json\(|to_json\(", [module.source])
         encoded = (call.meaning for body in bodies for call in body.calls)
         return tuple(
-            each for each in encoded if isinstance(each, Copy) and each.kind is Copying.ENCODED and _is_kept(each)
+            each
+            for each in encoded
+            if isinstance(each, Copy) and each.kind is Copying.ENCODED and _is_kept(each) and not _is_logged(each)
         )
+
+
+def _is_logged(encoded: Value) -> bool:
+    return bool(LOG_FILE.search(encoded.place.function.text))
 
 
 def _is_kept(encoded: Value) -> bool:

@@ -48,6 +48,10 @@ STORING_METHODS = frozenset(
     {"execute", "executemany", "hset", "lpush", "put", "rpush", "set", "setex", "write", "write_bytes", "write_text"}
 )
 
+SESSION_STORES = frozenset({"chainlit.user_session", "flask.session", "quart.session", "streamlit.session_state"})
+
+LOG_FILE = re.compile(r"open\([\"'][\w/]*(log|audit|debug|trace)s?\.\w+[\"']|\.log[\"']")
+
 LOGGING_CALL = re.compile(r"print|log|warn|info|error|debug|exception|critical|echo|notify|emit|report|metric|incr")
 
 # Parts of a URL which say that its content is replaced.

@@ -91,7 +91,11 @@ class Code:
         return line
 
     def has_word(self, word: str) -> bool:
-        return re.search(rf"\b{word}\b", self.text) is not None
+        return word in self._words
+
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.text))
 
     @cached_property
     def indent(self) -> str:

@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from ptlint.findings import Edit
@@ -47,7 +48,8 @@ def _definitions(patch: Patch, code: Code) -> Iterator[Splice]:
     """Above the first top-level statement that the fix edits."""
     if texts := patch.definitions.get(code):
         used_at = min(splice.start for splice in patch.splices[code] if any(name in splice.text for name in texts))
-        user = [each for each in code.tree.body if code.line_start(code.first_line(each)) <= used_at][-1]
+        after = bisect_right(code.tree.body, used_at, key=lambda each: code.line_start(code.first_line(each)))
+        user = code.tree.body[after - 1]
         line = code.first_line(user)
         above = code.lines[max(line - 3, 0) : line - 1]
         gap = 2 if line > 1 and above[-1].strip() else int(line > 2 and bool(above[0].strip()))
