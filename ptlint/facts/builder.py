@@ -96,6 +96,11 @@ class Builder:
         value.name = name
         return value
 
+    def as_key(self, value: Value) -> Value:
+        """A key that is a named constant of the module, such as `ROLE = "role"`, as the literal that it stands for."""
+        text = self.function.module.strings.get(value.identifier) if isinstance(value, Global) else None
+        return value if text is None else self.const(text, value.syntax)
+
     def is_builtin(self, name: str) -> bool:
         module = self.function.module
         return not (name in self.variables or name in module.definitions or name in module.imports)

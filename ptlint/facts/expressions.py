@@ -144,7 +144,10 @@ class Expressions(Builder):
                 return self.emit(Copy(base, Copying.SHALLOW), node)
             case ast.Slice():
                 return self._slice(base, node.slice, node)
-        return self.emit(Index(base, self.value(node.slice)), node)
+        index = self.as_key(self.value(node.slice))
+        if isinstance(index, Const) and isinstance(index.value, str):
+            return self.field(base, index.value, False, node)
+        return self.emit(Index(base, index), node)
 
     def _slice(self, base: Value, bounds: ast.Slice, node: ast.AST) -> Slice:
         lower, upper = (self.value(bound) if bound else None for bound in (bounds.lower, bounds.upper))
@@ -153,13 +156,13 @@ class Expressions(Builder):
     def _dict(self, node: ast.Dict) -> Mapping:
         mapping = Mapping({}, [], [])
         for key, item in zip(node.keys, node.values, strict=True):
-            match key:
-                case None:
-                    mapping.spreads.append(self.value(item))
-                case ast.Constant(value=str(name)):
+            match key and self.as_key(self.value(key)):
+                case Const(value=str(name)):
                     mapping.entries[name] = self.value(item)
+                case Value() as computed:
+                    mapping.computed.append((computed, self.value(item)))
                 case _:
-                    mapping.computed.append((self.value(key), self.value(item)))
+                    mapping.spreads.append(self.value(item))
         return self.emit(mapping, node)
 
     def _call(self, node: ast.Call) -> Value:
@@ -230,7 +233,7 @@ class Expressions(Builder):
                 base = self.value(target.value)
                 self.write(node, Action.SPLICE, base, self._slice(base, bounds, target), value)
             case ast.Subscript():
-                self.write(node, Action.STORE, self.value(target.value), self.value(target.slice), value)
+                self.write(node, Action.STORE, self.value(target.value), self.as_key(self.value(target.slice)), value)
             case ast.Tuple() | ast.List():
                 self._unpack(target.elts, value, node)
 

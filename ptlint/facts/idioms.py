@@ -62,6 +62,8 @@ def lower_call(
     if builtin and (value := _builtin(at, builtin, arguments, keywords, node)):
         return value
     name = function.key if isinstance(function, Field) else function.name
+    if name in ("get", "pop", "setdefault") and arguments:
+        arguments = [at.as_key(arguments[0]), *arguments[1:]]
     match name, arguments:
         case "cast", [_, value]:
             return value

@@ -146,6 +146,7 @@ class Module:
         self.imports: dict[str, Import] = {}
         self.star_imports: list[Import] = []
         self.variables: set[str] = set()
+        self.strings: dict[str, str] = {}  # the variables that are bound once, to a string literal
         self.classes: list[Class] = []
         self.functions: list[Function] = []  # every one that is not inside another, in source order
         for statement in _flatten(tree.body):
@@ -168,7 +169,17 @@ class Module:
                     else:
                         self.imports.setdefault(name, imported)
             case _:
-                self.variables.update(bound_names(statement))
+                self._read_variables(statement)
+
+    def _read_variables(self, statement: ast.stmt) -> None:
+        for name in bound_names(statement):
+            self.strings.pop(name, None)
+            match statement:
+                case (
+                    ast.Assign(value=ast.Constant(value=str(text))) | ast.AnnAssign(value=ast.Constant(value=str(text)))
+                ):
+                    self.strings.update({} if name in self.variables else {name: text})
+            self.variables.add(name)
 
     def function_at(self, line: int) -> Function:
         """The outermost function that holds the line, or else the statements of its class or module."""

@@ -6,6 +6,7 @@ from ptlint.facts.outline import Module
 from ptlint.facts.records import Const, Text
 from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered_in_graph
+from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.knowledge.senders import CLAUDE_MODEL, OTHER_MODEL, OTHER_VENDOR_CALL
 
@@ -24,7 +25,10 @@ class Models:
         names = [name for end in ends if isinstance(end, Const | Text) for name in self.graph.strings(end)]
         if any(map(CLAUDE_MODEL.search, names)):
             return True
-        is_pinned = all(isinstance(end, Const) for end in ends)
+        is_setting = any(
+            isinstance(flow.value, Slot) and self.graph.slots.is_record_field(flow.value) for flow in flows
+        )
+        is_pinned = not is_setting and all(isinstance(end, Const) for end in ends)
         if is_pinned and any(map(OTHER_MODEL.search, names)):
             self.saw_other_vendor = True
             return False

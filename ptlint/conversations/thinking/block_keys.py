@@ -48,7 +48,9 @@ class BlockKeys:
 
     def _block_copies(self) -> Iterator[KeyFilter]:
         for flow, block in self.history.built(Role.BLOCK):
-            if not flow.tag.signed or not isinstance(block, Mapping) or isinstance(block.entries.get("type"), Const):
+            if not flow.tag.signed or not isinstance(block, Mapping) or "role" in block.entries:
+                continue
+            if isinstance(block.entries.get("type"), Const):
                 continue
             for write in block.writes():
                 if (original := copied_entry(write)) and not _is_part_of_block(original):
