@@ -19,7 +19,6 @@ from ptlint.conversations.timing.expressions import (
     stops_early,
 )
 from ptlint.conversations.timing.positions import conditions_of, explicit
-from ptlint.conversations.timing.resets import refill_of
 from ptlint.facts.records import Action, Call, Copy, Operation, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.mutations import Mutation
@@ -41,16 +40,6 @@ class ListMutations:
             for flow, mutation in (stored or ways)[:1]:
                 if loss := self._loss(flow, mutation, bool(stored)):
                     yield Cut(loss, write, flow)
-                elif write.action is Action.CLEAR and (tail := self._tail_put_back(write)):
-                    yield Cut(Loss.WINDOW, tail, flow)
-
-    def _tail_put_back(self, clear: Write) -> Slice | None:
-        """The `saved[-n:]` that a cleared list is refilled with, where no selection accounts for it."""
-        match refill_of(clear):
-            case [Slice(base=Copy(base=saved), lower=Value() as start, upper=None) as tail, *_]:
-                is_window = saved is clear.target and counts_back(start)
-                return tail if is_window and tail not in self.history.lists else None
-        return None
 
     def _loss(self, flow: Turn, mutation: Mutation, is_stored: bool) -> Loss | None:
         write, frame = mutation.write, self.graph.mutations.frame(mutation, flow.frame)

@@ -87,7 +87,7 @@ def pieces_of(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Pi
         shape = Shape.ITEM if write.action in (Action.APPEND, Action.INSERT) else Shape.LIST
         piece = Piece(shape, added, write)
         sites = mutation.alias.sites or _calls_of_closure(graph, write, value)
-        if not grows(graph, write) and (element := _walked_element(write, sites)):
+        if not (grows(graph, write) or refills(write)) and (element := _walked_element(write, sites)):
             at = added.frame if element.place.function is write.place.function else frame
             piece = Piece(Shape.WALK, Source(element.operands()[0], (), at, write), write, added, element)
         at_front = write.action is Action.INSERT and write.constant_key == 0

@@ -98,10 +98,10 @@ class Resets:
         return False
 
     def _is_refilled(self, clear: Write) -> bool:
-        return any(part is clear.target or self.history.holds_turns(part) for part in refill_of(clear))
+        return any(part is clear.target or self.history.holds_turns(part) for part in _refill_of(clear))
 
 
-def refill_of(clear: Write) -> list[Value]:
+def _refill_of(clear: Write) -> list[Value]:
     """What a list is extended with in the block that clears it, and what that is made from."""
     extensions = [each for each in body_of(clear).writes if each.action is Action.EXTEND and each.place is clear.place]
     return [part for each in extensions if each.value for part in close_operands(each.value)]
