@@ -16,7 +16,7 @@ from ptlint.files.source import SourceFile
 
 BodySyntax = FunctionSyntax | ast.Lambda | ast.ClassDef | ast.Module
 
-_ASSIGNED_ATTRIBUTE = re.compile(r"\.(?:(?<=self\.)|(?<=cls\.))(\w+)(?= *(?::[^=\n]+|(?:, *[\w.]+)* *)=[^=])")
+_ASSIGNED_ATTRIBUTE = r"\.(?<=\W{receiver}\.)(\w+)(?= *(?::[^=\n]+|(?:, *[\w.]+)* *)=[^=])"
 
 
 class Import(NamedTuple):
@@ -67,7 +67,12 @@ class Function:
 
     @cached_property
     def assigned_attributes(self) -> set[str]:
-        return set(_ASSIGNED_ATTRIBUTE.findall(self.text))
+        """Those of `self`, `cls`, or the receiver under whatever name it has."""
+        if not isinstance(self.outline, FunctionSyntax):
+            return set()
+        first = (self.outline.args.posonlyargs + self.outline.args.args)[:1]
+        receivers = {"self", "cls", *(argument.arg for argument in first if self.takes_receiver)}
+        return {name for each in receivers for name in re.findall(_ASSIGNED_ATTRIBUTE.format(receiver=each), self.text)}
 
     @property
     def docstring(self) -> str:

@@ -5,7 +5,9 @@ import re
 from ptlint.facts.outline import Function
 
 _HANDLER_NAME = re.compile(r"_*(on|do|cmd|handle|action|execute|run|call)(_|$)")
-_SIDE_TASK_NAME = re.compile(r"summar|compact|title|recap|digest|condens|count|classif|judge|extract|suggest|reflect")
+_SIDE_TASK_NAME = re.compile(
+    r"summar|compact|title|recap|digest|condens|(?<![a-z])count(?![a-z])|classif|judge|extract|suggest|reflect"
+)
 _SUMMARY_DOCSTRING = re.compile(r"\A[^\n]*(summari[sz]e|compact)", re.IGNORECASE)
 _RESTORING_NAME = re.compile(r"load|restore|resume|reset|clear")
 _PLAIN_DECORATORS = frozenset({"abstractmethod", "classmethod", "contextmanager", "override", "setter", "staticmethod"})
