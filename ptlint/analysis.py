@@ -18,7 +18,7 @@ from ptlint.findings import Analysis, Finding, Severity, Span
 from ptlint.flow.graph import Graph
 from ptlint.flow.project import Project
 
-FULLY_PARSED_BYTES = 1_000_000  # in a project up to this size, a syntax error is reported wherever it is
+FULLY_PARSED_BYTES = 1_000_000  # in a project below this size, a syntax error is reported wherever it is
 _RECURSION_LIMIT = 20_000
 
 
@@ -30,7 +30,7 @@ def analyse(
     """Analyse a whole project. `progress` is told how many of how many conversations are done."""
     with _room_to_work():
         project = Project(sources)
-        is_small = sum(len(source.data) for source in sources) <= FULLY_PARSED_BYTES
+        is_small = project.is_smaller_than(FULLY_PARSED_BYTES)
         for source in project.scope:
             if is_small or source.named:
                 project.module(source, whole=True)

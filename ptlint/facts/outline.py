@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from ptlint.facts.annotations import Annotation, dotted_name, read_annotation
 from ptlint.facts.records import Body
 from ptlint.facts.skeleton import FunctionSyntax, Skeleton
+from ptlint.files.sight import WHOLE_FILE, compiled
 from ptlint.files.source import SourceFile
 
 BodySyntax = FunctionSyntax | ast.Lambda | ast.ClassDef | ast.Module
@@ -45,6 +45,7 @@ class Function:
     @property
     def syntax(self) -> BodySyntax:
         """The tree with everything in it parsed."""
+        self._note_as_read()
         if isinstance(self.outline, FunctionSyntax):
             self.module.skeleton.fill(self.outline)
         elif self.runs_at_import:
@@ -59,7 +60,25 @@ class Function:
 
     @cached_property
     def text(self) -> str:
+        self._note_as_read()
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         return "\n".join(self.module.source.lines[self.lines.start - 1 : self.lines.stop - 1])
+
+    def _note_as_read(self) -> None:
+        prefix = f"{self.owner.name}." if self.owner and not self.runs_at_import else ""
+        self.module.source.sight.read.add(prefix + self.name)
+
+    def has(self, word: str, pattern: str = "") -> bool:
+        """For asking of many functions, since the result then depends on no more of their text than this."""
+        self.module.source.sight.questions.add((word, pattern))
+        return word in self._text and (not pattern or bool(compiled(pattern).search(self._text)))
+
+    def findall(self, word: str, pattern: str) -> list[str]:
+        self.module.source.sight.questions.add((word, pattern))
+        return compiled(pattern).findall(self._text) if word in self._text else []
 
     @cached_property
     def returns(self) -> Annotation | None:
@@ -72,14 +91,12 @@ class Function:
             return set()
         first = (self.outline.args.posonlyargs + self.outline.args.args)[:1]
         receivers = {"self", "cls", *(argument.arg for argument in first if self.takes_receiver)}
-        return {name for each in receivers for name in re.findall(_ASSIGNED_ATTRIBUTE.format(receiver=each), self.text)}
+        return {name for each in receivers for name in self.findall(each, _ASSIGNED_ATTRIBUTE.format(receiver=each))}
 
     @property
     def docstring(self) -> str:
-        if not isinstance(self.outline, FunctionSyntax):
-            return ""
-        self.module.skeleton.fill(self.outline)
-        return ast.get_docstring(self.outline) or ""
+        syntax = None if self.runs_at_import else self.syntax
+        return (isinstance(syntax, FunctionSyntax) and ast.get_docstring(syntax)) or ""
 
     @property
     def decorator_texts(self) -> list[str]:
@@ -146,27 +163,27 @@ class Module:
         self.source = source
         self.skeleton = Skeleton(source, whole)
         tree = self.skeleton.tree
-        self.statements = Function(self, "<module>", tree)
+        self.statements = Function(self, WHOLE_FILE, tree)
         self.definitions: dict[str, Function | Class] = {}
         self.imports: dict[str, Import] = {}
         self.star_imports: list[Import] = []
         self.variables: set[str] = set()
         self.strings: dict[str, str] = {}  # the variables that are bound once, to a string literal
         self.classes: list[Class] = []
-        self.functions: list[Function] = []  # every one that is not inside another, in source order
+        self._functions: list[Function] = []  # every one that is not inside another, in source order
         for statement in _flatten(tree.body):
             self._read(statement)
-        self._starts = [function.lines.start for function in self.functions]
+        self._starts = [function.lines.start for function in self._functions]
 
     def _read(self, statement: ast.stmt) -> None:
         match statement:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                self.functions.append(function := Function(self, statement.name, statement))
+                self._functions.append(function := Function(self, statement.name, statement))
                 self.definitions[statement.name] = function
             case ast.ClassDef():
                 self.classes.append(cls := Class(self, statement))
                 self.definitions[statement.name] = cls
-                self.functions += cls.functions
+                self._functions += cls.functions
             case ast.Import() | ast.ImportFrom():
                 for name, imported in imported_names(statement):
                     if name == "*":
@@ -186,11 +203,15 @@ class Module:
                     self.strings.update({} if name in self.variables else {name: text})
             self.variables.add(name)
 
+    def every_function(self) -> list[Function]:
+        self.source.sight.read.add(WHOLE_FILE)
+        return self._functions
+
     def function_at(self, line: int) -> Function:
         """The outermost function that holds the line, or else the statements of its class or module."""
         index = bisect_right(self._starts, line) - 1
-        if index >= 0 and line in self.functions[index].lines:
-            return self.functions[index]
+        if index >= 0 and line in self._functions[index].lines:
+            return self._functions[index]
         return next((cls.statements for cls in self.classes if line in cls.statements.lines), self.statements)
 
 

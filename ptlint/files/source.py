@@ -5,6 +5,8 @@ import warnings
 from functools import cached_property
 from importlib.util import decode_source
 
+from ptlint.files.sight import Sight, compiled_for_bytes
+
 MAX_SOURCE_BYTES = 10_000_000
 
 
@@ -15,6 +17,8 @@ class NotAnalysable(Exception):
 
 
 class SourceFile:
+    """The analysis asks about a file through `has`, `findall` and its functions, which note what it has seen."""
+
     def __init__(self, path: str, data: bytes, named: bool = False) -> None:
         self.path = path  # absolute
         self.data = data  # Python source; searched as bytes, so that most files are never decoded
@@ -33,6 +37,19 @@ class SourceFile:
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    @cached_property
+    def sight(self) -> Sight:
+        return Sight()
+
+    def has(self, word: str, pattern: str = "") -> bool:
+        """Whether the word is in the file, and the pattern matches. Looking for a word is many times faster."""
+        self.sight.questions.add((word, pattern))
+        return word.encode() in self.data and (not pattern or bool(compiled_for_bytes(pattern).search(self.data)))
+
+    def findall(self, word: str, pattern: str) -> list[str]:
+        self.sight.questions.add((word, pattern))
+        return [found.decode(errors="replace") for found in compiled_for_bytes(pattern).findall(self.data)]
 
     def parse(self) -> ast.Module:
         """A tree whose positions refer to `text`, even for syntax that is newer than the running Python."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -111,7 +110,7 @@ class Calls:
     def _kept_in(self, cls: Class, name: str) -> list[Value]:
         """What a class's own methods put in an attribute, or in the list or dict that it holds."""
         owners = self.names.ancestors(cls) if self.names.declarer(cls, name) else ()
-        bodies = [self.project.body(each) for owner in owners for each in owner.functions if f".{name}" in each.text]
+        bodies = [self.project.body(each) for owner in owners for each in owner.functions if each.has(f".{name}")]
         return [
             write.value for body in bodies for write in body.writes if write.value and _attribute_written(write) == name
         ]
@@ -184,14 +183,14 @@ class Calls:
         )
 
     def _aliases(self, name: str) -> list[str]:
-        lines = [source.lines[line - 1] for source, line in self.project.lines_matching(name, rf"{name} as \w")]
-        return [alias for line in lines for alias in re.findall(rf"\b{name} as (\w+)", line)]
+        renaming = [source for source in self.project.holding(name) if source.has(f"{name} as ")]
+        return [alias for each in renaming for alias in self.project.findall_beside(name, rf"\b{name} as (\w+)", each)]
 
     def _users_of_method(self, method: Function, owner: Class) -> list[Function]:
         name = method.name
 
         def means_its_own(user: Function) -> bool:
-            if not user.owner or user.text.count(f".{name}") != user.text.count(f"self.{name}"):
+            if not user.owner or user.has(name, rf"\.(?<!self\.){name}"):
                 return False
             return self.names.method(user.owner, name) is not None and not self._is_kin(user.owner, owner)
 
@@ -246,7 +245,7 @@ class Calls:
                 return [use]
             case Write() if use.value is value and (name := _attribute_written(use)):
                 owner = use.place.function.owner
-                methods = [method for method in owner.functions if f".{name}" in method.text] if owner else []
+                methods = [method for method in owner.functions if method.has(f".{name}")] if owner else []
                 return [read for method in methods for read in self.project.body(method).mentions.get(name, [])]
         return []
 

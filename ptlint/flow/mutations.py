@@ -1,6 +1,5 @@
 """Forward from a value, through its aliases, to the writes that change it or something inside it."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -35,7 +34,7 @@ _DEEPEST_CALL = 4
 _MOST_ALIASES = 300
 _DEEPEST_WRAPPING = 2
 _MOST_CALLS_IN_GETTER = 2
-_WRITES_SOME_KEY = re.compile(r"\] *[+|]?=[^=]|\.\w+ *[+|]?= |\|=|\.(?:setdefault|update)\(|setattr\(")
+_WRITES_SOME_KEY = r"\] *[+|]?=[^=]|\.\w+ *[+|]?= |\|=|\.(?:setdefault|update)\(|setattr\("
 _SHARES_ITEMS = (Copying.SHALLOW, Copying.REVERSED, Copying.SORTED, Copying.UNORDERED, Copying.BOUNDED)
 
 
@@ -170,12 +169,12 @@ class Mutations:
 
     @remembered(False)
     def _spells_key(self, function: Function, key: str) -> bool:
-        return any(spelling in function.text for spelling in (f'"{key}"', f"'{key}'", f".{key}", f"{key}="))
+        return any(map(function.has, (f'"{key}"', f"'{key}'", f".{key}", f"{key}=")))
 
     @remembered(False)
     def _writes_key(self, function: Function, key: str) -> bool:
         """For the last function on a way down, which can only matter by a write of its own."""
-        return self._spells_key(function, key) and bool(_WRITES_SOME_KEY.search(function.text))
+        return self._spells_key(function, key) and function.has("", _WRITES_SOME_KEY)
 
     def _stored(self, alias: Alias, write: Write, has_parts: bool) -> Iterator[Alias]:
         if isinstance(write.target, Mapping) and write.action is Action.STORE and not alias.wrapped:

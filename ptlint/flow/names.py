@@ -12,7 +12,7 @@ from ptlint.flow.project import Project
 MOST_NAMESAKES = 8  # unrelated classes that a method or attribute of an untyped value may belong to
 _MOST_FILES_DEFINING = 40
 _MOST_FILES_MENTIONING = 200
-_BASES = re.compile(rb"class [^\s(\[:]+(?:\[[^\]]*\])?\(([^)]*)")
+_BASES = r"class [^\s(\[:]+(?:\[[^\]]*\])?\(([^)]*)"
 
 
 class External(NamedTuple):
@@ -39,6 +39,7 @@ class Names:
 
     @remembered(None)
     def lookup(self, module: Module, name: str) -> Meaning | None:
+        module.source.sight.names.add(name)
         if name in module.definitions:
             return module.definitions[name]
         if name in module.imports:
@@ -104,7 +105,7 @@ class Names:
     @remembered()
     def _base_names(self, source: SourceFile) -> set[str]:
         """The words in the headers of a file's classes, found without parsing it."""
-        return set(re.findall(r"\w+", b" ".join(_BASES.findall(source.data)).decode(errors="replace")))
+        return set(re.findall(r"\w+", " ".join(source.findall("", _BASES))))
 
     @remembered()
     def relatives(self, cls: Class) -> tuple[Class, ...]:

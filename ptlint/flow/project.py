@@ -6,19 +6,19 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 
 from ptlint.facts.lowering import body_of
 from ptlint.facts.outline import Function, Module
 from ptlint.facts.records import Body
+from ptlint.files.sight import Overview, compiled, compiled_for_bytes, words_in
 from ptlint.files.source import NotAnalysable, SourceFile
 from ptlint.flow.memo import remembered
 from ptlint.knowledge.senders import CLIENT_LIBRARIES
 
 SMALL_PROJECT_BYTES = 4_000_000  # below this, narrowing the scope costs more than it saves
 _MOST_SCRIPT_NAMES = 8
-_WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
-_IMPORTED_PACKAGE = re.compile(rb"\n[ \t]*(?:from|import) +(\w+)")
+_IMPORT_OF = r"^[^\w\n#]*(?:from|import) +"  # after an indent or a byte order mark
 
 
 class Project:
@@ -27,7 +27,9 @@ class Project:
         self.scope = list(self.sources.values())
         self.failures: dict[str, NotAnalysable] = {}
         self.skipped: dict[Function, str] = {}  # each with the reason
+        self.overview = Overview()
         self._modules: dict[str, Module | None] = {}
+        self._containers: dict[str, list[SourceFile]] = {}
 
     def module(self, source: SourceFile, whole: bool = False) -> Module | None:
         if source.path not in self._modules:
@@ -67,18 +69,46 @@ class Project:
 
     def holding(self, word: str) -> Sequence[SourceFile]:
         """The files in scope that have this word in them."""
+        self.overview.words.add(word)
         return self._holders.get(word.encode(), ())
 
     def holding_any(self, words: Iterable[str]) -> list[SourceFile]:
         return list(dict.fromkeys(source for word in words for source in self.holding(word)))
+
+    def having(self, word: str, pattern: str = "") -> list[SourceFile]:
+        """The files in scope with this text in them, and a match for the pattern. Needs no index of their words."""
+        self.overview.questions.add((word, pattern))
+        found = self._containing(word)
+        if pattern:
+            found = [source for source in found if compiled_for_bytes(pattern).search(source.data)]
+        for source in found:
+            source.sight.questions.add((word, pattern))
+        return found
+
+    def _containing(self, text: str) -> list[SourceFile]:
+        if text not in self._containers:
+            wanted = text.encode()
+            self._containers[text] = [source for source in self.scope if wanted in source.data]
+        return self._containers[text]
+
+    def is_smaller_than(self, limit: int) -> bool:
+        size = sum(len(source.data) for source in self.sources.values())
+        self.overview.slack = min(self.overview.slack, abs(size - limit))
+        return size < limit
 
     def lines_matching(self, word: str, pattern: str) -> list[tuple[SourceFile, int]]:
         """The lines that have the word, and on which the pattern matches."""
         return [line for source in self.holding(word) for line in self.matches_beside(word, pattern, source)]
 
     def matches_beside(self, word: str, pattern: str, source: SourceFile) -> list[tuple[SourceFile, int]]:
-        text, search = self._text(source), _compiled(pattern).search
+        source.sight.questions.add((word, pattern))
+        text, search = self._text(source), compiled(pattern).search
         return [(source, line) for line, start, end in self._lines_with(word, source) if search(text, start, end)]
+
+    def findall_beside(self, word: str, pattern: str, source: SourceFile) -> list[str]:
+        source.sight.questions.add((word, pattern))
+        text, findall = self._text(source), compiled(pattern).findall
+        return [found for _, start, end in self._lines_with(word, source) for found in findall(text, start, end)]
 
     @remembered()
     def _lines_with(self, word: str, source: SourceFile) -> list[tuple[int, int, int]]:
@@ -102,15 +132,17 @@ class Project:
     @cached_property
     def _holders(self) -> dict[bytes, list[SourceFile]]:
         holders: dict[bytes, list[SourceFile]] = defaultdict(list)
+        self.overview.searched = [source.path for source in self.scope]
         for source in self.scope:
-            for word in set(source.data.translate(_WORD_BYTES).split()):
+            for word in words_in(source.data):
                 holders[word].append(source)
         return holders
 
     def matches(self, pattern: str, sources: Iterable[SourceFile]) -> list[tuple[SourceFile, int]]:
         """Each line on which a regular expression matches. Parses nothing."""
-        found, search = [], _compiled(pattern).finditer
+        found, search = [], compiled(pattern).finditer
         for source in sources:
+            source.sight.questions.add(("", pattern))
             text, line, offset = self._text(source), 1, 0
             for match in search(text):
                 line += text.count("\n", offset, match.start())
@@ -170,7 +202,7 @@ class Project:
 
     def narrow_scope(self, seeds: Iterable[SourceFile]) -> None:
         """Search only the packages that hold the seeds, their importers, and what those import."""
-        if sum(len(source.data) for source in self.scope) < SMALL_PROJECT_BYTES:
+        if self.is_smaller_than(SMALL_PROJECT_BYTES):
             return
         packages: dict[str, list[SourceFile]] = {}
         top_of: dict[str, str] = {}
@@ -181,14 +213,20 @@ class Project:
         pending = list(dict.fromkeys(top_of[os.path.dirname(seed.path)] for seed in seeds))
         outside = {top: files for top, files in packages.items() if top not in pending}
         for top in pending:
-            names = {name.encode() for name in self._import_names(top, packages[top])}
-            for other, files in list(outside.items()):
-                if any(name in file.data and name in _imports(file) for name in names for file in files):
-                    pending.append(other)
-                    del outside[other]
-        imported = {name.decode() for top in pending for file in packages[top] for name in _imports(file)}
-        pending += [top for top, files in outside.items() if imported.intersection(self._import_names(top, files))]
-        self.scope = sorted((file for top in pending for file in packages[top]), key=lambda file: file.path)
+            self._restrict([file for files in outside.values() for file in files])
+            names = self._import_names(top, packages[top])
+            importers = [file for name in names for file in self.having(name, rf"{_IMPORT_OF}{re.escape(name)}\b")]
+            for other in dict.fromkeys(top_of[os.path.dirname(file.path)] for file in importers):
+                pending.append(other)
+                del outside[other]
+        if outside:
+            inside = [file for top in pending for file in packages[top]]
+            imported = {name for file in inside for name in file.findall("import", rf"{_IMPORT_OF}(\w+)")}
+            pending += [top for top, files in outside.items() if imported.intersection(self._import_names(top, files))]
+        self._restrict(sorted((file for top in pending for file in packages[top]), key=lambda file: file.path))
+
+    def _restrict(self, scope: list[SourceFile]) -> None:
+        self.scope, self._containers = scope, {}
 
     def _top_package(self, folder: str) -> str:
         """The outermost package around a folder, or the folder itself if it is in none."""
@@ -216,12 +254,3 @@ class Project:
     def _common_folder(self) -> str:
         paths = list(self.sources)
         return os.path.commonpath([os.path.dirname(paths[0]), os.path.dirname(paths[-1])])
-
-
-def _imports(source: SourceFile) -> list[bytes]:
-    return _IMPORTED_PACKAGE.findall(b"\n" + source.data.removeprefix(b"\xef\xbb\xbf"))
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.MULTILINE)

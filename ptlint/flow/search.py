@@ -14,7 +14,6 @@ from ptlint.flow.names import Names
 MOST_LINES_SEARCHED = 40
 _MOST_FILES_SEARCHED = 150
 _TEST_FILE = re.compile(r"(test_.*|.*_test|tests|conftest)\.py")
-_RENAMED = re.compile(r" as (\w+)")
 
 
 class Search:
@@ -77,12 +76,11 @@ class Search:
 
     @remembered(False)
     def _has_star_import(self, source: SourceFile) -> bool:
-        return b"import *" in source.data
+        return source.has("import *")
 
     def _qualifiers(self, source: SourceFile, name: str) -> set[str]:
         """The words that a file has before `.name`."""
-        lines = self.project.matches_beside(name, rf"\.{name}\b", source)
-        return {word for _, line in lines for word in re.findall(rf"(\w+)\.{name}\b", source.lines[line - 1])}
+        return set(self.project.findall_beside(name, rf"(\w+)\.{name}\b", source))
 
     def _module_names(self, module: Module, user: SourceFile) -> set[str]:
         """What another file may call a module, or a package that exports its names."""
@@ -90,13 +88,13 @@ class Search:
 
     @remembered()
     def _aliases(self, source: SourceFile) -> list[str]:
-        lines = self.project.matches_beside(" as ", r"import .* as |^\s*\w+ as \w", source)
-        return [alias for _, line in lines for alias in _RENAMED.findall(source.lines[line - 1])]
+        lines = self.project.findall_beside(" as ", r"import .* as .*|^\s*\w+ as \w.*", source)
+        return [alias for line in lines for alias in re.findall(r" as (\w+)", line)]
 
     @remembered(False)
     def _is_test(self, source: SourceFile) -> bool:
         is_named_so = _TEST_FILE.fullmatch(os.path.basename(source.path))
-        return bool(is_named_so) and (b"def test" in source.data or b"pytest" in source.data)
+        return bool(is_named_so) and (source.has("def test") or source.has("pytest"))
 
 
 def _nearest_first(sources: Sequence[SourceFile], path: str) -> Iterator[SourceFile]:

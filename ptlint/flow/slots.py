@@ -186,8 +186,8 @@ class Slots:
         search, name = self.calls.search, re.escape(slot.name)
         if not slot.viewer:
             return list(self.project.bodies(*search.global_users(slot.module, slot.name, followed_by, most)))
-        matches = re.compile(rf"\.{name}{followed_by}", re.MULTILINE).search
-        methods = [each for cls in self.names.relatives(slot.viewer) for each in cls.functions if matches(each.text)]
+        family = (each for cls in self.names.relatives(slot.viewer) for each in cls.functions)
+        methods = [each for each in family if each.has(slot.name, rf"\.{name}{followed_by}")]
         outside = search.attribute_users(slot.viewer, slot.name, rf"\.{name}(?<!self\.{name}){followed_by}", most)
         return list(dict.fromkeys(self.project.bodies(*methods, *outside)))
 

@@ -23,8 +23,9 @@ LANGCHAIN_METHODS = frozenset({"invoke", "ainvoke", "stream", "astream"})
 
 PYDANTIC_AI_METHODS = frozenset({"run", "run_sync", "run_stream", "run_stream_sync", "run_stream_events", "iter"})
 
-OTHER_VENDOR_CALL = re.compile(
-    rb"completions\.(create|parse)|responses\.create|generate_content|chat/completions|ollama"
+OTHER_VENDOR_CALLS = (
+    *("completions.create", "completions.parse", "responses.create"),
+    *("generate_content", "chat/completions", "ollama"),
 )
 
 CLAUDE_MODEL = re.compile(r"claude|anthropic|sonnet|opus|haiku|fable", re.IGNORECASE)

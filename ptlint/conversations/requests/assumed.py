@@ -7,16 +7,20 @@ from ptlint.facts.outline import Function
 from ptlint.facts.records import Body, Fact, Field, Mapping, Opaque, Place, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import Graph
+from ptlint.flow.project import Project
 from ptlint.flow.sources import Source
-from ptlint.knowledge.senders import OTHER_VENDOR_CALL
+from ptlint.knowledge.senders import OTHER_VENDOR_CALLS
 
-_IMPORTS_SDK = re.compile(rb"(?:import|from) anthropic\b")
-_THINKING_BLOCK = re.compile(rb"[\"'](?:redacted_)?thinking[\"']")
-_BLOCK_TYPE = re.compile(rb"[\"']tool_use[\"']")
-_ROLE_KEY = re.compile(rb"[\"']role[\"']")
-_CONTENT_KEY = re.compile(rb"[\"'](?:content|assistant)[\"']")
-_SPEAKER = re.compile(rb"[\"'](?:user|assistant|system)[\"']|messages")
-_MANAGED_HISTORY = re.compile(rb"\.messages\.thread|claude_(?:agent|code)_sdk")
+# Each a word, and a pattern with it.
+_CLAUDES_OWN = (
+    ("anthropic", r"(?:import|from) anthropic\b"),
+    ("thinking", r"[\"'](?:redacted_)?thinking[\"']"),
+    ("tool_use", r"[\"']tool_use[\"']"),
+)
+_ROLE_KEY = r"[\"']role[\"']"
+_CONTENT_KEY = r"[\"'](?:content|assistant)[\"']"
+_SPEAKER = r"[\"'](?:user|assistant|system)[\"']|messages"
+_MANAGED_HISTORY = (".messages.thread", "claude_agent_sdk", "claude_code_sdk")
 _NAMES = {
     "messages": re.compile(r"_*(messages|msgs|history|conversation|chat_history|message_history|conversation_history)"),
     "system": re.compile(r"_*(system|system_prompt|system_message)", re.IGNORECASE),
@@ -27,23 +31,14 @@ _AFTER_EVERYTHING = 1 << 30
 _CONTENT = re.compile(r"content|blocks?|response|message|reply")
 
 
-def snippet_files(sources: list[SourceFile]) -> list[SourceFile]:
+def snippet_files(project: Project) -> list[SourceFile]:
     """The files that handle Claude's messages, unless the project is seen to send them somewhere else."""
-    files = [source for source in sources if _handles_messages(source.data)]
-    if files and any(OTHER_VENDOR_CALL.search(each.data) or _MANAGED_HISTORY.search(each.data) for each in sources):
+    files = {source for question in _CLAUDES_OWN for source in project.having(*question)}
+    with_roles = project.having("role", _ROLE_KEY)
+    files.update(source for source in with_roles if source.has("", _CONTENT_KEY) and source.has("", _SPEAKER))
+    if files and any(map(project.having, (*OTHER_VENDOR_CALLS, *_MANAGED_HISTORY))):
         return []
-    return files
-
-
-def _handles_messages(data: bytes) -> bool:
-    """Each plain word is looked for first, since that is many times faster than its pattern."""
-    if b"anthropic" in data and _IMPORTS_SDK.search(data):
-        return True
-    if b"role" in data and _ROLE_KEY.search(data) and _CONTENT_KEY.search(data):
-        return bool(_SPEAKER.search(data))
-    if b"thinking" in data and _THINKING_BLOCK.search(data):
-        return True
-    return b"tool_use" in data and bool(_BLOCK_TYPE.search(data))
+    return [source for source in project.scope if source in files]
 
 
 def assumed_requests(graph: Graph, files: list[SourceFile]) -> list[Request]:
@@ -51,7 +46,7 @@ def assumed_requests(graph: Graph, files: list[SourceFile]) -> list[Request]:
     project = graph.project
     requests: list[Request] = []
     for module in filter(None, map(project.module, files)):
-        for function in (module.statements, *module.functions):
+        for function in (module.statements, *module.every_function()):
             with project.isolated(function):
                 body = project.body(function)
                 parts = _parts(graph, function, body)

@@ -2,9 +2,9 @@
 
 from ptlint.conversations.requests.assumed import assumed_requests, snippet_files
 from ptlint.conversations.requests.clients import DirectRequests
-from ptlint.conversations.requests.langchain import langchain_requests, uses_langchain
+from ptlint.conversations.requests.langchain import langchain_files, langchain_requests
 from ptlint.conversations.requests.models import Models
-from ptlint.conversations.requests.pydantic_agents import agent_requests, uses_agents
+from ptlint.conversations.requests.pydantic_agents import agent_files, agent_requests
 from ptlint.conversations.requests.request import Request
 from ptlint.conversations.requests.signs import candidate_lines
 from ptlint.files.declarations import Declarations
@@ -13,10 +13,8 @@ from ptlint.flow.graph import Graph
 
 def find_requests(graph: Graph, declarations: Declarations) -> list[Request]:
     project, models = graph.project, Models(graph)
-    everything = project.scope
-    candidates = candidate_lines(everything, declarations.senders)
-    with_langchain = list(filter(uses_langchain, everything))
-    with_agents = list(filter(uses_agents, everything))
+    candidates = candidate_lines(project, declarations.senders)
+    with_langchain, with_agents = langchain_files(project), agent_files(project)
     if seeds := [*candidates, *with_langchain, *with_agents]:
         project.narrow_scope(seeds)
         requests = DirectRequests(graph, models, declarations.senders).find(candidates)
@@ -24,7 +22,7 @@ def find_requests(graph: Graph, declarations: Declarations) -> list[Request]:
         requests += agent_requests(graph, models, with_agents)
         if requests or with_langchain or with_agents or models.saw_other_vendor:
             return requests
-    snippets = snippet_files(everything)
+    snippets = snippet_files(project)
     if snippets and not seeds:
         project.narrow_scope(snippets)
     return assumed_requests(graph, snippets)

@@ -1,21 +1,18 @@
 """Requests through LangChain's chat models."""
 
-import re
-
 from ptlint.conversations.requests.frameworks import makers_of, model_of, read_method_calls
 from ptlint.conversations.requests.models import Models
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.records import Call
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import Graph
+from ptlint.flow.project import Project
 from ptlint.flow.sources import Source
 from ptlint.knowledge.senders import LANGCHAIN_METHODS, LANGCHAIN_MODELS
 
-_CHAT_MODEL = re.compile(rf"(?:{'|'.join(LANGCHAIN_MODELS)})\b".encode())
 
-
-def uses_langchain(source: SourceFile) -> bool:
-    return b"langchain" in source.data and bool(_CHAT_MODEL.search(source.data))
+def langchain_files(project: Project) -> list[SourceFile]:
+    return [source for source in project.having("langchain") if any(map(source.has, LANGCHAIN_MODELS))]
 
 
 def langchain_requests(graph: Graph, models: Models) -> list[Request]:

@@ -8,7 +8,7 @@ from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
-from ptlint.knowledge.senders import CLAUDE_MODEL, OTHER_MODEL, OTHER_VENDOR_CALL
+from ptlint.knowledge.senders import CLAUDE_MODEL, OTHER_MODEL, OTHER_VENDOR_CALLS
 
 _MOST_STEPS = 20
 
@@ -36,9 +36,9 @@ class Models:
 
     @cached_property
     def _project_names_claude(self) -> bool:
-        return any(b"claude" in source.data or b"nthropic" in source.data for source in self.graph.project.scope)
+        return any(map(self.graph.project.having, ("claude", "nthropic")))
 
 
 @remembered_in_graph
 def calls_other_vendor(_: Graph, module: Module) -> bool:
-    return bool(OTHER_VENDOR_CALL.search(module.source.data))
+    return any(map(module.source.has, OTHER_VENDOR_CALLS))

@@ -11,11 +11,12 @@ from ptlint.facts.records import Call, Index, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT, Path
 from ptlint.flow.graph import Graph
+from ptlint.flow.project import Project
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import Method
 from ptlint.knowledge.senders import PYDANTIC_AI_METHODS
 
-_IMPORTS_LIBRARY = re.compile(rb"(?:from|import) pydantic_ai\b")
+_IMPORTS_LIBRARY = r"(?:from|import) pydantic_ai\b"
 _AGENT_CLASSES = ("pydantic_ai.Agent", "pydantic_ai.agent.Agent")
 _DYNAMIC_PROMPT = re.compile(r"[\w.]+\.(instructions|system_prompt\(.*dynamic=True)")
 _PREPARED_TOOL = re.compile(r"\.tool\w*\(.*prepare=(\w+)")
@@ -27,8 +28,8 @@ _CAPABILITIES = {"ProcessHistory": "messages", "HistoryProcessor": "messages", "
 Hooks = Iterator[tuple[str, Function]]
 
 
-def uses_agents(source: SourceFile) -> bool:
-    return b"pydantic_ai" in source.data and b"Agent" in source.data and bool(_IMPORTS_LIBRARY.search(source.data))
+def agent_files(project: Project) -> list[SourceFile]:
+    return [source for source in project.having("pydantic_ai", _IMPORTS_LIBRARY) if source.has("Agent")]
 
 
 def agent_requests(graph: Graph, models: Models, files: list[SourceFile]) -> list[Request]:
@@ -84,7 +85,7 @@ def _given_hooks(graph: Graph, maker: Call) -> Hooks:
 
 def _decorated_hooks(graph: Graph, maker: Call) -> Hooks:
     home = maker.place.function
-    beside = home.module.functions if home.runs_at_import else []
+    beside = home.module.every_function() if home.runs_at_import else []
     for function in (*graph.project.body(home).nested, *beside):
         for decorator in function.decorator_texts:
             if _adds_dynamic_prompt(decorator, maker.name):

@@ -17,7 +17,9 @@ _NAMES_ENDPOINT = re.compile("messages|nthropic")
 
 
 def may_post_messages(function: Function) -> bool:
-    return len(function.module.functions) <= _MOST_FUNCTIONS_IN_CLIENT or bool(_NAMES_ENDPOINT.search(function.text))
+    if _NAMES_ENDPOINT.search(function.text):
+        return True
+    return len(function.module.source.findall("def ", r"def \w")) <= _MOST_FUNCTIONS_IN_CLIENT
 
 
 def http_request(graph: Graph, call: Call) -> Request | None:
@@ -41,7 +43,7 @@ def _goes_to_claude(graph: Graph, call: Call, body: Value) -> bool:
     if names_endpoint and any("v1/messages" in word for word in words):
         return True
     around = function.owner.statements if function.owner else function
-    if any(map(CLAUDE_ENDPOINT.search, [*words, around.text])):
+    if any(map(CLAUDE_ENDPOINT.search, words)) or around.has("", CLAUDE_ENDPOINT.pattern):
         return _has_key(graph, body, "messages")
     return names_endpoint and _has_key(graph, body, "messages") and _has_key(graph, body, "max_tokens")
 
@@ -53,7 +55,7 @@ def _has_key(graph: Graph, body: Value, key: str) -> bool:
 def bodies_sent_elsewhere(graph: Graph, source: SourceFile) -> Iterator[Request]:
     """In a file that names Claude's endpoint and sends nothing, each dict with the shape of a request."""
     project = graph.project
-    if b"messages" not in source.data or not CLAUDE_ENDPOINT.search(source.data.decode(errors="replace")):
+    if not source.has("messages") or not source.has("", CLAUDE_ENDPOINT.pattern):
         return
     for function in project.functions_at(project.matches(r"[\"']messages[\"'] *:", [source])):
         if "max_tokens" in function.text and not OTHER_ENDPOINT.search(function.text):

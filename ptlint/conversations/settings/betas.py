@@ -10,7 +10,6 @@ from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.records import Value
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Graph
-from ptlint.flow.memo import remembered_in_graph
 from ptlint.knowledge.api import FEATURE_BETAS
 
 _BETA_PARTS = (("betas",), ("anthropic_beta",), ("extra_headers", "anthropic-beta"), ("headers", "anthropic-beta"))
@@ -65,6 +64,5 @@ def _lacks_beta(history: History, request: Request, feature: str) -> bool:
     return not any(stem in word for value, frame in given for word in graph.strings(value, frame) for stem in stems)
 
 
-@remembered_in_graph
 def _project_has(graph: Graph, *texts: str) -> bool:
-    return any(text.encode() in source.data for source in graph.project.scope for text in texts)
+    return any(map(graph.project.having, texts))

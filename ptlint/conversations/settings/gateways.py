@@ -15,9 +15,9 @@ from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.sources import Source, copied_entry
 
-_FORWARDING_WORDS = (b"proxy", b"proxies", b"gateway", b"forward", b"relay", b"upstream", b"passthrough", b"middleware")
+_FORWARDING_WORDS = "(?i)proxy|proxies|gateway|forward|relay|upstream|passthrough|middleware"
 _END_OF_PATH = 40  # characters, so that the folders above the project count for little
-_BETA_HEADER = re.compile(rb"(?i)anthropic[-_]beta")
+_BETA_HEADER = ("nthropic-beta", "nthropic_beta", "nthropic-Beta", "NTHROPIC_BETA")
 _BODY_KEYS = ("model", "messages", "max_tokens", "system", "tools")
 _FEWEST_RELISTED_KEYS = 3
 _MOST_ENTRY_PARTS = 4
@@ -126,7 +126,7 @@ def _reads_of(key: str, values: list[Value], most: int) -> list[Field]:
 
 
 def _relists_thinking(setting: Mapping) -> bool:
-    if setting.spreads or b"block_binding" in setting.place.function.module.source.data:
+    if setting.spreads or setting.place.function.module.source.has("block_binding"):
         return False
     return bool(_reads_of("thinking", list(setting.entries.values()), _MOST_SETTING_PARTS))
 
@@ -138,10 +138,9 @@ def _has_fixed_keys(headers: Mapping) -> bool:
 
 @remembered_in_graph
 def _speaks_of_forwarding(_: Graph, source: SourceFile) -> bool:
-    text = (source.data + source.path[-_END_OF_PATH:].encode(errors="replace")).lower()
-    return any(word in text for word in _FORWARDING_WORDS)
+    return bool(re.search(_FORWARDING_WORDS, source.path[-_END_OF_PATH:])) or source.has("", _FORWARDING_WORDS)
 
 
 @remembered_in_graph
 def _names_beta_header(graph: Graph) -> bool:
-    return any(_BETA_HEADER.search(source.data) for source in graph.project.scope)
+    return any(graph.project.having(word) for word in _BETA_HEADER)

@@ -182,7 +182,7 @@ class Blocks:
         """Writes of a key in the function or class that makes the block, which may fill it in."""
         function = block.value.place.function
         siblings = function.owner.functions if function.owner else []
-        bodies = [self.graph.project.body(each) for each in (function, *siblings) if key in each.text]
+        bodies = [self.graph.project.body(each) for each in (function, *siblings) if each.has(key)]
         return [write for body in bodies for write in body.writes if write.constant_key == key]
 
     def needs_text(self, block: Rebuilt) -> Value | None:

@@ -18,7 +18,7 @@ from ptlint.facts.records import Call, Fact, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import SERIALISED
-from ptlint.knowledge.senders import OTHER_VENDOR_CALL
+from ptlint.knowledge.senders import OTHER_VENDOR_CALLS
 
 _TEXT_KEYS = frozenset({"text", "text_stream", "output_text", "output", "reasoning_content"})
 _CALLS_BELOW_AN_EDIT = 3  # how deep a removal of thinking may lie, and still go with it
@@ -116,7 +116,7 @@ class Thinking:
         if any(map(self.replies.is_request, calls)):
             return False
         is_beside_call = any(call.place.function is content.fact.place.function for call in calls)
-        return is_beside_call and any(OTHER_VENDOR_CALL.search(text_of(call.function).encode()) for call in calls)
+        return is_beside_call and any(each in text_of(call.function) for call in calls for each in OTHER_VENDOR_CALLS)
 
     def loses_types(self, content: Content) -> bool:
         """Whether a filter loses blocks that the reply can hold, other than by removing all thinking on purpose."""

@@ -79,6 +79,7 @@ def _renamed(text: str, old: str, new: str) -> str:
 
 def _is_bound(code: Code, name: str) -> bool:
     module = code.module
+    module.source.sight.names.add(name)
     return name in module.variables or name in module.definitions or name in module.imports
 
 

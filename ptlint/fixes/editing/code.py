@@ -14,11 +14,13 @@ _NARROWEST, _WIDEST = 88, 120
 
 
 class Code:
+    """Whether a fix is possible may rest only on the functions that were read, and on `has_word` and `count`."""
+
     def __init__(self, module: Module) -> None:
         require(not module.source.path.endswith(".ipynb"), "a plain source file")
         self.module, self.text, self.lines = module, module.source.text, module.source.lines
-        assert isinstance(module.statements.syntax, ast.Module)
-        self.tree = module.statements.syntax
+        module.skeleton.fill_all()
+        self.tree = module.skeleton.tree
         self._starts = [0, *accumulate(len(line) + 1 for line in self.lines)]
 
     def start(self, node: ast.AST) -> int:
@@ -91,11 +93,10 @@ class Code:
         return line
 
     def has_word(self, word: str) -> bool:
-        return word in self._words
+        return bool(self.count(word))
 
-    @cached_property
-    def _words(self) -> frozenset[str]:
-        return frozenset(re.findall(r"\w+", self.text))
+    def count(self, word: str) -> int:
+        return len(self.module.source.findall(word, rf"{word}\b(?<!\w{word})"))
 
     @cached_property
     def indent(self) -> str:
@@ -117,4 +118,4 @@ class Code:
 
     @cached_property
     def is_annotated(self) -> bool:
-        return any(getattr(function.syntax, "returns", None) for function in self.module.functions)
+        return self.module.source.has("->", r"\) *->.*:")

@@ -29,7 +29,7 @@ def freeze_tools(conversation: Conversation, problem: Problem, patch: Patch) -> 
         _require_plain_change(conversation, change)
     require_system_messages(conversation)
     holders = (source for word in _RULED_OUT_BY for source in conversation.graph.project.holding(word))
-    require(all(b"class StableTools" in source.data for source in holders), "plain tools on the Claude API")
+    require(all(source.has("class StableTools") for source in holders), "plain tools on the Claude API")
     for departure in departures(conversation, patch, "tools"):
         state = add_state(conversation, patch, departure.store.value, "stable_tools", "StableTools")
         pass_through(patch, departure, "tools", f"{state}.sync")

@@ -147,7 +147,7 @@ def halve_for_deque(conversation: Conversation, problem: Problem, patch: Patch) 
     owner, code = expect(slot.owner, Class), patch.code(made)
     birth, receiver = constructor_line(conversation, patch, slot)
     bound = require(entry(made.syntax, "maxlen"), "a bound by keyword")
-    require(getattr(birth, "value", None) is made.syntax and code.text.count("maxlen") == 1, "one bounded deque")
+    require(getattr(birth, "value", None) is made.syntax and code.count("maxlen") == 1, "one bounded deque")
     send = only((each.call for each in conversation.history.route.sends.values() if each.homes), "send")
     require(
         send.place.function.owner is owner and can_run_before(code, expect(send.syntax, ast.expr)),

@@ -1,7 +1,6 @@
 """How a function spells the blocks of a reply, and whether more of them can safely get past it."""
 
 import ast
-import re
 
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.history.roles import Role
@@ -17,7 +16,7 @@ _API_TYPES = frozenset(
     | {"compaction", "tool_addition", "tool_removal", "server_tool_use"}
 )
 _BLOCK_KEYS = ("type", "text", "thinking", "signature", "data", "id", "name", "input")
-_BLOCK_BY_PLACE = re.compile(r"""\]\[["']content["']\]\[-?\d""")
+_BLOCK_BY_PLACE = r"""\]\[["']content["']\]\[-?\d"""
 
 
 def read_key(code: Code, around: ast.AST, block: ast.expr, key: str) -> str:
@@ -65,5 +64,5 @@ def is_read_elsewhere(flow: Turn) -> bool:
     lists = [each.value for each in flow.onward() if each.tag.role is Role.CONTENT and not each.path]
     walked = {use.base for each in values if each in lists for use in each.uses if isinstance(use, Index | Each)}
     passed_on = {each.value.base for each in flow.onward() if isinstance(each.value, Each)}
-    texts = {value.place.function.module.source.text for value in values}
-    return bool(walked - passed_on) or any(map(_BLOCK_BY_PLACE.search, texts))
+    sources = {value.place.function.module.source for value in values}
+    return bool(walked - passed_on) or any(source.has("content", _BLOCK_BY_PLACE) for source in sources)

@@ -62,9 +62,7 @@ def _sdk_betas(conversation: Conversation, patch: Patch, request: Request, betas
 
 def _sets_default_betas(conversation: Conversation) -> bool:
     project = conversation.graph.project
-    return bool(project.holding("default_headers")) and any(
-        _HEADER.encode() in each.data for each in project.holding("beta")
-    )
+    return bool(project.holding("default_headers")) and bool(project.having(_HEADER))
 
 
 def _extend(conversation: Conversation, patch: Patch, listed: object, betas: list[str]) -> None:

@@ -1,0 +1,46 @@
+"""What the analysis has seen of the files. An edit to anything else cannot change its result."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+
+# A word, and a pattern that is looked for on its line or the next few. With no pattern, the word alone.
+Question = tuple[str, str]
+
+WHOLE_FILE = "<module>"
+
+
+@dataclass(slots=True)
+class Sight:
+    """Of one file. Its outline is always taken to be seen, but for top-level names that nothing asked for."""
+
+    read: set[str] = field(default_factory=set)  # functions, `Class.method`s and classes whose text was used
+    names: set[str] = field(default_factory=set)  # the top-level ones that were looked up
+    questions: set[Question] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Overview:
+    """Of all files at once."""
+
+    questions: set[Question] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)  # for which the files that have them were listed
+    searched: list[str] = field(default_factory=list)  # the paths among which they were
+    slack: int = 1 << 62  # bytes by which the project can grow or shrink before it is treated differently
+
+
+_WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
+
+
+def words_in(data: bytes) -> set[bytes]:
+    return set(data.translate(_WORD_BYTES).split())
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.MULTILINE)
+
+
+@cache
+def compiled_for_bytes(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(pattern.encode(), re.MULTILINE)
