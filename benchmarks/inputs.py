@@ -20,12 +20,15 @@ PEERS = [FLAKE8, "ruff==0.17.8", "cachedrift==0.1.0"]
 
 
 def project(folder: Path, name: str) -> Path:
-    """The wheels of a project, unpacked side by side. They are read, never installed or run."""
-    root = folder / name
+    return unpacked(folder / name, PROJECTS[name])
+
+
+def unpacked(root: Path, pins: list[str]) -> Path:
+    """The wheels, side by side. They are read, never installed or run."""
     if not root.exists():
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
             only_wheels = ["--no-deps", "--only-binary", ":all:", "--ignore-requires-python"]
-            _pip("download", *only_wheels, "--dest", scratch, *PROJECTS[name])
+            _pip("download", *only_wheels, "--dest", scratch, *pins)
             for wheel in Path(scratch).glob("*.whl"):
                 with zipfile.ZipFile(wheel) as archive:
                     archive.extractall(Path(scratch, "files"))
