@@ -15,10 +15,15 @@ class Client(Enum):
     HTTP = auto()
     CONVERSE = auto()
     LITELLM = auto()
+    GATEWAY = auto()  # an OpenAI-compatible service in front of Claude
     LANGCHAIN = auto()
-    PYDANTIC_AI = auto()
+    AGENT = auto()  # a framework runs the tool loop, and keeps each reply whole
+    PYDANTIC_AI = AGENT
     DECLARED = auto()
     ASSUMED = auto()  # no request is in sight; names and shapes stand in for one
+
+
+_REASONING_KEYS = {Client.LITELLM: "thinking_blocks", Client.GATEWAY: "reasoning_details"}
 
 
 @dataclass(eq=False)
@@ -29,6 +34,11 @@ class Request:
     parts: dict[str, list[Source]] = field(default_factory=dict)  # those that are not in the body under their name
     method: str = "create"
     hooks: list[Function] = field(default_factory=list)  # what a framework runs for every request
+
+    @property
+    def reasoning_key(self) -> str | None:
+        """For a request in OpenAI's chat format, the key under which an assistant turn has its signed thinking."""
+        return _REASONING_KEYS.get(self.client)
 
     def part(self, name: str, *inside: str | int) -> list[Source]:
         """Where to look for a parameter of the body, or for something inside it."""
