@@ -5,14 +5,15 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from ptlint.checks.gathering import gather
-from ptlint.checks.judgement import Judged, judge
+from ptlint.checks.gathering import by_place, gather, in_order
+from ptlint.checks.judgement import Judged, advise, judge
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.history.sends import Sends
+from ptlint.conversations.history.sends import Route, Sends
 from ptlint.conversations.requests.discovery import find_requests
 from ptlint.conversations.thinking.replies import Replies
 from ptlint.facts.describe import span_of
 from ptlint.files.declarations import Declarations
+from ptlint.files.sight import Overview
 from ptlint.files.source import SourceFile
 from ptlint.findings import Analysis, Finding, Severity, Span
 from ptlint.flow.graph import Graph
@@ -25,11 +26,13 @@ _RECURSION_LIMIT = 20_000
 def analyse(
     sources: Sequence[SourceFile],
     declarations: Declarations,
-    progress: Callable[[int, int], None] | None = None,
+    advice: bool = True,
+    overview: Overview | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Analysis:
     """Analyse a whole project. `progress` is told how many of how many conversations are done."""
     with _room_to_work():
-        project = Project(sources)
+        project = Project(sources, overview or Overview())
         is_small = project.is_smaller_than(FULLY_PARSED_BYTES)
         for source in project.scope:
             if is_small or source.named:
@@ -41,14 +44,12 @@ def analyse(
         judged: list[tuple[Conversation, list[Judged]]] = []
         failures: list[Finding] = []
         for done, route in enumerate(routes, 1):
-            try:
+            with _isolated(route, failures):
                 conversation = Conversation(route, sends, replies, declarations)
-                judged.append((conversation, list(judge(conversation))))
-            except Exception as error:  # one conversation's failure must not hide the others' findings
-                failures.append(_failed(span_of(route.requests[0].call), error))
-            if progress:
-                progress(done, len(routes))
-        return _with_fixes(gather(judged, [*failures, *_not_analysed(project)]), judged)
+                judged.append((conversation, judge(conversation)))
+            progress(done, len(routes))
+        analysis = _with_fixes(gather(judged, [*failures, *_not_analysed(project)]), judged)
+        return _with_advice(analysis, [conversation for conversation, _ in judged]) if advice else analysis
 
 
 def _with_fixes(analysis: Analysis, judged: list[tuple[Conversation, list[Judged]]]) -> Analysis:
@@ -57,6 +58,25 @@ def _with_fixes(analysis: Analysis, judged: list[tuple[Conversation, list[Judged
     from ptlint.fixes.planning import with_fixes  # a clean run does not pay for the import
 
     return analysis._replace(findings=with_fixes(analysis.findings, judged))
+
+
+def _with_advice(analysis: Analysis, conversations: list[Conversation]) -> Analysis:
+    """It comes last, so that asking for it changes nothing else."""
+    advice: list[Finding] = []
+    for conversation in conversations:
+        with _isolated(conversation.route, advice):
+            advice += [each.finding for each in advise(conversation)]
+    return analysis._replace(findings=in_order([*analysis.findings, *by_place(advice).values()]))
+
+
+@contextmanager
+def _isolated(route: Route, failures: list[Finding]) -> Iterator[None]:
+    """One conversation's failure must not hide the others' findings."""
+    try:
+        yield
+    except Exception as error:
+        message = f"The analysis of this request failed: {error!r}"
+        failures.append(Finding(span_of(route.requests[0].call), "PTL001", message, Severity.ERROR))
 
 
 @contextmanager
@@ -72,10 +92,6 @@ def _room_to_work() -> Iterator[None]:
         if was_collecting:
             gc.freeze()
             gc.enable()
-
-
-def _failed(span: Span, error: Exception) -> Finding:
-    return Finding(span, "PTL001", f"The analysis of this request failed: {error!r}", Severity.ERROR)
 
 
 def _not_analysed(project: Project) -> Iterator[Finding]:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from ptlint.files.config import Config
 from ptlint.files.projects import Project, absolute, find_projects
-from ptlint.files.reading import Content, Sources, read_content, source_file
+from ptlint.files.reading import Sources, read_content, source_file
 from ptlint.files.selection import Selection, enabled_codes
 from ptlint.filters.suppressions import unsuppressed, unused_suppressions
 from ptlint.findings import Finding, RequestSite, Severity
-from ptlint.outcome import Outcome, Progress, examine
+from ptlint.knowledge.catalogue import RULES
+from ptlint.outcome import Outcome, Progress, Wants, examine
 
 
 class Options(NamedTuple):
@@ -46,7 +47,7 @@ def lint(
     paths: Iterable[str],
     options: Options,
     buffers: Mapping[str, bytes] = MappingProxyType({}),
-    progress: Progress | None = None,
+    progress: Progress = lambda done, total: None,
 ) -> Result:
     """The findings that touch `paths`, with their whole projects as context. `buffers` stand in for files on disk."""
     buffers = {absolute(path): content for path, content in buffers.items()}
@@ -60,25 +61,34 @@ def lint(
     return result
 
 
-def _outcome(project: Project, options: Options, buffers: Mapping[str, bytes], progress: Progress | None) -> Outcome:
+def _outcome(project: Project, options: Options, buffers: Mapping[str, bytes], progress: Progress) -> Outcome:
     if options.under_flake8:
         project = project._replace(named=frozenset())
 
-    def make(contents: Mapping[str, Content]) -> Outcome:
-        sources = [source_file(path, contents[path], path in project.named) for path in project.files]
-        return examine(sources, project.config.declarations, progress)
-
+    wants = Wants(_has_advice(project, options), fixes=not options.under_flake8)
     if options.use_cache:
         from ptlint.cache.outcomes import cached_outcome
 
-        return cached_outcome(project, buffers, make)
-    return make({path: buffers[path] if path in buffers else read_content(path) for path in project.files})
+        return cached_outcome(project, buffers, wants, progress)
+    contents = {path: buffers[path] if path in buffers else read_content(path) for path in project.files}
+    sources = [source_file(path, content, path in project.named) for path, content in contents.items()]
+    return examine(sources, project.config.declarations, wants.advice, progress)[0]
+
+
+def _enabled(project: Project, options: Options) -> frozenset[str]:
+    cache_rules = Selection(extend_select=("PTL703",) if options.prompt_cache or project.config.prompt_cache else ())
+    return enabled_codes(cache_rules, project.config.selection, options.selection)
+
+
+def _has_advice(project: Project, options: Options) -> bool:
+    return not all(RULES[code].on_by_default for code in _enabled(project, options))
 
 
 def _add(result: Result, project: Project, outcome: Outcome, options: Options) -> None:
     analysis, config = outcome.analysis, project.config
     suppressions = [found for found in outcome.suppressions if not (found.is_noqa and options.under_flake8)]
-    found = [*analysis.findings, *unused_suppressions((*analysis.findings, *analysis.cache_only), suppressions)]
+    everything = (*analysis.findings, *analysis.cache_only)
+    found = [*analysis.findings, *unused_suppressions(everything, suppressions, _has_advice(project, options))]
     harmless = [finding._replace(severity=Severity.WARNING) for finding in analysis.cache_only]
     if options.prompt_cache or config.prompt_cache:
         found += harmless
@@ -105,7 +115,7 @@ def _add(result: Result, project: Project, outcome: Outcome, options: Options) -
 def _wanted(findings: Iterable[Finding], project: Project, options: Options) -> list[Finding]:
     """Those of a rule that is on, whose edit or one of whose steps is in a file that was asked for."""
     config = project.config
-    enabled = enabled_codes(config.selection, options.selection)
+    enabled = _enabled(project, options)
     return [
         finding
         for finding in findings

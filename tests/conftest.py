@@ -1,6 +1,8 @@
 import pytest
 from workspace import Workspace
 
+from ptlint import analysis
+
 
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path_factory, monkeypatch):
@@ -19,3 +21,11 @@ def workspace(tmp_path, monkeypatch):
     for name in ("NO_COLOR", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
     return Workspace(root)
+
+
+@pytest.fixture
+def analyses(monkeypatch):
+    """One item for each time that the analysis ran."""
+    calls, analyse = [], analysis.analyse
+    monkeypatch.setattr(analysis, "analyse", lambda *arguments: calls.append(None) or analyse(*arguments))
+    return calls

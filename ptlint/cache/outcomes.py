@@ -2,35 +2,45 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 
 import ptlint
+from ptlint.cache.carrying import LastAnalysis
 from ptlint.cache.contents import content_digest, digests_of, stamp
 from ptlint.cache.decoding import decode_outcome
 from ptlint.cache.store import Store, digest
 from ptlint.files.projects import Project
-from ptlint.files.reading import Content, read_content
-from ptlint.outcome import Outcome
+from ptlint.files.reading import Content, read_content, source_file
+from ptlint.outcome import Outcome, Progress, Wants, examine
 
 
-def cached_outcome(
-    project: Project, buffers: Mapping[str, bytes], make: Callable[[Mapping[str, Content]], Outcome]
-) -> Outcome:
+def cached_outcome(project: Project, buffers: Mapping[str, bytes], wants: Wants, progress: Progress) -> Outcome:
     store = Store(project.root)
     digests, contents = digests_of(project.files, buffers, store)
-    if stored := store.get(_key(project, digests)):
+    setting = digest(ascii((_installation(), project.config.declarations, wants.advice)).encode())
+
+    def key() -> str:
+        return digest(ascii((setting, sorted(project.named), digests)).encode())
+
+    def read(path: str) -> Content:
+        if path not in contents:
+            contents[path] = read_content(path)
+            digests[path] = content_digest(contents[path])  # it may have been saved a moment ago
+        return contents[path]
+
+    if stored := store.get(key()):
         return decode_outcome(stored)
-    for path in digests.keys() - contents.keys():
-        contents[path] = read_content(path)
-        digests[path] = content_digest(contents[path])  # it may have been saved a moment ago
-    outcome = make(contents)
-    store.put(_key(project, digests), outcome)
+    last, before = LastAnalysis(store, setting, digests, project.named), key()
+    if (outcome := last.carried_over(read, wants.fixes)) and key() == before:
+        if wants.fixes:
+            store.put(before, outcome)
+        return outcome
+    sources = [source_file(path, read(path), path in project.named) for path in project.files]
+    outcome, overview = examine(sources, project.config.declarations, wants.advice, progress)
+    store.put(key(), outcome)
+    last.keep(outcome, overview, sources, contents)
     return outcome
-
-
-def _key(project: Project, digests: dict[str, str]) -> str:
-    return digest(ascii((_installation(), project.config.declarations, sorted(project.named), digests)).encode())
 
 
 @cache

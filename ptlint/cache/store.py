@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
@@ -12,6 +13,8 @@ from ptlint.files.writing import write_atomically
 
 _ENTRIES_PER_PROJECT = 16
 _KEPT_SECONDS = 30 * 24 * 3600
+
+Location = tuple[int, int, str]  # offset, size and digest
 
 
 def digest(content: bytes) -> str:
@@ -38,12 +41,33 @@ class Store:
 
     def put(self, name: str, value: object) -> None:
         body = json.dumps(value, separators=(",", ":")).encode()
+        self._write(name, _checksum(name, body) + b"\n" + body)
+
+    def put_parts(self, name: str, parts: Mapping[str, bytes]) -> dict[str, Location]:
+        """One entry of many parts, each of which can be read alone."""
+        locations, offset = {}, 0
+        for key, part in parts.items():
+            locations[key] = offset, len(part), digest(part)
+            offset += len(part)
+        self._write(name, b"".join(parts.values()))
+        return locations
+
+    def get_part(self, name: str, location: Location) -> bytes | None:
+        offset, size, checksum = location
+        with suppress(OSError), open(os.path.join(self.folder, name), "rb") as file:
+            file.seek(offset)
+            if digest(part := file.read(size)) == checksum:
+                os.utime(file.name)
+                return part
+        return None
+
+    def _write(self, name: str, content: bytes) -> None:
         with suppress(OSError):
             if not os.path.isdir(self.folder):
                 os.makedirs(self.projects, mode=0o700, exist_ok=True)
                 self._forget_old_projects()
                 os.makedirs(self.folder, exist_ok=True)
-            write_atomically(os.path.join(self.folder, name), _checksum(name, body) + b"\n" + body)
+            write_atomically(os.path.join(self.folder, name), content)
             _keep_newest(self.folder, _ENTRIES_PER_PROJECT)
 
     def _forget_old_projects(self) -> None:

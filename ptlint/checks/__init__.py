@@ -39,6 +39,10 @@ CONVERSATION_CHECKS: tuple[Check, ...] = (
     compaction.compaction_seam,
     controls.mismatch_hidden,
     controls.system_message_misplaced,
+)
+
+# The same, for the rules that are off by default.
+ADVICE_CHECKS: tuple[Check, ...] = (
     advice.thinking_discarded,
     advice.thinking_removed_on_model_switch,
     advice.switch_to_model_that_cannot_read,

@@ -57,10 +57,8 @@ def _line(value: Value) -> tuple[str, int]:
 
 
 def effort_changed(conversation: Conversation) -> Iterator[Problem]:
-    """Each is reported when the rule is selected, and also under `--prompt-cache`."""
-    for problem in (*_differing_efforts(conversation), *_changing_efforts(conversation)):
-        yield problem
-        yield problem._replace(only_cache=True)
+    yield from _differing_efforts(conversation)
+    yield from _changing_efforts(conversation)
 
 
 def _differing_efforts(conversation: Conversation) -> Iterator[Problem]:

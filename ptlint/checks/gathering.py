@@ -5,7 +5,6 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.requests.request import Client
 from ptlint.facts.describe import span_of
 from ptlint.findings import Analysis, Finding, RequestSite, Severity, Span, Verdict
-from ptlint.knowledge.catalogue import RULES
 
 # A request that is in several conversations gets the first of their verdicts in this order.
 _VERDICT_ORDER = (Verdict.NOT_FOLLOWED, Verdict.APPEND_ONLY, Verdict.NO_THINKING, Verdict.ONE_SHOT)
@@ -16,18 +15,17 @@ _Place = tuple[str, int, str]
 def gather(judged: list[tuple[Conversation, list[Judged]]], failures: list[Finding]) -> Analysis:
     """One finding for each place and family of rules, however many conversations it is in."""
     every = [each for _, found in judged for each in found]
-    findings = _by_place([each.finding for each in every if not each.only_cache])
-    cache_only = _by_place([each.finding for each in every if each.only_cache])
-    # PTL703 is in both, because either `--select` or `--prompt-cache` may ask for it.
-    harmless = [each for place, each in cache_only.items() if place not in findings or each.code == "PTL703"]
-    return Analysis(_in_order([*findings.values(), *failures]), _request_sites(judged, findings), _in_order(harmless))
+    findings = by_place([each.finding for each in every if not each.only_cache])
+    cache_only = by_place([each.finding for each in every if each.only_cache])
+    harmless = [each for place, each in cache_only.items() if place not in findings]
+    return Analysis(in_order([*findings.values(), *failures]), _request_sites(judged, findings), in_order(harmless))
 
 
-def _by_place(findings: list[Finding]) -> dict[_Place, Finding]:
-    by_place: dict[_Place, Finding] = {}
+def by_place(findings: list[Finding]) -> dict[_Place, Finding]:
+    first: dict[_Place, Finding] = {}
     for finding in sorted(findings, key=lambda each: each.severity is not Severity.ERROR):
-        by_place.setdefault(_place(finding), finding)
-    return by_place
+        first.setdefault(_place(finding), finding)
+    return first
 
 
 def _place(finding: Finding) -> _Place:
@@ -42,7 +40,7 @@ def _request_sites(
     sites: dict[Span, list[RequestSite]] = {}
     for conversation, found in judged:
         reported = [findings[_place(each.finding)] for each in found if not each.only_cache]
-        places = tuple((each.span, each.code) for each in reported if RULES[each.code].on_by_default)
+        places = tuple((each.span, each.code) for each in reported)
         kind, reason, lost_at = verdict(conversation)
         for request in conversation.requests:
             if request.client is not Client.ASSUMED:
@@ -58,5 +56,5 @@ def _merged(sites: list[RequestSite]) -> RequestSite:
     return min(sites, key=lambda site: _VERDICT_ORDER.index(site.verdict))
 
 
-def _in_order(findings: list[Finding]) -> tuple[Finding, ...]:
+def in_order(findings: list[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda finding: (finding.span, finding.code)))

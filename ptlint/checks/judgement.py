@@ -1,9 +1,8 @@
 """When a problem is reported, how severe it is, and the verdict on each request."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptlint.checks import CONVERSATION_CHECKS, REQUEST_CHECKS
+from ptlint.checks import ADVICE_CHECKS, CONVERSATION_CHECKS, REQUEST_CHECKS
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.thinking.replay import Replay
@@ -20,11 +19,14 @@ class Judged(NamedTuple):
     only_cache: bool
 
 
-def judge(conversation: Conversation) -> Iterator[Judged]:
+def judge(conversation: Conversation) -> list[Judged]:
     checks = REQUEST_CHECKS + (CONVERSATION_CHECKS if conversation.can_continue else ())
-    for check in checks:
-        for problem in check(conversation):
-            yield _judged(conversation, problem)
+    return [_judged(conversation, problem) for check in checks for problem in check(conversation)]
+
+
+def advise(conversation: Conversation) -> list[Judged]:
+    checks = ADVICE_CHECKS if conversation.can_continue else ()
+    return [_judged(conversation, problem) for check in checks for problem in check(conversation)]
 
 
 def _judged(conversation: Conversation, problem: Problem) -> Judged:

@@ -42,6 +42,10 @@ class SourceFile:
     def sight(self) -> Sight:
         return Sight()
 
+    @property
+    def was_seen(self) -> bool:
+        return "sight" in vars(self) or "text" in vars(self)
+
     def has(self, word: str, pattern: str = "") -> bool:
         """Whether the word is in the file, and the pattern matches. Looking for a word is many times faster."""
         self.sight.questions.add((word, pattern))

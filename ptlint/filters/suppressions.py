@@ -33,17 +33,21 @@ def unsuppressed(findings: Iterable[Finding], suppressions: Iterable[Suppression
     return [finding for finding in findings if not any(s.silences(finding) for s in by_path[finding.span.path])]
 
 
-def unused_suppressions(findings: Iterable[Finding], suppressions: Iterable[Suppression]) -> Iterator[Finding]:
-    """`findings` are those of every rule, so that a comment for a rule that is off today is left alone."""
+def unused_suppressions(
+    findings: Iterable[Finding], suppressions: Iterable[Suppression], has_advice: bool
+) -> Iterator[Finding]:
+    """`findings` are those of every rule that ran, so that a comment for one that is off today is left alone."""
     by_path = defaultdict(list)
     for finding in findings:
         by_path[finding.span.path].append(finding)
     for suppression in suppressions:
-        if not suppression.is_noqa and (faults := list(_faults(suppression, by_path[suppression.span.path]))):
+        if not suppression.is_noqa and (
+            faults := list(_faults(suppression, by_path[suppression.span.path], has_advice))
+        ):
             yield Finding(suppression.span, "PTL002", f"`# ptlint: ignore` {', and '.join(faults)}", Severity.WARNING)
 
 
-def _faults(suppression: Suppression, findings: list[Finding]) -> Iterator[str]:
+def _faults(suppression: Suppression, findings: list[Finding], has_advice: bool) -> Iterator[str]:
     was_analysed = all(finding.code != "PTL001" for finding in findings)
     if not suppression.rules:
         if was_analysed and not any(map(suppression.silences, findings)):
@@ -56,7 +60,8 @@ def _faults(suppression: Suppression, findings: list[Finding]) -> Iterator[str]:
             yield f"names an {error}"
             continue
         alone = suppression._replace(rules=(rule,))
-        if was_analysed and prefix != "PTL002" and not any(map(alone.silences, findings)):
+        was_looked_for = was_analysed and prefix != "PTL002" and (has_advice or not prefix.startswith("PTL7"))
+        if was_looked_for and not any(map(alone.silences, findings)):
             yield f"silences no `{rule}` finding"
 
 

@@ -22,12 +22,12 @@ _IMPORT_OF = r"^[^\w\n#]*(?:from|import) +"  # after an indent or a byte order m
 
 
 class Project:
-    def __init__(self, sources: Sequence[SourceFile]) -> None:
+    def __init__(self, sources: Sequence[SourceFile], overview: Overview) -> None:
         self.sources = {source.path: source for source in sorted(sources, key=lambda source: source.path)}
         self.scope = list(self.sources.values())
         self.failures: dict[str, NotAnalysable] = {}
         self.skipped: dict[Function, str] = {}  # each with the reason
-        self.overview = Overview()
+        self.overview = overview
         self._modules: dict[str, Module | None] = {}
         self._containers: dict[str, list[SourceFile]] = {}
 

@@ -7,18 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from workspace import CHECKOUT, CUT, FAULTY, KEEPER, SPLIT, TRIMMER, run_module
 
-from ptlint import analysis
 from ptlint.cache import contents, outcomes
 
 FINDING = [("history.py", 2, "PTL302")]
-
-
-@pytest.fixture
-def analyses(monkeypatch):
-    """One item for each time that the analysis ran."""
-    calls, analyse = [], analysis.analyse
-    monkeypatch.setattr(analysis, "analyse", lambda *arguments: calls.append(None) or analyse(*arguments))
-    return calls
 
 
 @pytest.fixture
@@ -32,7 +23,7 @@ def test_a_second_run_gives_the_same_report_without_analysing(workspace, analyse
     workspace.write({"quiet.py": FAULTY.replace(CUT, f"{CUT}  # ptlint: ignore[PTL302, PTL101]")})
     commands = [("--output-format=json",), ("--select=ALL", "--prompt-cache"), ("requests",)]
     cached = [workspace.run(*command).output for command in commands]
-    assert len(analyses) == 1
+    assert len(analyses) == 2  # with the advice and without
     assert cached == [workspace.run(*command, "--no-cache").output for command in commands]
 
 

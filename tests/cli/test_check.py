@@ -177,3 +177,11 @@ def test_a_snippet_tried_in_a_clone_gets_its_finding(workspace):
         'def keep(blocks):\n    return [b for b in blocks if not (b["type"] == "thinking" and not b["thinking"])]\n'
     )
     assert workspace.codes("--stdin-filename", str(CHECKOUT / "snippet.py"), input=snippet) == ["PTL401"]
+
+
+def test_prompt_cache_reports_a_changing_effort_once(workspace):
+    effort = 'output_config={"effort": "low" if len(messages) > 8 else "high"}, max_tokens'
+    workspace.write({"agent.py": CLEAN.replace("max_tokens", effort)})
+    assert workspace.codes() == []
+    assert workspace.codes("--prompt-cache") == workspace.codes("--prompt-cache", "--select=ALL") == ["PTL703"]
+    assert workspace.codes("--prompt-cache", "--ignore=PTL703") == []
