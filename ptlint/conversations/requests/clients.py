@@ -4,54 +4,65 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ptlint.conversations.requests.models import Models
-from ptlint.conversations.requests.raw_http import bodies_sent_elsewhere, http_request
+from ptlint.conversations.requests.raw_http import bodies_sent_elsewhere, http_request, may_post_messages
 from ptlint.conversations.requests.request import Client, Request, names_match, qualified
+from ptlint.conversations.requests.signs import Candidates, Way
+from ptlint.facts.describe import spelling_of
 from ptlint.facts.records import Body, Call, Field, Value
 from ptlint.files.declarations import DeclaredSender
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT, Path
 from ptlint.flow.graph import Graph
 from ptlint.flow.sources import Source
-from ptlint.flow.targets import UNKNOWN, Partial
+from ptlint.flow.targets import UNKNOWN, Partial, is_receiver
 from ptlint.knowledge import senders
+
+_SDK_RESOURCE = re.compile(r"messages|batches|with_\w+")
 
 
 class DirectRequests:
     def __init__(self, graph: Graph, models: Models, declared: Sequence[DeclaredSender]) -> None:
         self.graph, self.project, self.models, self.declared = graph, graph.project, models, declared
 
-    def find(self, candidates: dict[SourceFile, str]) -> list[Request]:
+    def find(self, candidates: Candidates) -> list[Request]:
         found: dict[Value, Request] = {}
-        for source, pattern in candidates.items():
-            for request in self._in_file(source, pattern) or bodies_sent_elsewhere(self.graph, source):
+        for source, ways in candidates.items():
+            requests = [each for way, patterns in ways.items() for each in self._in_file(source, way, patterns)]
+            if not requests and Way.HTTP in ways:
+                requests = list(bodies_sent_elsewhere(self.graph, source))
+            for request in sorted(requests, key=lambda each: each.call.place.function.lines.start):
                 found.setdefault(request.call, request)
         return list(found.values())
 
-    def _in_file(self, source: SourceFile, pattern: str) -> list[Request]:
+    def _in_file(self, source: SourceFile, way: Way, patterns: list[str]) -> list[Request]:
         requests: list[Request] = []
-        for function in self.project.functions_at(self.project.matches(pattern, [source])):
-            with self.project.isolated(function):
-                for body in self.project.bodies(function):
-                    requests += self._in_body(body)
+        for function in self.project.functions_at(self.project.matches("|".join(patterns), [source])):
+            if way is not Way.HTTP or may_post_messages(function):
+                with self.project.isolated(function):
+                    for body in self.project.bodies(function):
+                        requests += self._in_body(body, way)
         return requests
 
-    def _in_body(self, body: Body) -> Iterator[Request]:
-        yield from filter(None, map(self._made_by, body.calls))
+    def _in_body(self, body: Body, way: Way) -> Iterator[Request]:
+        if way is not Way.SDK:
+            yield from filter(None, (self._made_by(call, way) for call in body.calls))
+            return
         for name in senders.SDK_METHODS:
-            for reference in body.mentions.get(name, []):
+            for reference in filter(_may_be_sdk_method, body.mentions.get(name, [])):
                 yield from self._sdk_requests(reference)
 
-    def _made_by(self, call: Call) -> Request | None:
+    def _made_by(self, call: Call, way: Way) -> Request | None:
         name = call.spelled
-        for sender in self.declared:
-            if sender.function.rpartition(".")[2] == name and self._is_declared(call, sender):
-                return _declared_request(call, sender)
-        if name in senders.BEDROCK_CONVERSE or name in senders.BEDROCK_INVOKE:
-            return self._bedrock_request(call)
-        if name in senders.LITELLM_METHODS and self._is_litellm(call):
-            return self._litellm_request(call)
-        if name in senders.HTTP_METHODS and not self._sdk_method(call.function):
-            return http_request(self.graph, call)
+        match way:
+            case Way.DECLARED:
+                sender = next((each for each in self.declared if self._is_declared(call, each)), None)
+                return _declared_request(call, sender) if sender else None
+            case Way.BEDROCK if name in senders.BEDROCK_CONVERSE or name in senders.BEDROCK_INVOKE:
+                return self._bedrock_request(call)
+            case Way.LITELLM if name in senders.LITELLM_METHODS and self._is_litellm(call):
+                return self._litellm_request(call)
+            case Way.HTTP if name in senders.HTTP_METHODS and not self._sdk_method(call.function):
+                return http_request(self.graph, call)
         return None
 
     def _sdk_method(self, function: Value) -> re.Match[str] | None:
@@ -94,10 +105,10 @@ class DirectRequests:
         names = self.graph.calls.externals(call)
         if any(name.startswith("litellm.") for name in names):
             return True
-        receiver = call.function.base.name if isinstance(call.function, Field) else None
-        if receiver == "litellm":  # imported lazily, into a variable
+        receiver = spelling_of(call.function.base).lower() if isinstance(call.function, Field) else ""
+        if "litellm" in receiver:  # imported lazily, into a variable or by a function
             return not self.graph.calls.callees(call)
-        return "router" in (receiver or "").lower() and any(name.startswith(UNKNOWN) for name in names)
+        return "router" in receiver and any(name.startswith(UNKNOWN) for name in names)
 
     def _litellm_request(self, call: Call) -> Request | None:
         positional = zip(("model", "messages"), call.arguments, strict=False)
@@ -106,8 +117,25 @@ class DirectRequests:
         return request if self.models.can_be_claude(request.part("model")) else None
 
     def _is_declared(self, call: Call, sender: DeclaredSender) -> bool:
+        if sender.function.rpartition(".")[2] != call.spelled:
+            return False
         own = [qualified(site.function) for site in self.graph.calls.callees(call)]
         return any(names_match(name, sender.function) for name in (*self.graph.calls.externals(call), *own))
+
+
+def _may_be_sdk_method(reference: Value) -> bool:
+    """Resolving a value can parse much of a project, so its spelling or its arguments must fit first."""
+    match reference:
+        case Field(base=Field(key=resource)) if _SDK_RESOURCE.fullmatch(resource):
+            return True
+        case Field(attribute=True, base=base) if not is_receiver(base):
+            calls = [use for use in reference.uses if isinstance(use, Call)]
+            return bool(reference.name) or any(_may_pass_messages(call) for call in calls)
+    return False
+
+
+def _may_pass_messages(call: Call) -> bool:
+    return bool(call.keywords.spreads) or not call.keywords.entries.keys().isdisjoint(("messages", "requests"))
 
 
 def _declared_request(call: Call, sender: DeclaredSender) -> Request:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Mapping, Value
+from ptlint.facts.records import Call, Const, Mapping, Operation, Text, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
@@ -14,6 +14,8 @@ from ptlint.knowledge.senders import CLAUDE_ENDPOINT, HTTP_BODY_KEYWORDS, OTHER_
 _MOST_FUNCTIONS_IN_CLIENT = 40  # a larger module serves many endpoints, so the function itself must name this one
 _TAKES_VERB_FIRST = frozenset({"request", "stream", "build_request"})
 _NAMES_ENDPOINT = re.compile("messages|nthropic")
+_PATH = re.compile(r"(?<!/)/[a-z_]+$")
+_CLAUDES_PATH = re.compile("messages|invoke|nthropic|claude")
 
 
 def may_post_messages(function: Function) -> bool:
@@ -26,7 +28,7 @@ def http_request(graph: Graph, call: Call) -> Request | None:
     keywords = call.keywords.entries
     after_url = call.arguments[2:] if call.spelled in _TAKES_VERB_FIRST else call.arguments[1:]
     bodies = [keywords[name] for name in HTTP_BODY_KEYWORDS if name in keywords] or after_url
-    if not bodies or not may_post_messages(call.place.function) or not _goes_to_claude(graph, call, bodies[0]):
+    if not bodies or not _goes_to_claude(graph, call, bodies[0]):
         return None
     headers = [keywords["headers"]] if "headers" in keywords else after_url[1:2]
     request = Request(call, Client.HTTP, [Source(bodies[0])], {"headers": [Source(each) for each in headers]})
@@ -36,6 +38,8 @@ def http_request(graph: Graph, call: Call) -> Request | None:
 def _goes_to_claude(graph: Graph, call: Call, body: Value) -> bool:
     function, keywords = call.place.function, call.keywords.entries
     addressing = [*call.arguments, *(keywords[name] for name in ("url", "headers", "path") if name in keywords)]
+    if any(map(_is_other_path, addressing)):
+        return False
     words = [word for each in addressing if each is not body for word in graph.strings(each)]
     names_endpoint = any("/messages" in word and "batches" not in word for word in words)
     if not names_endpoint and any(map(OTHER_ENDPOINT.search, words)):
@@ -46,6 +50,16 @@ def _goes_to_claude(graph: Graph, call: Call, body: Value) -> bool:
     if any(map(CLAUDE_ENDPOINT.search, words)) or around.has("", CLAUDE_ENDPOINT.pattern):
         return _has_key(graph, body, "messages")
     return names_endpoint and _has_key(graph, body, "messages") and _has_key(graph, body, "max_tokens")
+
+
+def _is_other_path(address: Value) -> bool:
+    """Whether an address ends, on the spot, in a path that cannot be Claude's."""
+    match address:
+        case Text(parts=[*_, last]) | Operation(operator="+", parts=[*_, last]):
+            return _is_other_path(last)
+        case Const(value=str(text)):
+            return bool(_PATH.search(text)) and not _CLAUDES_PATH.search(text)
+    return False
 
 
 def _has_key(graph: Graph, body: Value, key: str) -> bool:

@@ -34,6 +34,7 @@ class Request:
     parts: dict[str, list[Source]] = field(default_factory=dict)  # those that are not in the body under their name
     method: str = "create"
     hooks: list[Function] = field(default_factory=list)  # what a framework runs for every request
+    is_resumed: bool = False  # a framework loads the history from storage that outlasts the process
 
     @property
     def reasoning_key(self) -> str | None:

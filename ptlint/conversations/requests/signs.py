@@ -1,7 +1,9 @@
 """The files and lines that may hold a request, told from their bytes so that the others are never parsed."""
 
+import os
 import re
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from ptlint.files.declarations import DeclaredSender
@@ -13,33 +15,57 @@ _SDK_METHOD = rf"(?:{'|'.join(senders.SDK_METHODS)})\b"
 _SDK_CALL = rf"\.messages\s*(?:\.\s*(?:with_\w+|batches)\s*)*\.\s*{_SDK_METHOD}"
 _SDK_RESOURCE = r"\.messages\b(?<=[\w)]\.messages)(?<!self\.messages)(?![.\[])"  # `api = client.messages`
 _HTTP_CALL = rf"\b(?<!def )(?:{'|'.join(sorted(senders.HTTP_METHODS))})\("
-_LITELLM_CALL = r"completion(?:(?<=\Wcompletion)|(?<=\Wacompletion))(?:_with_retries)?(?:[(,)]|$)"
+_COMPLETION = r"a?completion(?:_with_retries)?(?:[(,)]|$)"
+_QUALIFIED_COMPLETION = rf"(?:itellm|outer)\w*(?:\(\))?\.{_COMPLETION}"
+_FROM_LITELLM = r"(?:\.main|\.router)? import (?:\([^)]*|.*)(?:\ba?completion|Router\b|\*)"
+_HIDES_QUALIFIER = rf"litellm(?: as |\.Router\(|{_FROM_LITELLM})"
 _ENDPOINT = r"v1/messages|anthropic[-_]version|api\.anthropic\.com|/messages[\"']"
 
 
+class Way(Enum):
+    """How a request is sent. A function is read only for the ways of which it shows a sign."""
+
+    DECLARED = auto()
+    SDK = auto()
+    HTTP = auto()
+    BEDROCK = auto()
+    LITELLM = auto()
+
+
 class _Sign(NamedTuple):
+    way: Way
     word: str  # a quick first test
     in_file: str
     on_line: str
 
 
 _SIGNS = (
-    _Sign("messages", _SDK_CALL, _SDK_CALL),
-    _Sign("nthropic", _SDK_RESOURCE, rf"\.{_SDK_METHOD}"),
-    _Sign("messages", _ENDPOINT, _HTTP_CALL),
-    _Sign("nthropic", "anthropic-version", _HTTP_CALL),
-    _Sign("converse", r"\.converse(?:_stream)?\b", r"\.converse"),
-    _Sign("invoke_model", r"\.invoke_model", r"\.invoke_model"),
-    _Sign("litellm", r"import [^\n]*litellm|from litellm", _LITELLM_CALL),
+    _Sign(Way.SDK, "messages", _SDK_CALL, _SDK_CALL),
+    _Sign(Way.SDK, "nthropic", _SDK_RESOURCE, rf"\.{_SDK_METHOD}"),
+    _Sign(Way.HTTP, "messages", _ENDPOINT, _HTTP_CALL),
+    _Sign(Way.HTTP, "nthropic", r"anthropic-version|class \w*Anthropic", _HTTP_CALL),
+    _Sign(Way.HTTP, "ANTHROPIC", r"ANTHROPIC_\w*(?:URL|ENDPOINT|VERSION)", _HTTP_CALL),
+    _Sign(Way.BEDROCK, "converse", r"\.converse(?:_stream)?\b", r"\.converse"),
+    _Sign(Way.BEDROCK, "invoke_model", r"\.invoke_model", r"\.invoke_model"),
+    _Sign(Way.LITELLM, "litellm", _QUALIFIED_COMPLETION, _QUALIFIED_COMPLETION),
+    _Sign(Way.LITELLM, "completion", _HIDES_QUALIFIER, rf"\b(?<!def ){_COMPLETION}"),
 )
 
+Candidates = dict[SourceFile, dict[Way, list[str]]]
 
-def candidate_lines(project: Project, declared: Sequence[DeclaredSender]) -> dict[SourceFile, str]:
-    """The files that may hold a request, each with a pattern for the lines to look at."""
+
+def candidate_lines(project: Project, declared: Sequence[DeclaredSender]) -> Candidates:
+    """The files that may hold a request, each with patterns for the lines to look at."""
     names = [sender.function.rpartition(".")[2] for sender in declared]
-    signs = [*_SIGNS, *(_Sign(name, re.escape(name), re.escape(name)) for name in names)]
-    patterns: dict[SourceFile, list[str]] = {}
+    signs = [*(_Sign(Way.DECLARED, name, re.escape(name), re.escape(name)) for name in names), *_SIGNS]
+    if _is_litellm_itself(project):  # its own `completion` is followed down to the HTTP call
+        signs = [sign for sign in signs if sign.way is not Way.LITELLM]
+    found: Candidates = {}
     for sign in signs:
         for source in project.having(sign.word, sign.in_file):
-            patterns.setdefault(source, []).append(sign.on_line)
-    return {source: "|".join(dict.fromkeys(patterns[source])) for source in project.scope if source in patterns}
+            found.setdefault(source, {}).setdefault(sign.way, []).append(sign.on_line)
+    return {source: found[source] for source in project.scope if source in found}
+
+
+def _is_litellm_itself(project: Project) -> bool:
+    return any(source.path.endswith(os.path.join(os.sep, "litellm", "main.py")) for source in project.scope)

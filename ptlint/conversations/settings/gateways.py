@@ -8,7 +8,7 @@ from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.conversations.thinking.key_copies import copies_key
-from ptlint.facts.records import Fact, Field, Mapping, Value, Write
+from ptlint.facts.records import Fact, Field, Mapping, Operation, Value, Write
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Graph
@@ -97,7 +97,7 @@ class Gateways:
 
     def _filtered(self, writes: list[Write], frame: Frame | None, need: _Need) -> Omissions:
         for copy in filter(copied_entry, writes):
-            is_lost = not copies_key(self.graph, copy, need.key, frame)
+            is_lost = not any(copies_key(self.graph, each, need.key, frame) for each in _copies_beside(copy))
             if is_lost and any(copies_key(self.graph, copy, key, frame) for key in need.usual):
                 yield copy, need.loss
 
@@ -117,6 +117,17 @@ class Gateways:
     def _may_have_other_keys(self, original: Value, frame: Frame | None) -> bool:
         is_from_outside = any(map(self.history.is_unknown, self.graph.trace(original, (), frame)))
         return is_from_outside or not self.graph.is_fully_known(original, (_NEW_PARAMETERS.key,), frame)
+
+
+def _copies_beside(copy: Write) -> list[Write]:
+    """The key-by-key copies of one dict that end up together, each of which may take what another leaves."""
+    merged = [each for use in copy.target.uses if _merges(use) for each in use.operands()]
+    writes = [write for target in (copy.target, *merged) for write in target.writes()]
+    return [each for each in writes if copied_entry(each) is copied_entry(copy)]
+
+
+def _merges(use: Fact) -> bool:
+    return isinstance(use, Mapping) or (isinstance(use, Operation) and use.operator == "|")
 
 
 def _reads_of(key: str, values: list[Value], most: int) -> list[Field]:
