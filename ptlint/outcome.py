@@ -27,14 +27,18 @@ def examine(
     sources: Sequence[SourceFile], declarations: Declarations, advice: bool, progress: Progress
 ) -> tuple[Outcome, Overview]:
     from ptlint.analysis import analyse
-    from ptlint.filters.comments import suppressions_in
+    from ptlint.files.scanning import containing
+    from ptlint.filters.comments import MARK, suppressions_in
 
     overview = Overview()
     readable = [source for source in sources if not isinstance(source, UnreadableFile)]
     with warnings.catch_warnings(action="ignore"):  # the parser's remarks on the linted code
         analysis = analyse(readable, declarations, advice, overview, progress)
         flagged = {finding.span.path for finding in (*analysis.findings, *analysis.cache_only)}
-        suppressions = [found for source in sources for found in suppressions_in(source, source.path in flagged)]
+        marked = {*containing(MARK, readable), *(source for source in readable if source.path in flagged)}
+        suppressions = [
+            found for each in readable if each in marked for found in suppressions_in(each, each.path in flagged)
+        ]
     unreadable = [_unreadable(source) for source in sources if isinstance(source, UnreadableFile)]
     return Outcome(analysis._replace(findings=(*analysis.findings, *unreadable)), tuple(suppressions)), overview
 

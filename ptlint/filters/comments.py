@@ -10,6 +10,7 @@ from ptlint.files.source import NotAnalysable, SourceFile
 from ptlint.filters.suppressions import Suppression
 from ptlint.findings import Span
 
+MARK = "ptlint:"
 _IGNORE = re.compile(r"#\s*ptlint:\s*ignore(?P<file>-file)?(?![\w-])(?:\s*\[(?P<rules>[^\]]*)\]?)?")
 # As flake8 reads them.
 _NOQA = re.compile(r"# noqa(?::\s?(?P<codes>(?:[A-Z]+[0-9]+[,\s]*)+))?", re.IGNORECASE)
@@ -20,7 +21,7 @@ _NOT_CODE = (tokenize.COMMENT, tokenize.NL, tokenize.INDENT, tokenize.DEDENT, to
 
 def suppressions_in(source: SourceFile, has_findings: bool) -> list[Suppression]:
     """A `# noqa` is never reported as unused, so it is looked for only in a file with findings."""
-    has_ignore = b"ptlint:" in source.data
+    has_ignore = MARK.encode() in source.data
     if not (has_ignore or has_findings):
         return []
     try:

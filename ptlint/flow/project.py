@@ -11,6 +11,7 @@ from functools import cached_property
 from ptlint.facts.lowering import body_of
 from ptlint.facts.outline import Function, Module
 from ptlint.facts.records import Body
+from ptlint.files.scanning import containing
 from ptlint.files.sight import Overview, compiled, compiled_for_bytes, words_in
 from ptlint.files.source import NotAnalysable, SourceFile
 from ptlint.flow.memo import remembered
@@ -87,8 +88,7 @@ class Project:
 
     def _containing(self, text: str) -> list[SourceFile]:
         if text not in self._containers:
-            wanted = text.encode()
-            self._containers[text] = [source for source in self.scope if wanted in source.data]
+            self._containers[text] = containing(text, self.scope)
         return self._containers[text]
 
     def is_smaller_than(self, limit: int) -> bool:
@@ -103,23 +103,23 @@ class Project:
     def matches_beside(self, word: str, pattern: str, source: SourceFile) -> list[tuple[SourceFile, int]]:
         source.sight.questions.add((word, pattern))
         text, search = self._text(source), compiled(pattern).search
-        return [(source, line) for line, start, end in self._lines_with(word, source) if search(text, start, end)]
+        starts = [start for start, end in self._lines_with(word, source) if search(text, start, end)]
+        return _numbered(source, text, starts)
 
     def findall_beside(self, word: str, pattern: str, source: SourceFile) -> list[str]:
         source.sight.questions.add((word, pattern))
         text, findall = self._text(source), compiled(pattern).findall
-        return [found for _, start, end in self._lines_with(word, source) for found in findall(text, start, end)]
+        return [found for start, end in self._lines_with(word, source) for found in findall(text, start, end)]
 
     @remembered()
-    def _lines_with(self, word: str, source: SourceFile) -> list[tuple[int, int, int]]:
-        """The number, start and end of each. Finding a plain word is many times faster than matching a pattern."""
+    def _lines_with(self, word: str, source: SourceFile) -> list[tuple[int, int]]:
+        """The start and end of each. Finding a plain word is many times faster than matching a pattern."""
         text, found = self._text(source), []
-        line, end = 1, 0
+        end = 0
         while (at := text.find(word, end)) >= 0:
-            line += text.count("\n", end, at)
             end = text.find("\n", at)
             end = end if end >= 0 else len(text)
-            found.append((line, text.rfind("\n", 0, at) + 1, end))
+            found.append((text.rfind("\n", 0, at) + 1, end))
         return found
 
     def _text(self, source: SourceFile) -> str:
@@ -143,11 +143,8 @@ class Project:
         found, search = [], compiled(pattern).finditer
         for source in sources:
             source.sight.questions.add(("", pattern))
-            text, line, offset = self._text(source), 1, 0
-            for match in search(text):
-                line += text.count("\n", offset, match.start())
-                offset = match.start()
-                found.append((source, line))
+            text = self._text(source)
+            found += _numbered(source, text, [match.start() for match in search(text)])
         return found
 
     def functions_at(self, lines: Iterable[tuple[SourceFile, int]]) -> list[Function]:
@@ -194,10 +191,10 @@ class Project:
     def _paths_by_name(self) -> dict[str, dict[str, None]]:
         paths: dict[str, dict[str, None]] = {}
         for file in self.sources:
-            path = file.removesuffix(".py")
-            while (name := os.path.basename(path)) and path not in paths.setdefault(name, {}):
+            parent, _, name = file.removesuffix(".py").rpartition(os.sep)
+            while name and (path := f"{parent}{os.sep}{name}") not in paths.setdefault(name, {}):
                 paths[name][path] = None
-                path = os.path.dirname(path)
+                parent, _, name = parent.rpartition(os.sep)
         return paths
 
     def narrow_scope(self, seeds: Iterable[SourceFile]) -> None:
@@ -205,18 +202,15 @@ class Project:
         if self.is_smaller_than(SMALL_PROJECT_BYTES):
             return
         packages: dict[str, list[SourceFile]] = {}
-        top_of: dict[str, str] = {}
         for source in self.scope:
-            folder = os.path.dirname(source.path)
-            top = top_of.get(folder) or top_of.setdefault(folder, self._top_package(folder))
-            packages.setdefault(top, []).append(source)
-        pending = list(dict.fromkeys(top_of[os.path.dirname(seed.path)] for seed in seeds))
+            packages.setdefault(self._top_of(source), []).append(source)
+        pending = list(dict.fromkeys(map(self._top_of, seeds)))
         outside = {top: files for top, files in packages.items() if top not in pending}
         for top in pending:
             self._restrict([file for files in outside.values() for file in files])
             names = self._import_names(top, packages[top])
             importers = [file for name in names for file in self.having(name, rf"{_IMPORT_OF}{re.escape(name)}\b")]
-            for other in dict.fromkeys(top_of[os.path.dirname(file.path)] for file in importers):
+            for other in dict.fromkeys(map(self._top_of, importers)):
                 pending.append(other)
                 del outside[other]
         if outside:
@@ -228,13 +222,15 @@ class Project:
     def _restrict(self, scope: list[SourceFile]) -> None:
         self.scope, self._containers = scope, {}
 
-    def _top_package(self, folder: str) -> str:
-        """The outermost package around a folder, or the folder itself if it is in none."""
-        top = folder
-        for _ in range(folder.count(os.sep)):
-            top = folder if self._is_package(folder) else top
-            folder = os.path.dirname(folder)
-        return top
+    def _top_of(self, source: SourceFile) -> str:
+        """The outermost package around a file, or its folder if it is in none."""
+        folder = source.path.rpartition(os.sep)[0]
+        return self._outermost_package(folder) or folder
+
+    @remembered()
+    def _outermost_package(self, folder: str) -> str | None:
+        parent = folder.rpartition(os.sep)[0]
+        return (parent and self._outermost_package(parent)) or (folder if self._is_package(folder) else None)
 
     def _import_names(self, top: str, files: list[SourceFile]) -> list[str]:
         """The first names by which a package, or a folder of scripts, may be imported."""
@@ -254,3 +250,12 @@ class Project:
     def _common_folder(self) -> str:
         paths = list(self.sources)
         return os.path.commonpath([os.path.dirname(paths[0]), os.path.dirname(paths[-1])])
+
+
+def _numbered(source: SourceFile, text: str, offsets: list[int]) -> list[tuple[SourceFile, int]]:
+    found, line, previous = [], 1, 0
+    for offset in offsets:
+        line += text.count("\n", previous, offset)
+        found.append((source, line))
+        previous = offset
+    return found
