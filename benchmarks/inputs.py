@@ -14,7 +14,10 @@ PROJECTS = {
     "monorepo": ["django==5.2.20", "sympy==1.14.0", "kadmon==0.6.3"],
     "gptme": ["gptme==0.35.1"],
     "litellm": ["litellm==1.115.1"],
+    "krim-sdk": ["krim-sdk==0.4.7"],
+    "attocode": ["attocode==0.2.30"],
 }
+OTHER_HARNESSES = ("krim-sdk", "attocode")  # a small and a large one, on which speed was not tuned
 FLAKE8 = "flake8==7.5.0"
 PEERS = [FLAKE8, "ruff==0.17.8", "cachedrift==0.1.0"]
 

@@ -14,6 +14,7 @@ from timing import Command, side_by_side
 
 HARNESS_FILE = "gptme/llm/llm_anthropic.py"
 BUFFER_FILE = "gptme/llm/utils.py"
+SENDER = b"\ndef chat("  # in the harness file
 
 
 class Row(NamedTuple):
@@ -21,7 +22,7 @@ class Row(NamedTuple):
     ours: Command
     beside: str
     theirs: Command
-    target: float
+    target: float | None = None
     warm_up: Command | None = None
 
 
@@ -55,6 +56,8 @@ def rows(folder: Path) -> Iterator[Row]:
     shutil.copytree(gptme, edited)
     after_edit = warm(edited)._replace(before=lambda: edit(gptme / HARNESS_FILE, edited / HARNESS_FILE))
     yield Row("gptme, one harness file edited", after_edit, "cold ptlint", cold(edited), 0.25, warm(edited))
+    in_sender = warm(edited)._replace(before=lambda: edit_sender(gptme / HARNESS_FILE, edited / HARNESS_FILE))
+    yield Row("gptme, its sending function edited", in_sender, "cold ptlint", cold(edited), 0.25, warm(edited))
 
     piped = ["--stdin-display-name", BUFFER_FILE, "-"]
     saved = Command([ours / "flake8", *piped], gptme, stdin=gptme / BUFFER_FILE)
@@ -67,11 +70,27 @@ def rows(folder: Path) -> Iterator[Row]:
     everything = Command([ours / "flake8", "."], gptme, empty_cache)
     yield Row("flake8, all of gptme, cold", everything, "flake8 alone", Command([peers / "flake8", "."], gptme), 1.25)
 
+    for name in inputs.OTHER_HARNESSES:
+        root = inputs.project(folder, name)
+        yield Row(f"{name}, cold", cold(root), "cachedrift", cachedrift(root), 0.5)
+        for arguments in (["requests"], ["--diff", "--unsafe-fixes"]):
+            command = cold(root)._replace(arguments=[ours / "ptlint", *arguments])
+            yield Row(f"{name}, `{' '.join(arguments)}`", command, "cold ptlint", cold(root))
+        largest = max(root.rglob("*.py"), key=lambda path: path.stat().st_size)
+        hook = Command([ours / "ptlint", "check", "--force-exclude", largest], root)
+        yield Row(f"{name}, the pre-commit hook's command, warm", hook, "ruff", ruff(root), None, warm(root))
+
 
 def edit(original: Path, target: Path) -> None:
-    """Each edit is one that no cache has seen. It changes code, and moves the lines after it."""
+    """Each edit is one that no cache has seen. It adds a constant, and moves the lines after it."""
     head, anchor, tail = original.read_bytes().partition(b"\ndef ")
     target.write_bytes(head + f"\nEDIT = '{uuid.uuid4()}'\n".encode() + anchor + tail)
+
+
+def edit_sender(original: Path, target: Path) -> None:
+    head, anchor, tail = original.read_bytes().partition(SENDER)
+    assert anchor
+    target.write_bytes(head + anchor + f"  # {uuid.uuid4()}".encode() + tail)
 
 
 def main() -> None:
@@ -88,9 +107,10 @@ def main() -> None:
                 row.warm_up.run()
             ours, theirs = side_by_side([row.ours, row.theirs], options.runs)
             ratio = ours.seconds / theirs.seconds
+            goal = f"{row.target}, {'met' if ratio <= row.target else 'missed'}" if row.target else ""
             print(
                 f"| {row.work} | {ours.seconds:.2f} s | {ours.megabytes:.0f} MB | {row.beside}, {theirs.seconds:.2f} s "
-                f"| {ratio:.2f} | {row.target}, {'met' if ratio <= row.target else 'missed'} |",
+                f"| {ratio:.2f} | {goal} |",
                 flush=True,
             )
 
