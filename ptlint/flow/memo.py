@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_UNASKED = object()
+
 
 def remembered(meanwhile: object = ()) -> Callable[[F], F]:
     """Cache a method on its object. A call that comes round to itself gets `meanwhile`."""
@@ -15,10 +17,9 @@ def remembered(meanwhile: object = ()) -> Callable[[F], F]:
 
         @wraps(method)
         def lookup(self: object, *key: Hashable) -> object:
-            try:
-                return self.__dict__[name][key]
-            except KeyError:
-                answers = self.__dict__.setdefault(name, {})
+            answers = self.__dict__.get(name) or self.__dict__.setdefault(name, {})
+            if (answer := answers.get(key, _UNASKED)) is not _UNASKED:
+                return answer
             answers[key] = meanwhile
             try:
                 answers[key] = answer = method(self, *key)
