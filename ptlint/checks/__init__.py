@@ -14,6 +14,7 @@ REQUEST_CHECKS: tuple[Check, ...] = (
     controls.invalid_block_binding,
     controls.unmonitored_drop_block,
     controls.gateway_drops_controls,
+    replies.reply_taken_apart,
 )
 
 # About a conversation that can have a second request.
@@ -32,7 +33,6 @@ CONVERSATION_CHECKS: tuple[Check, ...] = (
     replies.block_keys_stripped,
     replies.thinking_gap,
     replies.blocks_rearranged,
-    replies.stream_loses_signature,
     replies.unsigned_thinking,
     compaction.compaction_mid_tool_round,
     compaction.compaction_model,

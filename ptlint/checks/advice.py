@@ -23,9 +23,9 @@ def thinking_discarded(conversation: Conversation) -> Iterator[Problem]:
     for removal in removals:
         message = f"{quote(removal.fact)} removes all thinking, so the model reasons afresh on every request"
         yield Problem("PTL701", removal.fact, message, path_to_request(conversation, removal.flow, "messages"))
-    if removals or not thinking.text_turns or not conversation.history.of(Role.MESSAGE):
+    if removals or not thinking.origins.text_turns or not conversation.history.of(Role.MESSAGE):
         return
-    text = thinking.text_turns[0]
+    text = thinking.origins.text_turns[0]
     turn = next((each.value for each in text.onward() if each.path[:1] == ("content",)), text.value)
     if isinstance(turn, Value):
         message = "The reply is stored as text only, so its thinking is never replayed"

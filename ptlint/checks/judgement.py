@@ -20,7 +20,7 @@ class Judged(NamedTuple):
 
 
 def judge(conversation: Conversation) -> list[Judged]:
-    checks = REQUEST_CHECKS + (CONVERSATION_CHECKS if conversation.can_continue else ())
+    checks = (CONVERSATION_CHECKS if conversation.can_continue else ()) + REQUEST_CHECKS
     return [_judged(conversation, problem) for check in checks for problem in check(conversation)]
 
 
@@ -53,7 +53,7 @@ def _caveat(conversation: Conversation, problem: Problem) -> str:
 
 def _draws_error(conversation: Conversation, problem: Problem) -> bool:
     if problem.code == "PTL402":  # a filter that loses all thinking leaves nothing to reject
-        return conversation.thinking.keeps_some(problem.subject)
+        return conversation.thinking.losses.keeps_some(problem.subject)
     return not problem.code.startswith(_ONLY_LOSES_REASONING)
 
 

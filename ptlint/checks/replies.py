@@ -35,17 +35,39 @@ def empty_thinking_filtered(conversation: Conversation) -> Iterator[Problem]:
 
 
 def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
-    thinking = conversation.thinking
-    for content in filter(thinking.loses_types, conversation.blocks.filtered):
-        yield _replayed(
-            conversation, "PTL402", content.fact, _only_listed(content.fact, content.kept), content.flow, content
-        )
-    for parser in thinking.parsers:
-        steps = ((parser.content, "the reply's blocks"), *_request_step(conversation))
+    losses = conversation.thinking.losses
+    builders = {piece.fact: each for each in losses.builders if each.loses_thinking for piece, _ in each.pieces}
+    for content in filter(losses.loses_types, conversation.blocks.filtered):
+        same = [builders[piece.fact] for piece, _ in content.pieces if piece.fact in builders]
+        if not same or content.fact is same[0].fact:
+            message = _only_listed(content.fact, content.kept)
+            yield _replayed(conversation, "PTL402", content.fact, message, content.flow, content)
+        else:
+            yield _replayed(conversation, "PTL402", same[0].fact, _only_answer(same[0].fact), content.flow, content)
+    for flow, turn in losses.chat_turns:
+        yield _replayed(conversation, "PTL402", turn, _only_answer(turn), flow)
+
+
+def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
+    """PTL402 in a provider's own code, which is there for tool loops whether or not one is in sight."""
+    losses, request = conversation.thinking.losses, _request_step(conversation)
+    takes_history = len(conversation.route.sends) > len(conversation.requests)
+    if not (conversation.can_continue or (takes_history and losses.replays_tool_calls)):
+        return
+    for parser in losses.parsers:
+        steps = ((parser.content, "the reply's blocks"), *request)
         yield Problem("PTL402", parser.fact, _only_listed(parser.fact, parser.kept), steps, parser)
-    for flow, turn in thinking.chat_turns:
-        message = f"{quote(turn)} keeps the reply's text and tool calls, and leaves out its `thinking_blocks`"
-        yield _replayed(conversation, "PTL402", turn, message, flow)
+    for reader in losses.chat_readers:
+        source = "stream" if reader.is_stream else "reply"
+        key = next(filter(None, (each.reasoning_key for each in conversation.requests)))
+        message = f"`{reader.function.name}` keeps the {source}'s text and tool calls, and leaves out its `{key}`"
+        yield Problem("PTL402", reader.fact, message, request)
+    for fact in (*(each.fact for each in losses.builders if each.loses_thinking), *losses.unwalked_chat_turns):
+        yield Problem("PTL402", fact, _only_answer(fact), request)
+    for builder in losses.builders:
+        if apart := builder.thinking_apart:
+            yield Problem("PTL405", apart, _regrouped(apart), request)
+    yield from stream_loses_signature(conversation)
 
 
 def block_keys_stripped(conversation: Conversation) -> Iterator[Problem]:
@@ -74,8 +96,7 @@ def thinking_gap(conversation: Conversation) -> Iterator[Problem]:
 
 def blocks_rearranged(conversation: Conversation) -> Iterator[Problem]:
     for content, fact in regroupings(conversation.blocks):
-        message = f"{quote(fact)} groups a turn's thinking blocks together, which changes their order"
-        yield _replayed(conversation, "PTL405", fact, message, content.flow, content)
+        yield _replayed(conversation, "PTL405", fact, _regrouped(fact), content.flow, content)
     for flow, fact in sorts_by_type(conversation.history):
         yield _replayed(conversation, "PTL405", fact, f"{quote(fact)} sorts a turn's blocks", flow)
     for flow, fact in conversation.block_keys.altered():
@@ -85,7 +106,7 @@ def blocks_rearranged(conversation: Conversation) -> Iterator[Problem]:
 
 def stream_loses_signature(conversation: Conversation) -> Iterator[Problem]:
     """Also PTL402, for a reader that leaves out a whole type of block."""
-    for reader in conversation.thinking.stream_readers:
+    for reader in conversation.thinking.losses.stream_readers:
         if loss := _loss_in_stream(conversation, reader):
             code, fact, what = loss
             yield Problem(code, fact, f"`{reader.function.name}` {what}", _request_step(conversation), reader)
@@ -123,6 +144,14 @@ def _replayed(
 
 def _request_step(conversation: Conversation) -> tuple[tuple[Fact, str], ...]:
     return () if conversation.is_assumed else ((conversation.requests[0].call, "the turn is replayed here"),)
+
+
+def _regrouped(fact: Fact) -> str:
+    return f"{quote(fact)} groups a turn's thinking blocks together, which changes their order"
+
+
+def _only_answer(fact: Fact) -> str:
+    return f"{quote(fact)} rebuilds the turn from text and tool calls, so its thinking is missing when it is replayed"
 
 
 def _only_listed(test: Fact, kept: frozenset[Kind]) -> str:

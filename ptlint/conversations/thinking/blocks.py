@@ -1,6 +1,7 @@
 """Which of an assistant turn's blocks get from the reply to the next request, and which the project makes itself."""
 
 import os
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from ptlint.facts.records import Call, Const, Fact, Field, Text, Value, Write
 from ptlint.knowledge.api import THINKING_TYPES
 from ptlint.knowledge.senders import OTHER_MODEL
 
+_OTHER_ADAPTER = re.compile(rf"_?({OTHER_MODEL.pattern}|ollama|groq|google|cohere|xai|azure)", re.IGNORECASE)
 _ANYTHING = frozenset(Kind)
 _RANDOM_SOURCES = ("uuid.", "secrets.", "hashlib.")
 _MOST_SIGNATURE_PARTS = 6
@@ -147,7 +149,8 @@ class Blocks:
         module = fact.place.function.module
         if any(request.call.place.function.module is module for request in self.history.route.requests):
             return False
-        return calls_other_vendor(self.graph, module) or bool(OTHER_MODEL.match(os.path.basename(module.source.path)))
+        name = os.path.basename(module.source.path)
+        return calls_other_vendor(self.graph, module) or bool(_OTHER_ADAPTER.match(name))
 
     def _is_neutral(self, call: Call) -> bool:
         """A project's own class may keep a signature under any name."""

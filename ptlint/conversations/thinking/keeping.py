@@ -1,31 +1,88 @@
 """Whether a reply, its content or a block is kept as it is, as opposed to only being read."""
 
-from ptlint.facts.records import Call, Choice, Copy, Fact, Items, Mapping, Operation, Slice, Value, Write
+from collections.abc import Iterator
+
+from ptlint.facts.records import Call, Choice, Copy, Fact, Field, Items, Mapping, Operation, Slice, Value, Write
+from ptlint.flow.graph import Graph
 from ptlint.knowledge.effects import LOGGING_CALL
 
-_MOST_ALIASES_IN_A_ROW = 4
+_MOST_ALIASES = 24
+_ONLY_LOOKING = frozenset({"enumerate", "zip", "type", "items", "keys"})
 
 
-def is_kept_whole(value: Value, depth: int = 0) -> bool:
-    return any(_keeps(use, value, depth) for use in value.uses if not _is_known_text(value, use))
+def aliases(graph: Graph, value: Value) -> list[Value]:
+    """The value, its copies, and the parameters of the project's functions that it is passed to."""
+    found = [value]
+    for each in found:
+        if len(found) < _MOST_ALIASES:
+            onward = (alias for use in _uses(each) for alias in _aliases_by(graph, use, each))
+            found += [alias for alias in dict.fromkeys(onward) if alias not in found]
+    return found
 
 
-def _keeps(use: Fact, value: Value, depth: int) -> bool:
-    goes_on = depth < _MOST_ALIASES_IN_A_ROW
+def _aliases_by(graph: Graph, use: Fact, value: Value) -> list[Value]:
     match use:
-        case Choice(uses=[], name=None):  # the function's result
-            return True
         case Choice() | Copy() | Operation(operator="or" | "default" | "+") | Slice():
-            return goes_on and is_kept_whole(use, depth + 1)
-        case Call() if use.meaning:
-            return goes_on and use.meaning is value and is_kept_whole(use, depth + 1)
-        case Call():
-            return use.spelled != "enumerate" and not LOGGING_CALL.search(use.spelled)
-        case Mapping() | Items():
-            return True
+            return [use]
+        case Call() if use.meaning is value:
+            return [use]
+    call = _call_given(use)
+    return [parameter for _, parameter, path in graph.calls.receivers(call, value) if not path] if call else []
+
+
+def _call_given(use: Fact) -> Call | None:
+    """The call to which a use passes its value, by position or keyword."""
+    if isinstance(use, Mapping):
+        return next((call for call in use.uses if isinstance(call, Call) and call.keywords is use), None)
+    return use if isinstance(use, Call) else None
+
+
+def reads(graph: Graph, value: Value, key: str) -> list[Field]:
+    """Where a key or attribute is read from the value, here or in the functions that it is passed to."""
+    return [use for each in aliases(graph, value) for use in each.uses if isinstance(use, Field) and use.key == key]
+
+
+def is_kept_whole(graph: Graph, value: Value) -> bool:
+    return any(keepers(graph, value))
+
+
+def keepers(graph: Graph, value: Value) -> Iterator[Fact]:
+    """The uses that store the value, return it, or give it to a library."""
+    return (use for each in aliases(graph, value) for use in _uses(each) if _keeps(graph, use, each, value))
+
+
+def _keeps(graph: Graph, use: Fact, alias: Value, original: Value) -> bool:
+    if call := _call_given(use):
+        if call.meaning or call.spelled in _ONLY_LOOKING or LOGGING_CALL.search(call.spelled):
+            return False
+        if isinstance(use, Mapping) and _is_never_read(graph, use, call, alias):
+            return False
+        return not any(not path for _, _, path in graph.calls.receivers(call, alias))
+    match use:
+        case Choice(uses=[], name=None):  # a function's result
+            function = use.place.function
+            return function is original.place.function or _is_result_kept(graph, use, original)
         case Write():
-            return use.value is value
-    return False
+            return use.value is alias
+    return isinstance(use, Mapping | Items)
+
+
+def _is_never_read(graph: Graph, keywords: Mapping, call: Call, value: Value) -> bool:
+    """Whether the value is put in a field of the project's own class that nothing reads, as for debugging."""
+    key = next((key for key, given in keywords.entries.items() if given is value), "content")
+    is_own = key != "content" and bool(graph.calls.constructed(call))
+    return is_own and not graph.project.lines_matching(key, rf"[.\"']{key}\b")
+
+
+def _is_result_kept(graph: Graph, result: Value, original: Value) -> bool:
+    """For a helper that gives its argument back, such as one that turns an object into a dict."""
+    calls = graph.project.body(original.place.function).calls
+    own = [call for call in calls if any(site.function is result.place.function for site in graph.calls.callees(call))]
+    return not own or any(is_kept_whole(graph, call) for call in own if call.order > original.order)
+
+
+def _uses(value: Value) -> list[Fact]:
+    return [use for use in value.uses if not _is_known_text(value, use)]
 
 
 def _is_known_text(value: Value, use: Fact) -> bool:

@@ -6,22 +6,33 @@ from typing import NamedTuple
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming, kinds_where, passes
 from ptlint.conversations.history.lists import computed_from
-from ptlint.conversations.history.samples import Kind
-from ptlint.conversations.thinking.keeping import is_kept_whole
-from ptlint.facts.records import Action, Body, Choice, Copy, Each, Fact, Field, Loop, Operation, Value, Write
+from ptlint.conversations.history.samples import SIGNED, Kind
+from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Action, Body, Choice, Copy, Each, Fact, Field, Loop, Operation, Param, Value, Write
 from ptlint.flow.graph import Graph
 
 # A parser names the tool call's type, in one of these ways.
 PARSER_WORDS = ("tool_use", "ToolUseBlock", "BetaToolUseBlock", "toolUse")
 PARSER_LINE = r"[\"']tool_use[\"']|ToolUseBlock|[\"']toolUse[\"']"
 
+_MOST_CALLERS_UP = 2
+_PARTS_OF_TEXT = frozenset({"type", "text", "thinking"})
+_SIGNS_OF_REPLY = ("stop_reason", "usage")
+
 
 class Parser(NamedTuple):
-    """A function's loops over one reply's content."""
+    """The loops over one reply's content."""
 
     content: Value
     fact: Fact  # the first test that picks blocks
     kept: frozenset[Kind]
+    loops: frozenset[Loop]
+    is_surely_reply: bool
+
+    @property
+    def function(self) -> Function:
+        return self.fact.place.function
 
 
 class _Output(NamedTuple):
@@ -32,63 +43,97 @@ class _Output(NamedTuple):
 
 
 def parsers_in(graph: Graph, body: Body) -> Iterator[Parser]:
-    by_reply: dict[Value, list[tuple[Field, Each]]] = {}
-    for loop in body.loops:
-        if isinstance(loop.element, Each) and (content := _content_walked(loop)):
-            by_reply.setdefault(content.base, []).append((content, loop.element))
-    for reply, walks in by_reply.items():
-        if isinstance(reply, Each) or _is_passed_on(reply):
-            continue
-        outputs = [_Output(block, fact) for _, block in walks for fact in _made_of(block, body)]
-        kept, tests = _kinds_kept(graph, outputs), _tests_of_block(outputs)
-        if Kind.TOOL_USE in kept and tests:
-            yield Parser(walks[0][0], min(tests, key=lambda test: test.order), kept)
+    """The parsers that this function is, or is a part of."""
+    blocks: list[Value] = [loop.element for loop in body.loops if loop.element]
+    blocks += [each.base for each in body.mentions.get("type", []) if isinstance(each, Field)]
+    replies = (reply for block in dict.fromkeys(blocks) for reply in _replies_with_block(graph, block))
+    return filter(None, (_parser_of(graph, reply) for reply in dict.fromkeys(replies)))
 
 
-def _content_walked(loop: Loop) -> Field | None:
-    value = loop.source
-    while isinstance(value, Copy | Operation | Choice) and value.operands():
+def _replies_with_block(graph: Graph, block: Value) -> Iterator[Value]:
+    lists = [each.base for each in _given(graph, block) if isinstance(each, Each)]
+    contents = [each for walked in lists for each in _given(graph, walked)]
+    for content in contents:
+        if isinstance(content, Field) and content.key == "content":
+            yield from (each for each in _given(graph, content.base, unwrap=False) if not isinstance(each, Each))
+
+
+def _given(graph: Graph, value: Value, unwrap: bool = True, depth: int = 0) -> list[Value]:
+    """What a parameter's callers pass, or else the value itself."""
+    while unwrap and isinstance(value, Copy | Operation | Choice) and value.operands():
         value = value.operands()[0]
-    return value if isinstance(value, Field) and value.key == "content" else None
+    if not isinstance(value, Param) or depth == _MOST_CALLERS_UP:
+        return [value]
+    sites = graph.calls.callers(value.place.function)
+    passed = [given for site in sites for given, path in graph.calls.arguments(site, value) if not path]
+    return [each for given in passed for each in _given(graph, given, unwrap, depth + 1)] or [value]
 
 
-def _is_passed_on(reply: Value) -> bool:
-    """Whether the reply or its content is also kept whole, so that the loops only read it."""
-    for use in reply.uses:
-        match use:
-            case Field(key="content") if is_kept_whole(use):
-                return True
-            case Write(action=Action.APPEND) if use.value is reply:
-                return True
-    return False
+def _parser_of(graph: Graph, reply: Value) -> Parser | None:
+    contents = reads(graph, reply, "content")
+    is_stored = any(isinstance(use, Write) and use.action is Action.APPEND and use.value is reply for use in reply.uses)
+    if is_stored or any(is_kept_whole(graph, each) for each in contents):
+        return None
+    blocks = [use for each in contents for alias in aliases(graph, each) for use in alias.uses if isinstance(use, Each)]
+    outputs = [_Output(block, fact) for block in dict.fromkeys(blocks) for fact in _made_of(graph, block)]
+    kept, tests = _kinds_kept(graph, outputs), _tests_of_block(graph, outputs)
+    if Kind.TOOL_USE not in kept or not tests:
+        return None
+    first = min(tests, key=lambda test: test.order)
+    loops = frozenset(block.loop for block in blocks)
+    return Parser(contents[0], first, kept, loops, any(reads(graph, reply, key) for key in _SIGNS_OF_REPLY))
 
 
-def _made_of(block: Each, body: Body) -> Iterator[Fact]:
+def _made_of(graph: Graph, block: Each) -> Iterator[Fact]:
+    body = graph.project.body(block.place.function)
     for write in body.writes:
         is_addition = block.loop in write.place.loops and write.action is not Action.DELETE
         if is_addition and write.value and block in computed_from([write.value]):
             yield write
-    for value in body.bound_values():
+    returned = body.result.operands() if isinstance(body.result, Choice) else ()
+    for value in (*body.bound_values(), *returned):
         leaves_loop = block.loop in value.place.loops and any(isinstance(use, Choice) for use in value.uses)
-        if leaves_loop and value is not block and block in computed_from([value]):
+        if leaves_loop and value is not block and block in computed_from([value]) and not _is_type(value):
             yield value
 
 
+def _is_type(value: Value) -> bool:
+    """Whether a variable only names the block's type or one of its fields, for the tests that follow."""
+    while isinstance(value, Choice | Operation) and value.operands():
+        value = value.operands()[0]
+    return isinstance(value, Field) and value.key == "type"
+
+
+def _happens(graph: Graph, output: _Output, kind: Kind, as_dict: bool) -> bool:
+    block, fact = output
+    if kind in SIGNED and _takes_only_text(output):
+        return False
+    evaluator = assuming(graph, block, samples.block(kind, as_dict))
+    if isinstance(fact, Write):
+        return passes(evaluator, fact, block.loop, None)
+    return evaluator.allows(fact.place.guards(block.loop), None)
+
+
+def _takes_only_text(output: _Output) -> bool:
+    """Whether the output is made of no more than a block's text, as when thinking is kept to be shown."""
+    block, fact = output
+    made = fact.value if isinstance(fact, Write) else fact
+    parts = computed_from([made]) if isinstance(made, Value) else []
+    uses = [use for use in block.uses if use in parts]
+    return made is not block and all(isinstance(use, Field) and use.key in _PARTS_OF_TEXT for use in uses)
+
+
 def _kinds_kept(graph: Graph, outputs: list[_Output]) -> frozenset[Kind]:
-    def happens(output: _Output, kind: Kind, as_dict: bool) -> bool:
-        block, fact = output
-        evaluator = assuming(graph, block, samples.block(kind, as_dict))
-        if isinstance(fact, Write):
-            return passes(evaluator, fact, block.loop, None)
-        return evaluator.allows(fact.place.guards(block.loop), None)
-
-    return kinds_where(lambda kind, as_dict: any(happens(output, kind, as_dict) for output in outputs))
+    return kinds_where(lambda kind, as_dict: any(_happens(graph, output, kind, as_dict) for output in outputs))
 
 
-def _tests_of_block(outputs: list[_Output]) -> list[Value]:
+def _tests_of_block(graph: Graph, outputs: list[_Output]) -> list[Value]:
+    """Those of the function that takes the tool calls."""
+    takers = [each for each in outputs if any(_happens(graph, each, Kind.TOOL_USE, form) for form in (True, False))]
     return [
         guard.test
         for block, fact in outputs
+        if takers and block.place.function is takers[0].block.place.function
         for guard in fact.place.guards(block.loop)
         if block in computed_from([guard.test])
     ]

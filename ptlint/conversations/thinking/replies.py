@@ -4,10 +4,15 @@ A reply is often taken apart into a neutral format and put together again far aw
 string. What the reader leaves out is lost whatever happens afterwards.
 """
 
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import TypeVar
 
 from ptlint.conversations.requests.request import Request
+from ptlint.conversations.thinking.builders import BUILDER_LINE, BUILDER_WORDS, Builder, builders_in
+from ptlint.conversations.thinking.chat import CHAT_TURN_LINE, ChatReader, chat_readers_in, chat_turns_in
 from ptlint.conversations.thinking.parsers import PARSER_LINE, PARSER_WORDS, Parser, parsers_in
 from ptlint.conversations.thinking.streams import (
     READER_LINE,
@@ -16,41 +21,78 @@ from ptlint.conversations.thinking.streams import (
     read_stream_reader,
     stores_thinking_start,
 )
+from ptlint.facts.outline import Function
 from ptlint.facts.records import Body, Call, Fact, Field, Value
+from ptlint.files.source import SourceFile
 from ptlint.flow.graph import Graph
 
-__all__ = ["Parser", "Replies", "StreamReader"]
+__all__ = ["ChatReader", "Parser", "Replies", "StreamReader", "speaks_chat"]
 
+Reader = TypeVar("Reader", Parser, StreamReader, ChatReader)
+
+_STAND_IN = re.compile(r"mock|fake|stub|(?<![a-z])test|scripted")  # files that make replies up
 _MOST_DELTAS_TRACED = 3
+_MOST_CALLS_APART = 3
+_MOST_NEIGHBOURS = 24
+
+
+def speaks_chat(request: Request) -> bool:
+    """Whether the request and its reply are in the chat-completions format."""
+    return request.reasoning_key is not None
 
 
 class Replies:
     def __init__(self, graph: Graph, requests: list[Request]) -> None:
         self.graph, self.project, self.requests = graph, graph.project, requests
         self._by_call: dict[object, Request] = {request.call: request for request in requests}
+        self._native = [request for request in requests if not speaks_chat(request)]
+        self._chat = [request for request in requests if speaks_chat(request)]
 
     def is_request(self, value: Fact) -> bool:
         return value in self._by_call
 
     @cached_property
     def parsers(self) -> dict[Request, list[Parser]]:
-        found: dict[Request, list[Parser]] = {}
-        for body in self._bodies(PARSER_LINE, PARSER_WORDS):
-            for parser in parsers_in(self.graph, body):
-                for request in self._answered(parser.content):
-                    found.setdefault(request, []).append(parser)
-        return found
+        found = [each for body in self._bodies(PARSER_LINE, PARSER_WORDS) for each in parsers_in(self.graph, body)]
+        return _by_request(
+            (each, self._answered(each.content) or (self._near(each.function) if each.is_surely_reply else []))
+            for each in dict.fromkeys(found)
+        )
 
     @cached_property
     def stream_readers(self) -> dict[Request, list[StreamReader]]:
-        found: dict[Request, list[StreamReader]] = {}
-        for body in self._bodies(READER_LINE, READER_WORDS):
-            deltas = [each for each in body.mentions.get("delta", []) if isinstance(each, Field)]
-            if requests := [each for delta in deltas[:_MOST_DELTAS_TRACED] for each in self._answered(delta)]:
-                reader = read_stream_reader(self.graph, deltas[0])
-                for request in dict.fromkeys(requests):
-                    found.setdefault(request, []).append(reader)
-        return found
+        return _by_request(filter(None, map(self._stream_reader, self._bodies(READER_LINE, READER_WORDS))))
+
+    def _stream_reader(self, body: Body) -> tuple[StreamReader, list[Request]] | None:
+        deltas = [each for each in body.mentions.get("delta", []) if isinstance(each, Field)]
+        if not deltas:
+            return None
+        requests = [each for delta in deltas[:_MOST_DELTAS_TRACED] for each in self._answered(delta)]
+        function = deltas[0].place.function
+        if not requests and (function.has("partial_json") or "content_block" in body.mentions):
+            requests = self._near(function)
+        requests = [each for each in requests if not speaks_chat(each)]
+        return (read_stream_reader(self.graph, deltas[0]), requests) if requests else None
+
+    @cached_property
+    def chat_readers(self) -> dict[Request, list[ChatReader]]:
+        bodies = self._bodies(r"\bchoices\b[\"']?[\[\]),: ]", ("choices",)) if self._chat else ()
+        found = [each for body in bodies for each in chat_readers_in(self.graph, body)]
+        return _by_request((each, list(filter(speaks_chat, self._answered(each.message)))) for each in found)
+
+    @cached_property
+    def builders(self) -> list[Builder]:
+        bodies = self.project.bodies_matching(BUILDER_LINE, self._real_sources(*BUILDER_WORDS))
+        return list({each.content: each for body in bodies for each in builders_in(self.graph, body)}.values())
+
+    @cached_property
+    def chat_turns(self) -> list[Value]:
+        functions = self.project.functions_at(self.project.matches(CHAT_TURN_LINE, self._real_sources("tool_calls")))
+        bodies = self.project.bodies(*(each for each in functions if each.has("tool_calls")))
+        return [each for body in bodies for each in chat_turns_in(self.graph, body)]
+
+    def _real_sources(self, *words: str) -> list[SourceFile]:
+        return [each for each in self.project.holding_any(words) if not _STAND_IN.search(os.path.basename(each.path))]
 
     def opens_thinking(self, reader: StreamReader) -> bool:
         return stores_thinking_start(self.graph, reader.function)
@@ -66,3 +108,27 @@ class Replies:
         ends = [flow.value for flow in flows if not flow.sources and isinstance(flow.value, Call)]
         functions = {each.place.function for each in (value, *ends)}
         return [request for request in self.requests if request.call.place.function in functions]
+
+    def _near(self, reader: Function) -> list[Request]:
+        """For a reader of Claude's own format whose trail is lost: the requests that it is called with, or beside."""
+        callers = [reader, *(site.call.place.function for site in self.graph.calls.callers(reader))]
+        reached = self._called_from(callers)
+        called = [request for request in self._native if request.call.place.function in reached]
+        return called or [request for request in self._native if request.call.place.function.module is reader.module]
+
+    def _called_from(self, functions: list[Function]) -> set[Function]:
+        found, layer = set(functions), functions
+        for _ in range(_MOST_CALLS_APART):
+            calls = [call for each in layer[:_MOST_NEIGHBOURS] for call in self.project.body(each).calls]
+            callees = dict.fromkeys(site.function for call in calls for site in self.graph.calls.callees(call))
+            layer = [each for each in callees if each not in found]
+            found.update(layer)
+        return found
+
+
+def _by_request(readers: Iterable[tuple[Reader, list[Request]]]) -> dict[Request, list[Reader]]:
+    found: dict[Request, list[Reader]] = {}
+    for reader, requests in readers:
+        for request in dict.fromkeys(requests):
+            found.setdefault(request, []).append(reader)
+    return found

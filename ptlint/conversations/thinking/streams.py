@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.samples import Kind
-from ptlint.conversations.thinking.keeping import is_kept_whole
+from ptlint.conversations.thinking.keeping import is_kept_whole, reads
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Body, Call, Copy, Fact, Field, Mapping, Value
 from ptlint.flow.evaluation import Evaluator
@@ -25,7 +25,7 @@ READER_LINE = r"content_block_delta|text_delta|input_json_delta|thinking_delta|C
 _DELTAS = {
     "text": re.compile(r"text"),
     "thinking": re.compile(r"thinking_delta|ThinkingDelta|reasoningContent"),
-    "tool": re.compile(r"partial_json|toolUse"),
+    "tool": re.compile(r"partial_json|toolUse|ToolUse|[\"']tool_use[\"']"),
 }
 _READS_SIGNATURE = re.compile(
     r"signature_delta|SignatureDelta|\.signature\b|\Wsignature\W in "
@@ -62,7 +62,7 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader:
         _first(on_thinking or on_deltas) or delta,
         frozenset(name for name, spelling in _DELTAS.items() if spelling.search(code)),
         reads_signature=bool(_READS_SIGNATURE.search(code)),
-        reads_redacted=names_redacted or any(map(is_kept_whole, _blocks_of_events(body))),
+        reads_redacted=names_redacted or any(is_kept_whole(graph, each) for each in _blocks_of_events(body)),
         takes_whole_reply=_takes_whole_reply(graph, function),
         opening=_first(on_start),
     )
@@ -94,9 +94,9 @@ def _takes_whole_reply(graph: Graph, function: Function) -> bool:
     body = graph.project.body(function)
     for call in body.calls:
         if _WHOLE_REPLY.search(call.spelled):
-            return any(not isinstance(use, Field) or use.key == "content" for use in call.uses)
+            return is_kept_whole(graph, call) or bool(reads(graph, call, "content"))
     finished = [each for each in _blocks_of_events(body) if is_on_event(graph, each, "content_block_stop")]
-    return bool(_WHOLE_REPLY.search(function.text)) or any(map(is_kept_whole, finished))
+    return bool(_WHOLE_REPLY.search(function.text)) or any(is_kept_whole(graph, each) for each in finished)
 
 
 def is_on_event(graph: Graph, fact: Fact, event_type: str) -> bool:

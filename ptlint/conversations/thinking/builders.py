@@ -1,0 +1,192 @@
+"""Assistant turns that the project puts together around tool calls, found by their shape alone.
+
+The way from such a turn to the request often leads through storage or a callback, where a walk loses it.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ptlint.conversations.history.filters import kinds_kept
+from ptlint.conversations.history.lists import Piece, Shape, computed_from, pieces_of
+from ptlint.conversations.history.samples import SIGNED
+from ptlint.conversations.history.shapes import entries_of, is_built, label_of
+from ptlint.conversations.thinking.literals import has_literal, literals_in
+from ptlint.facts.outline import Function
+from ptlint.facts.records import (
+    Action,
+    Body,
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Fact,
+    Field,
+    Items,
+    Mapping,
+    Operation,
+    Param,
+    Spread,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import Frame
+from ptlint.flow.graph import Graph
+from ptlint.knowledge.api import THINKING_TYPES
+
+BUILDER_WORDS = ("tool_use", "toolUse")
+BUILDER_LINE = r"type[\"']? *[:=] *[\"']tool_use[\"']|[\"']toolUse[\"'] *:"
+
+_MOST_JOINS = 8
+_NAMES_THINKING = re.compile(r"think|reasoning|thought", re.IGNORECASE)
+_SIDE_CHANNEL = re.compile(r"raw|native|original|provider|anthropic|continuation|opaque|replay|signed|extra|meta")
+
+
+class Holds(Enum):
+    ANSWER = auto()  # text, tool calls and media
+    THINKING = auto()
+    ANYTHING = auto()
+
+
+class Builder(NamedTuple):
+    content: Value  # the whole list of blocks
+    call: Value  # the `tool_use` block in it
+    fact: Fact  # the first test that picks blocks, or else where the tool calls join the list
+    pieces: list[tuple[Piece, Holds]]
+
+    @property
+    def function(self) -> Function:
+        return self.content.place.function
+
+    @property
+    def loses_thinking(self) -> bool:
+        return all(holds is Holds.ANSWER for _, holds in self.pieces)
+
+    @property
+    def thinking_apart(self) -> Fact | None:
+        """What adds the thinking, if that is not done in the loop that adds the tool calls."""
+        loops = set(self.call.place.loops) - set(self.content.place.loops)
+        thinking = [piece.fact for piece, holds in self.pieces if holds is Holds.THINKING]
+        return thinking[0] if thinking and all(loops.isdisjoint(each.place.loops) for each in thinking) else None
+
+
+def builders_in(graph: Graph, body: Body) -> Iterator[Builder]:
+    for call in filter(lambda each: _copies_tool_call(graph, each), literals_in(body)):
+        for content, joint in _lists_around(graph, call):
+            pieces = list(_pieces(graph, content))
+            if (len(pieces) > 1 or _is_content(content)) and not _has_other_way(graph, content):
+                yield Builder(content, call, _first_test(call, pieces) or joint, pieces)
+
+
+def is_tool_call(graph: Graph, block: Value, frame: Frame | None) -> bool:
+    return label_of(graph, block, "type", frame) == "tool_use" or "toolUse" in entries_of(graph, block)
+
+
+def _copies_tool_call(graph: Graph, block: Value) -> bool:
+    """False for a tool call that the project makes up."""
+    if isinstance(block, Mapping) and "toolUse" in block.entries:
+        given: Value | None = block.entries["toolUse"]
+    else:
+        given = entries_of(graph, block).get("id") if has_literal(block, "type", "tool_use") else None
+    parts = computed_from([given]) if given else []
+    return any(isinstance(each, Param) or (isinstance(each, Field) and "id" in each.key.lower()) for each in parts)
+
+
+def _lists_around(graph: Graph, value: Value, joint: Fact | None = None, depth: int = 0) -> list[tuple[Value, Fact]]:
+    """The outermost lists that a block or list becomes a part of, each with the step that adds it."""
+    steps = [step for use in value.uses for step in _onward(graph, use, value, joint)]
+    if depth > _MOST_JOINS:
+        return []
+    found = [each for outer, step in steps for each in _lists_around(graph, outer, step, depth + 1)]
+    is_whole = isinstance(value, Items | Operation) and all(step is joint for _, step in steps)
+    return found or ([(value, joint)] if joint and is_whole else [])
+
+
+def _onward(graph: Graph, use: Fact, value: Value, joint: Fact | None) -> list[tuple[Value, Fact | None]]:
+    """There is no joint yet while the value is the block itself."""
+    match use:
+        case Write(action=action) if use.value is value and action is (Action.EXTEND if joint else Action.APPEND):
+            return [(_made_as(use.target), use)]
+        case Items() if not joint or isinstance(value, Spread):
+            return [(use, value)]
+        case Operation(operator="+") if joint:
+            return [(use, use)]
+        case Choice(uses=[], name=None):  # a function's result
+            return [(site.call, joint) for site in graph.calls.callers(use.place.function)]
+        case Spread() | Choice():
+            return [(use, joint)]
+    return []
+
+
+def _made_as(target: Value) -> Value:
+    """The list literal behind `turn["content"]`, or behind `[text] if text else []`."""
+    match target:
+        case Field(base=Mapping(entries=entries), key=key):
+            return entries.get(key, target)
+        case Choice() if all(isinstance(each, Items) for each in target.operands()):
+            return max(target.operands(), key=lambda each: len(each.operands()), default=target)
+    return target
+
+
+def _is_content(blocks: Value) -> bool:
+    return any(isinstance(use, Mapping) and use.entries.get("content") is blocks for use in blocks.uses)
+
+
+def _has_other_way(graph: Graph, content: Value) -> bool:
+    """Whether the function can also send blocks that were kept on the side, so that this list is only a fallback."""
+    body = graph.project.body(content.place.function)
+    turns = [each for each in literals_in(body) if "role" in entries_of(graph, each)]
+    others = [each for turn in turns if (each := entries_of(graph, turn).get("content")) and each is not content]
+    parts = computed_from([*others, *(use for use in content.uses if isinstance(use, Choice | Operation))])
+    own = set(computed_from([content]))
+    return any(isinstance(each, Field) and each not in own and _SIDE_CHANNEL.search(each.key) for each in parts)
+
+
+def _pieces(graph: Graph, blocks: Value, depth: int = 0) -> Iterator[tuple[Piece, Holds]]:
+    for piece in pieces_of(graph, blocks, None):
+        item = (piece.item or piece.source).value
+        assert isinstance(item, Value)
+        is_list = piece.shape is Shape.LIST or (isinstance(piece.fact, Write) and piece.fact.action is Action.EXTEND)
+        for each in _alternatives(graph, item):
+            if is_list and isinstance(each, Items | Operation) and depth < _MOST_JOINS:
+                yield from _pieces(graph, each, depth + 1)
+            else:
+                yield piece, _holds(graph, piece, each)
+
+
+def _alternatives(graph: Graph, value: Value, depth: int = 0) -> list[Value]:
+    """What a value can be, past branches and helpers."""
+    onward: list[Value] = []
+    match value:
+        case Const():
+            return []
+        case Choice() | Spread() | Copy() | Operation(operator="or" | "default"):
+            onward = list(value.operands())
+        case Call() if not is_built(graph, value):
+            results = [graph.project.body(site.function).result for site in graph.calls.callees(value)]
+            onward = list(filter(None, results or [value.meaning]))
+    if not onward or depth > _MOST_JOINS:
+        return [value]
+    return [each for inner in onward for each in _alternatives(graph, inner, depth + 1)]
+
+
+def _holds(graph: Graph, piece: Piece, item: Value) -> Holds:
+    if isinstance(item, Mapping) and item.entries and not item.spreads and "type" not in item.entries:  # Converse
+        return Holds.THINKING if "reasoningContent" in item.entries else Holds.ANSWER
+    if is_built(graph, item) and (label := label_of(graph, item, "type", None)):
+        return Holds.THINKING if label in THINKING_TYPES else Holds.ANSWER
+    if piece.shape is Shape.WALK and not kinds_kept(graph, piece) & SIGNED:
+        return Holds.ANSWER
+    source = piece.source.value
+    parts = computed_from([item, source] if isinstance(source, Value) else [item])
+    names = [each.key if isinstance(each, Field) else each.name or "" for each in parts]
+    return Holds.THINKING if any(map(_NAMES_THINKING.search, names)) else Holds.ANYTHING
+
+
+def _first_test(call: Value, pieces: list[tuple[Piece, Holds]]) -> Value | None:
+    """For a list that one loop fills from blocks of several types, the first test of the type."""
+    loop = call.place.loops[-1] if call.place.loops else None
+    facts = [piece.fact for piece, _ in pieces if loop in piece.fact.place.loops]
+    tests = [guard.test for fact in facts for guard in fact.place.guards(loop) if not guard.early]
+    return min(tests, key=lambda test: test.order) if len(facts) > 1 and tests else None

@@ -1,0 +1,81 @@
+"""Replies and turns in the chat-completions format, in which routers give Claude's replies."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ptlint.conversations.history.shapes import entries_of, spreads_of
+from ptlint.conversations.thinking.keeping import is_kept_whole, reads
+from ptlint.conversations.thinking.literals import has_literal, literals_in
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Body, Each, Field, Value
+from ptlint.flow.graph import Graph
+
+CHAT_THINKING_KEYS = ("thinking_blocks", "reasoning_details")
+CHAT_TURN_LINE = r"role[\"']? *[:=] *[\"']assistant[\"']"
+
+_CARRIES_THINKING = re.compile(r"thinking|reasoning_d|signature|blocks|raw|native|provider_")
+_MOST_STEPS_TO_CHUNK = 8
+
+
+class ChatReader(NamedTuple):
+    """Reads the text and tool calls of a message or of a stream's deltas, and lets the rest go."""
+
+    message: Value
+    fact: Value  # the first read of the tool calls
+    is_stream: bool
+
+    @property
+    def function(self) -> Function:
+        return self.fact.place.function
+
+
+def chat_readers_in(graph: Graph, body: Body) -> Iterator[ChatReader]:
+    for key in ("message", "delta"):
+        messages = [each for each in body.mentions.get(key, []) if isinstance(each, Field)]
+        calls = [read for each in messages for read in reads(graph, each, "tool_calls")]
+        if calls and any(reads(graph, each, "content") for each in messages):
+            reader = ChatReader(messages[0], calls[0], is_stream=key == "delta")
+            if not _keeps_thinking(graph, reader, messages):
+                yield reader
+
+
+def _keeps_thinking(graph: Graph, reader: ChatReader, messages: list[Field]) -> bool:
+    functions = {reader.function, reader.message.place.function}
+    if any(key in function.text for function in functions for key in CHAT_THINKING_KEYS):
+        return True
+    chunks = filter(None, map(_chunk_of, messages)) if reader.is_stream else ()
+    return any(is_kept_whole(graph, each) for each in (*messages, *chunks))
+
+
+def _chunk_of(delta: Value) -> Value | None:
+    """The element of the stream that the delta is a part of."""
+    value, has_passed_choices = delta, False
+    for _ in range(_MOST_STEPS_TO_CHUNK):
+        if has_passed_choices and isinstance(value, Each):
+            return value
+        if not value.operands():
+            break
+        has_passed_choices |= isinstance(value, Field) and value.key == "choices"
+        value = value.operands()[0]
+    return None
+
+
+def chat_turns_in(graph: Graph, body: Body) -> Iterator[Value]:
+    turns = (each for each in literals_in(body) if has_literal(each, "role", "assistant"))
+    return (each for each in turns if keeps_only_calls(graph, each))
+
+
+def keeps_only_calls(graph: Graph, turn: Value) -> bool:
+    """Whether a turn in the chat format is given tool calls, and no thinking."""
+    keys = keys_of(graph, turn)
+    return "tool_calls" in keys and not spreads_of(turn) and not any(map(_may_hold_thinking, keys))
+
+
+def _may_hold_thinking(key: object) -> bool:
+    return not isinstance(key, str) or bool(_CARRIES_THINKING.search(key))
+
+
+def keys_of(graph: Graph, turn: Value) -> set[object]:
+    """What a message is made with or given later. `None` stands for a key that is computed."""
+    return {*entries_of(graph, turn), *(each.write.constant_key for each in graph.mutations.of(turn, ()))}

@@ -1,0 +1,21 @@
+"""The dicts and records that a function spells out."""
+
+from ptlint.facts.records import Body, Call, Const, Mapping, Value
+
+
+def literals_in(body: Body) -> list[Value]:
+    starts = [*body.calls, *body.bound_values(), *(write.value for write in body.writes), body.result]
+    found = dict.fromkeys(filter(None, starts))
+    pending = list(found)
+    for value in pending:
+        operands = [*value.arguments, *value.keywords.operands()] if isinstance(value, Call) else value.operands()
+        fresh = [each for each in dict.fromkeys(operands) if each not in found]
+        found.update(dict.fromkeys(fresh))
+        pending += fresh
+    return [each for each in pending if isinstance(each, Mapping | Call)]
+
+
+def has_literal(made: Value, key: str, text: str) -> bool:
+    mapping = made.keywords if isinstance(made, Call) else made
+    given = mapping.entries.get(key) if isinstance(mapping, Mapping) else None
+    return isinstance(given, Const) and given.value == text

@@ -1,0 +1,83 @@
+"""What a conversation's assistant turns come from: a reply as it is, its text, or something unknown."""
+
+from functools import cached_property
+
+from ptlint.conversations.history.roles import Phase, Role, Tag
+from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.requests.models import calls_other_vendor
+from ptlint.conversations.thinking.blocks import Blocks
+from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS, keys_of
+from ptlint.conversations.thinking.replies import Replies, speaks_chat
+from ptlint.facts.records import Call
+from ptlint.flow.calls import ELEMENT
+from ptlint.flow.sources import SERIALISED
+
+_TEXT_KEYS = frozenset({"text", "text_stream", "output_text", "output", "reasoning_content"})
+
+
+class Origins:
+    def __init__(self, blocks: Blocks, replies: Replies) -> None:
+        self.history, self.blocks, self.replies, self.graph = blocks.history, blocks, replies, blocks.graph
+        self.requests = self.history.route.requests
+
+    @cached_property
+    def _ends(self) -> list[Turn]:
+        """Where the way back from an assistant turn leaves the project."""
+        ends = [flow for flow in self.history.flows if flow.tag.signed and self.history.is_unknown(flow)]
+        return [flow for flow in ends if flow.tag.role is not Role.MESSAGE or self._is_chat_reply(flow)]
+
+    @cached_property
+    def raw(self) -> list[Turn]:
+        """Where a reply, or what looks like one, reaches the history with its blocks."""
+        turns = self.history.built(Role.MESSAGE)
+        replays = [flow for flow, turn in turns if keys_of(self.graph, turn).intersection(CHAT_THINKING_KEYS)]
+        return replays + [flow for flow in self._ends if self._is_reply(flow)]
+
+    def _is_reply(self, flow: Turn) -> bool:
+        if not isinstance(flow.value, Call) or self._is_text(flow) or _is_field_of_tool_call(flow):
+            return False
+        if self.replies.is_request(flow.value):
+            return True
+        first_key = next((key for key in flow.path if key != SERIALISED), None)
+        is_loaded = SERIALISED in flow.path and bool(self.history.loads)
+        if first_key not in ("content", "content_block") or is_loaded:
+            return False
+        module = flow.value.place.function.module
+        is_near = any(request.call.place.function.module is module for request in self.requests)
+        return is_near or not calls_other_vendor(self.graph, module)
+
+    def _is_chat_reply(self, flow: Turn) -> bool:
+        return "choices" in flow.path and any(map(speaks_chat, self.requests))
+
+    def _is_text(self, flow: Turn) -> bool:
+        if "choices" in flow.path:
+            return flow.tag.role is not Role.MESSAGE
+        return (bool(flow.path) and flow.path[-1] in _TEXT_KEYS) or "text" in flow.path or "text_stream" in flow.path
+
+    @cached_property
+    def unknown(self) -> list[Turn]:
+        """Where turns come from outside the project."""
+        return [flow for flow in self._ends if not self._is_text(flow) and not _is_bare_call(flow)]
+
+    @cached_property
+    def text_turns(self) -> list[Turn]:
+        """Where a reply is added to the history as text."""
+        added = [flow for flow in self.history.flows if _is_new_content(flow)]
+        texts = [flow for flow in added if self.history.is_text(flow.value) or self._is_text(flow)]
+        computed = [flow for flow in added if _is_bare_call(flow) and self.history.is_unknown(flow)]
+        text_blocks = [each.flow for each in self.blocks.contents if each.kept <= {Kind.TEXT, Kind.BLANK_TEXT}]
+        return [*texts, *computed, *filter(_is_new_content, text_blocks)]
+
+
+def _is_new_content(flow: Turn) -> bool:
+    return flow.tag == Tag(Role.CONTENT, Phase.NEW, signed=True)
+
+
+def _is_bare_call(flow: Turn) -> bool:
+    """A library call's own result is taken for text, where a part of it may be a reply's blocks."""
+    return isinstance(flow.value, Call) and not flow.path
+
+
+def _is_field_of_tool_call(flow: Turn) -> bool:
+    return flow.path[-2:] in ((ELEMENT, "id"), (ELEMENT, "name"), (ELEMENT, "input"))
