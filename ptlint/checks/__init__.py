@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from ptlint.checks import advice, compaction, controls, messages, openings, prefix, replies
+from ptlint.checks import advice, compaction, controls, frameworks, messages, openings, prefix, replies
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
 
@@ -15,6 +15,8 @@ REQUEST_CHECKS: tuple[Check, ...] = (
     controls.unmonitored_drop_block,
     controls.gateway_drops_controls,
     replies.reply_taken_apart,
+    frameworks.known_edit,
+    frameworks.changing_hook,
 )
 
 # About a conversation that can have a second request.

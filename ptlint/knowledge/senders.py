@@ -18,7 +18,10 @@ BEDROCK_INVOKE = frozenset({"invoke_model", "invoke_model_with_response_stream"}
 
 LITELLM_METHODS = frozenset({"completion", "acompletion", "completion_with_retries", "acompletion_with_retries"})
 
-LANGCHAIN_MODELS = ("ChatAnthropic", "ChatAnthropicVertex", "ChatBedrock", "ChatBedrockConverse", "init_chat_model")
+LANGCHAIN_MODELS = (
+    *("ChatAnthropic", "ChatAnthropicBedrock", "ChatAnthropicVertex", "ChatBedrock", "ChatBedrockConverse"),
+    *("ChatLiteLLM", "ChatOpenRouter", "init_chat_model"),
+)
 LANGCHAIN_METHODS = frozenset({"invoke", "ainvoke", "stream", "astream"})
 
 PYDANTIC_AI_METHODS = frozenset({"run", "run_sync", "run_stream", "run_stream_sync", "run_stream_events", "iter"})

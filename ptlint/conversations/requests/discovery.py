@@ -2,7 +2,7 @@
 
 from ptlint.conversations.requests.assumed import assumed_requests, snippet_files
 from ptlint.conversations.requests.clients import DirectRequests
-from ptlint.conversations.requests.langchain import langchain_files, langchain_requests
+from ptlint.conversations.requests.langchain import LangChain, langchain_files
 from ptlint.conversations.requests.models import Models
 from ptlint.conversations.requests.pydantic_agents import agent_files, agent_requests
 from ptlint.conversations.requests.request import Request
@@ -18,10 +18,10 @@ def find_requests(graph: Graph, declarations: Declarations) -> list[Request]:
     if seeds := [*candidates, *with_langchain, *with_agents]:
         project.narrow_scope(seeds)
         requests = DirectRequests(graph, models, declarations.senders).find(candidates)
-        requests += langchain_requests(graph, models) if with_langchain else []
+        requests += LangChain(graph, models, with_langchain).requests()
         requests += agent_requests(graph, models, with_agents)
         if requests or with_langchain or with_agents or models.saw_other_vendor:
-            return requests
+            return list({request.call: request for request in requests[::-1]}.values())[::-1]
     snippets = snippet_files(project)
     if snippets and not seeds:
         project.narrow_scope(snippets)

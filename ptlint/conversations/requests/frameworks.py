@@ -11,6 +11,7 @@ from ptlint.flow.sources import Source
 T = TypeVar("T")
 
 _KEEPS_MODEL = frozenset({"bind", "bind_tools", "with_config", "with_retry", "with_fallbacks"})
+_MODEL_KEYWORDS = ("model", "model_id", "model_name")
 _MOST_MAKERS = 20
 
 
@@ -47,5 +48,6 @@ def makers_of(graph: Graph, call: Call) -> list[Call]:
 
 
 def model_of(maker: Call) -> list[Source]:
-    named = [Source(maker.keywords, (name,)) for name in ("model", "model_id") if name in maker.keywords.entries]
-    return named or [Source(each) for each in maker.arguments[:1]]
+    named = [Source(maker.keywords, (name,)) for name in _MODEL_KEYWORDS if name in maker.keywords.entries]
+    spread = [Source(each, ("model",)) for each in maker.keywords.spreads]
+    return named or [Source(each) for each in maker.arguments[:1]] or spread

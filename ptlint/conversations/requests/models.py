@@ -11,6 +11,10 @@ from ptlint.flow.sources import Source
 from ptlint.knowledge.senders import CLAUDE_MODEL, OTHER_MODEL, OTHER_VENDOR_CALLS
 
 _MOST_STEPS = 20
+_NAMES_MODEL = (
+    ("claude-", r"claude-(?:\d|opus|sonnet|haiku|fable)"),
+    ("anthropic", r"[\"']anthropic[\"':/]|_anthropic\b|models\.anthropic"),
+)
 
 
 class Models:
@@ -33,6 +37,15 @@ class Models:
             self.saw_other_vendor = True
             return False
         return self._project_names_claude
+
+    @cached_property
+    def project_names_model(self) -> bool:
+        """Whether a string in the project is a Claude model's id, or the name of its vendor."""
+        return any(self.graph.project.having(*question) for question in _NAMES_MODEL)
+
+    @cached_property
+    def keeps_gateway_reasoning(self) -> bool:
+        return all(map(self.graph.project.having, ("anthropic/claude", "reasoning_details")))
 
     @cached_property
     def _project_names_claude(self) -> bool:

@@ -4,83 +4,85 @@ import re
 from collections.abc import Iterator
 
 from ptlint.conversations.requests.frameworks import makers_of, model_of, read_calls, read_method_calls
+from ptlint.conversations.requests.hooks import defined_hooks, functions_in, hook_requests
 from ptlint.conversations.requests.models import Models
 from ptlint.conversations.requests.request import Client, Request
+from ptlint.conversations.requests.signs import is_library_itself
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Index, Value
 from ptlint.files.source import SourceFile
-from ptlint.flow.calls import ELEMENT, Path
+from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Graph
 from ptlint.flow.project import Project
 from ptlint.flow.sources import Source
-from ptlint.flow.targets import Method
+from ptlint.knowledge.frameworks import HISTORY_HOOK, PROMPT_HOOK, PYDANTIC_AI_HOOKS, TOOLS_HOOK, Hook
 from ptlint.knowledge.senders import PYDANTIC_AI_METHODS
 
 _IMPORTS_LIBRARY = r"(?:from|import) pydantic_ai\b"
 _AGENT_CLASSES = ("pydantic_ai.Agent", "pydantic_ai.agent.Agent")
-_DYNAMIC_PROMPT = re.compile(r"[\w.]+\.(instructions|system_prompt\(.*dynamic=True)")
+_DYNAMIC_PROMPT = re.compile(r"[\w.]+\.system_prompt\(.*dynamic=True")
 _PREPARED_TOOL = re.compile(r"\.tool\w*\(.*prepare=(\w+)")
 
-# Each with the part of the request that it makes.
-_HOOK_ARGUMENTS = {"instructions": "system", "history_processors": "messages", "prepare_tools": "tools"}
-_CAPABILITIES = {"ProcessHistory": "messages", "HistoryProcessor": "messages", "PrepareTools": "tools"}
+_HOOK_ARGUMENTS = {"instructions": PROMPT_HOOK, "history_processors": HISTORY_HOOK, "prepare_tools": TOOLS_HOOK}
+_CAPABILITIES = {"ProcessHistory": HISTORY_HOOK, "HistoryProcessor": HISTORY_HOOK, "PrepareTools": TOOLS_HOOK}
 
-Hooks = Iterator[tuple[str, Function]]
+Hooks = Iterator[tuple[Function, Hook]]
 
 
 def agent_files(project: Project) -> list[SourceFile]:
-    return [source for source in project.having("pydantic_ai", _IMPORTS_LIBRARY) if source.has("Agent")]
+    """None in the library itself, whose requests are those of its model classes."""
+    return [] if is_library_itself(project, "pydantic_ai") else project.having("pydantic_ai", _IMPORTS_LIBRARY)
 
 
 def agent_requests(graph: Graph, models: Models, files: list[SourceFile]) -> list[Request]:
-    """A request for each run of a Claude agent, and one for each such agent that is not seen to run."""
-    agents = read_calls(graph, r"\bAgent[\[(]", files, lambda call: _claude_agent(graph, models, call))
-    if not agents:
-        return []
+    made = read_calls(graph, r"\bAgent[\[(]", files, lambda call: call if _is_agent(graph, call) else None)
+    agents = [each for each in made if models.can_be_claude(model_of(each))]
+    requests = _runs(graph, agents) if agents else []
+    for agent in agents:
+        with graph.project.isolated(agent.place.function):
+            for function, hook in (*_given_hooks(graph, agent), *_decorated_hooks(graph, agent)):
+                requests += hook_requests(graph, [function], hook)
+    if agents or (files and not made and models.project_names_model):
+        requests += defined_hooks(graph, files, PYDANTIC_AI_HOOKS, ["pydantic_ai"])
+    return [request for request in requests if not any(map(_appends_changes, request.hooks))]
+
+
+def _is_agent(graph: Graph, call: Call) -> bool:
+    cls = call.function.base if isinstance(call.function, Index) else call.function  # `Agent[Deps, str](...)`
+    return any(name in _AGENT_CLASSES for name in graph.targets.externals(cls))
+
+
+def _runs(graph: Graph, agents: list[Call]) -> list[Request]:
+    """A request for each run of an agent, and one for each agent that is not seen to run."""
     idle = dict.fromkeys(agents)
 
     def read_run(call: Call) -> Request | None:
         makers = [each for each in makers_of(graph, call) if each in agents]
         for maker in makers:
             idle.pop(maker, None)
-        return _request(graph, call, call.function.operands()[0], makers) if makers else None
+        is_run = makers or "message_history" in call.keywords.entries
+        return _request(call, call.function.operands()[0], makers) if is_run else None
 
     requests = read_method_calls(graph, PYDANTIC_AI_METHODS, read_run)
-    for agent in idle:
-        with graph.project.isolated(agent.place.function):
-            requests.append(_request(graph, agent, agent, [agent]))
-    return requests
+    return requests + [_request(agent, agent, [agent]) for agent in idle]
 
 
-def _claude_agent(graph: Graph, models: Models, call: Call) -> Call | None:
-    cls = call.function.base if isinstance(call.function, Index) else call.function  # `Agent[Deps, str](...)`
-    is_agent = any(name in _AGENT_CLASSES for name in graph.targets.externals(cls))
-    return call if is_agent and models.can_be_claude(model_of(call)) else None
-
-
-def _request(graph: Graph, call: Call, agent: Value, makers: list[Call]) -> Request:
+def _request(call: Call, agent: Value, makers: list[Call]) -> Request:
     parts = {
         "messages": [Source(call.keywords, ("message_history",))],
         "system": [Source(each.keywords, ("instructions",)) for each in dict.fromkeys([call, *makers])],
         "tools": [Source(agent, (name,)) for name in ("tools", "toolsets")],
     }
-    request = Request(call, Client.PYDANTIC_AI, [], parts)
-    for maker in makers:
-        for part, hook in (*_given_hooks(graph, maker), *_decorated_hooks(graph, maker)):
-            request.hooks.append(hook)
-            if result := graph.project.body(hook).result:
-                parts[part].append(Source(result))
-    return request
+    return Request(call, Client.AGENT, [], parts)
 
 
 def _given_hooks(graph: Graph, maker: Call) -> Hooks:
-    for name, part in _HOOK_ARGUMENTS.items():
-        for path in ((name,), (name, ELEMENT)):
-            yield from ((part, hook) for hook in _functions(graph, maker.keywords, path))
+    for name, hook in _HOOK_ARGUMENTS.items():
+        yield from ((function, hook) for function in functions_in(graph, maker.keywords, (name,)))
     for flow in graph.origins(maker.keywords, ("capabilities", ELEMENT)):
         match flow.value:
             case Call(spelled=capability, arguments=[given, *_]) if capability in _CAPABILITIES:
-                yield from ((_CAPABILITIES[capability], hook) for hook in _functions(graph, given, ()))
+                yield from ((function, _CAPABILITIES[capability]) for function in functions_in(graph, given))
 
 
 def _decorated_hooks(graph: Graph, maker: Call) -> Hooks:
@@ -89,22 +91,18 @@ def _decorated_hooks(graph: Graph, maker: Call) -> Hooks:
     for function in (*graph.project.body(home).nested, *beside):
         for decorator in function.decorator_texts:
             if _adds_dynamic_prompt(decorator, maker.name):
-                yield "system", function
+                yield function, PROMPT_HOOK
             elif prepared := _PREPARED_TOOL.search(decorator):
                 hook = graph.names.lookup(home.module, prepared[1])
                 if isinstance(hook, Function):
-                    yield "tools", hook
+                    yield hook, TOOLS_HOOK
 
 
 def _adds_dynamic_prompt(decorator: str, agent: str | None) -> bool:
-    if not _DYNAMIC_PROMPT.match(decorator) or "append" in decorator:  # that kind adds a message for each change
-        return False
-    return agent is None or decorator.removeprefix("self.").startswith(f"{agent}.")
+    is_agents = agent is None or decorator.removeprefix("self.").startswith(f"{agent}.")
+    return is_agents and bool(_DYNAMIC_PROMPT.match(decorator))
 
 
-def _functions(graph: Graph, value: Value, path: Path) -> Iterator[Function]:
-    values = [flow.value for flow in graph.trace(value, path) if not flow.path and isinstance(flow.value, Value)]
-    for target in (target for each in values for target in graph.targets.of(each)):
-        match target:
-            case Method(function) | (Function() as function):
-                yield function
+def _appends_changes(hook: Function) -> bool:
+    """With `on_change="append"`, the agent adds a message for each change and leaves the prompt alone."""
+    return any("on_change='append'" in text.replace('"', "'") for text in (hook.text, *hook.decorator_texts))

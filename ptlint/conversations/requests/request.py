@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Const, Mapping, Value
@@ -26,6 +27,13 @@ class Client(Enum):
 _REASONING_KEYS = {Client.LITELLM: "thinking_blocks", Client.GATEWAY: "reasoning_details"}
 
 
+class KnownEdit(NamedTuple):
+    """What a call of a framework does to the conversation."""
+
+    code: str
+    effect: str
+
+
 @dataclass(eq=False)
 class Request:
     call: Value
@@ -34,7 +42,10 @@ class Request:
     parts: dict[str, list[Source]] = field(default_factory=dict)  # those that are not in the body under their name
     method: str = "create"
     hooks: list[Function] = field(default_factory=list)  # what a framework runs for every request
+    hooked: dict[str, list[Source]] = field(default_factory=dict)  # the `system` and `tools` that a hook gives
     is_resumed: bool = False  # a framework loads the history from storage that outlasts the process
+    is_kept: bool = False  # its messages also replace the history that a framework keeps
+    edit: KnownEdit | None = None
 
     @property
     def reasoning_key(self) -> str | None:

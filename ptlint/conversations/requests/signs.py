@@ -58,7 +58,7 @@ def candidate_lines(project: Project, declared: Sequence[DeclaredSender]) -> Can
     """The files that may hold a request, each with patterns for the lines to look at."""
     names = [sender.function.rpartition(".")[2] for sender in declared]
     signs = [*(_Sign(Way.DECLARED, name, re.escape(name), re.escape(name)) for name in names), *_SIGNS]
-    if _is_litellm_itself(project):  # its own `completion` is followed down to the HTTP call
+    if is_library_itself(project, "litellm"):  # its own `completion` is followed down to the HTTP call
         signs = [sign for sign in signs if sign.way is not Way.LITELLM]
     found: Candidates = {}
     for sign in signs:
@@ -67,5 +67,6 @@ def candidate_lines(project: Project, declared: Sequence[DeclaredSender]) -> Can
     return {source: found[source] for source in project.scope if source in found}
 
 
-def _is_litellm_itself(project: Project) -> bool:
-    return any(source.path.endswith(os.path.join(os.sep, "litellm", "main.py")) for source in project.scope)
+def is_library_itself(project: Project, package: str) -> bool:
+    """A library has this module, which a project's own package of that name, such as an adapter, has not."""
+    return any(source.path.endswith(os.path.join(os.sep, package, "exceptions.py")) for source in project.scope)

@@ -1,0 +1,103 @@
+"""The project's functions that a framework runs for each request. Each stands for the request that it shapes.
+
+A hook is known by its own definition, since the way from there to an agent often goes through a registry.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ptlint.conversations.requests.request import Client, Request
+from ptlint.facts.outline import Class, Function
+from ptlint.facts.records import Call, Value
+from ptlint.files.source import SourceFile
+from ptlint.flow.calls import ELEMENT, Path
+from ptlint.flow.graph import Graph
+from ptlint.flow.names import External
+from ptlint.flow.sources import Source
+from ptlint.flow.targets import Instance, Method
+from ptlint.knowledge.frameworks import Hook
+
+
+def defined_hooks(
+    graph: Graph, files: list[SourceFile], hooks: Mapping[str, Hook], packages: Sequence[str]
+) -> list[Request]:
+    """The methods that override a framework's hook, and the functions that its decorators mark as one."""
+    pattern = rf"(?:def |@[\w.]*)(?:{'|'.join(hooks)})\b"
+    modules = (graph.project.module(source) for source in files if source.has("", pattern))
+    requests: list[Request] = []
+    for outer in (function for module in filter(None, modules) for function in module.every_function()):
+        with graph.project.isolated(outer):
+            for function in _with_nested(graph, outer, pattern):
+                names = [*function.decorators, *([function.name] if _extends(graph, function, packages) else [])]
+                if hook := next(filter(None, map(hooks.get, names)), None):
+                    requests += _requests_of(graph, function, hook)
+    return requests
+
+
+def _with_nested(graph: Graph, function: Function, pattern: str) -> list[Function]:
+    if not function.has("", pattern):
+        return [function]
+    return [function, *(each for body in graph.project.bodies(function) for each in body.nested)]
+
+
+def _extends(graph: Graph, method: Function, packages: Sequence[str]) -> bool:
+    """Whether a method's class derives from one of the framework's."""
+    lineage = graph.names.ancestors(method.owner) if method.owner else ()
+    return any(_is_frameworks(graph, cls, base, packages) for cls in lineage for base in cls.bases)
+
+
+def _is_frameworks(graph: Graph, cls: Class, base: str, packages: Sequence[str]) -> bool:
+    meaning = graph.names.dotted(cls.module, base)
+    if isinstance(meaning, External):
+        return meaning.dotted.startswith(tuple(packages))
+    return not isinstance(meaning, Class) and base.endswith(("Middleware", "Capability", "Toolset"))  # a late import
+
+
+def _requests_of(graph: Graph, function: Function, hook: Hook) -> Iterator[Request]:
+    """A method that is given nothing runs once, and may return the functions that run for each request."""
+    result = graph.project.body(function).result
+    if not function.takes_receiver or len(function.signature.names) > 1 or function.signature.open:
+        yield from hook_requests(graph, [function], hook)
+    elif result:
+        yield from hook_requests(graph, functions_in(graph, result), hook)
+
+
+def hook_requests(graph: Graph, functions: Sequence[Function], hook: Hook) -> Iterator[Request]:
+    for function in functions:
+        if outputs := _outputs(graph, function, hook):
+            call = outputs[-1][0]
+            parts = {
+                part: [Source(value, path) for _, value in outputs for path in paths]
+                for part, paths in hook.parts.items()
+            }
+            history = {"messages": parts.pop("messages", [])}
+            hooked = {part: sources for part, sources in parts.items() if any(_is_set(graph, each) for each in sources)}
+            yield Request(call, Client.AGENT, [], history, hooks=[function], hooked=hooked, is_kept=hook.is_kept)
+
+
+def _is_set(graph: Graph, part: Source) -> bool:
+    """False for a part that the hook only passes on."""
+    return any(not flow.path for flow in graph.trace(part.value, part.path))
+
+
+def _outputs(graph: Graph, function: Function, hook: Hook) -> list[tuple[Value, Value]]:
+    """Each place at which a hook hands over its work, with what it hands over."""
+    body = graph.project.body(function)
+    if not hook.wraps:
+        return [(body.result, body.result)] if body.result else []
+    handlers = list(body.parameters.values())[-1:]
+    calls: list[Call] = [call for handler in handlers for call in graph.calls.invocations(handler)]
+    return [(call, given) for call in calls for given in (*call.arguments, *call.keywords.entries.values())[:1]]
+
+
+def functions_in(graph: Graph, value: Value, path: Path = ()) -> list[Function]:
+    """The project's functions that a value, or a list of values, can be."""
+    flows = (flow for inside in (path, (*path, ELEMENT)) for flow in graph.trace(value, inside))
+    values = [flow.value for flow in flows if not flow.path and isinstance(flow.value, Value)]
+    found: list[Function] = []
+    for target in (target for each in values for target in graph.targets.of(each)):
+        match target:
+            case Method(function) | (Function() as function):
+                found.append(function)
+            case Instance(cls):
+                found += graph.names.implementations(cls, "__call__")
+    return list(dict.fromkeys(found))

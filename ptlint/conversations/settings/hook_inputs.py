@@ -1,0 +1,77 @@
+"""What a framework's hook reads, for `system` or `tools`, that differs from one request to the next."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ptlint.conversations.timing.writes import fills_in
+from ptlint.facts.outline import Class, Function
+from ptlint.facts.records import Fact, Operation, Param
+from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.inputs import inputs
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
+from ptlint.flow.targets import is_receiver
+from ptlint.knowledge.frameworks import PER_REQUEST_FIELDS, STATE_UPDATE
+
+_MOST_STEPS = 400
+
+
+class HookInput(NamedTuple):
+    flow: Flow[Any]
+    origin: Fact
+    cause: str
+
+
+def changing_inputs(graph: Graph, hook: Function, starts: list[Source]) -> Iterator[HookInput]:
+    """What it reads of the conversation, and of the state that the framework hands it."""
+
+    def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
+        is_type_test = isinstance(flow.value, Operation) and flow.value.operator in ("isinstance", "hasattr")
+        if not (isinstance(flow.value, Slot) or is_type_test):
+            yield from ((each.source, None) for each in inputs(graph, flow))
+
+    for flow in graph.walk([(start, None) for start in starts], step, _MOST_STEPS):
+        if isinstance(flow.value, Param) and _is_argument(flow, hook):
+            cause = _change_in_argument(graph, flow.value, [key for key in flow.path if isinstance(key, str)])
+            if cause and (read := _whole_read(flow)):
+                yield HookInput(flow, read, cause)
+
+
+def _is_argument(flow: Flow[None], hook: Function) -> bool:
+    return isinstance(flow.value, Param) and flow.value.place.function is hook and not is_receiver(flow.value)
+
+
+def _whole_read(flow: Flow[None]) -> Fact | None:
+    """The expression that has the argument's first two keys, such as `request.state["todos"]`."""
+    return next((each.fact for each in flow.onward() if len(each.path) <= max(len(flow.path) - 2, 0)), None)
+
+
+def _change_in_argument(graph: Graph, argument: Param, keys: list[str]) -> str | None:
+    match keys:
+        case [key, *_] if key in PER_REQUEST_FIELDS:
+            return "the conversation so far"
+        case ["state", key, *_] if key in PER_REQUEST_FIELDS or _is_updated(graph, key):
+            return "the agent's state, which changes as it runs"
+        case ["deps", key, *_] if any(_changes(graph, slot) for slot in _dependencies(graph, argument, key)):
+            return "a dependency that changes as the agent runs"
+    return None
+
+
+def _is_updated(graph: Graph, key: str) -> bool:
+    """Whether a tool, or a hook that runs for each step, returns a new value for a key of the state."""
+    lines = graph.project.lines_matching(key, rf"[\"']{re.escape(key)}[\"'] *:") if key.isidentifier() else []
+    return any(function.has("", STATE_UPDATE) for function in graph.project.functions_at(lines))
+
+
+def _dependencies(graph: Graph, context: Param, key: str) -> list[Slot]:
+    """The attribute of the class in `RunContext[...]`."""
+    names = context.annotation.elements if context.annotation else ()
+    classes = [graph.names.dotted(context.place.function.module, name) for name in names]
+    return [slot for cls in classes if isinstance(cls, Class) and (slot := graph.slots.attribute(cls, key))]
+
+
+def _changes(graph: Graph, slot: Slot) -> bool:
+    mutations = [each.write for read in graph.slots.mutating_reads(slot) for each in graph.mutations.of(read, ())]
+    writes = [each for each in (*graph.slots.assignments(slot), *mutations) if not each.place.function.is_constructor]
+    return not all(fills_in(write, slot.name) for write in writes)
