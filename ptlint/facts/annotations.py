@@ -4,6 +4,7 @@ import ast
 from typing import NamedTuple
 
 _SCALARS = frozenset({"str", "int", "float", "bool", "Literal"})
+_COLLECTIONS = frozenset({"dict", "Dict", "list", "List", "set", "Set", "tuple", "Tuple"})
 _TRANSPARENT = frozenset(
     {"Annotated", "Awaitable", "ClassVar", "Final", "Mapped", "NotRequired", "Optional", "Required", "Type", "type"}
 )
@@ -18,6 +19,10 @@ class Annotation(NamedTuple):
     @property
     def is_scalar(self) -> bool:
         return bool(self.names) and _SCALARS.issuperset(self.names)
+
+    @property
+    def is_builtin(self) -> bool:
+        return bool(self.names) and (_SCALARS | _COLLECTIONS).issuperset(self.names)
 
 
 def dotted_name(node: ast.AST) -> str | None:

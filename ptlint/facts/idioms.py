@@ -71,6 +71,8 @@ def lower_call(
             call = at.call(target, rest, keywords, node)
             call.deferred = True
             return call
+        case "Thread" | "Process", [] if "target" in keywords.entries and keywords.entries.keys() & {"args", "kwargs"}:
+            _run_in_thread(at, keywords.entries, node)
         case str(), [_, *_] if len(arguments) > (skipped := _RUNNERS.get(name, len(arguments))):
             if name != "submit" or isinstance(arguments[0], Field):
                 return at.call(arguments[skipped], arguments[skipped + 1 :], keywords, node)
@@ -82,6 +84,12 @@ def lower_call(
     if call.meaning:
         call.meaning.uses.append(call)
     return call
+
+
+def _run_in_thread(at: Builder, settings: dict[str, Value], node: ast.AST) -> None:
+    given, named = settings.get("args"), settings.get("kwargs")
+    arguments = given.items if isinstance(given, Items) else [at.emit(Spread(given), node)] if given else []
+    at.call(settings["target"], arguments, at.emit(Mapping({}, [named] if named else [], []), node), node)
 
 
 def _or_default(at: Builder, value: Value, default: list[Value], node: ast.AST) -> Value:
@@ -131,6 +139,20 @@ def _loop_over(at: Builder, name: str, function: Value, source: Value, node: ast
     return result
 
 
+def _flattened(at: Builder, groups: Value, node: ast.AST) -> Value:
+    """Groups of turns stand for the turns in them."""
+    return at.emit(Copy(groups, Copying.SHALLOW), node)
+
+
+def _folded(at: Builder, function: Value, source: Value, start: Value, node: ast.AST) -> Value:
+    place, result = at.place, at.emit(Choice([Option(start)]), node)
+    at.enter(loop := Loop(node, source))
+    loop.element, result.loop = at.emit(Each(source, loop), node), loop
+    result.add(Option(at.call(function, [result, loop.element], at.emit(Mapping({}, [], []), node), node)))
+    at.place = place
+    return result
+
+
 def _made_by(at: Builder, factory: Value, node: ast.AST) -> Value:
     empty = at.emit(Mapping({}, [], []), node)
     return _builtin(at, factory.name or "", [], empty, node) or at.call(factory, [], empty, node)
@@ -155,6 +177,12 @@ def _library_function(at: Builder, call: Call, node: ast.AST) -> Value | None:
             return keywords.entries.get("default") or next(iter(call.arguments), None)
         case "chain", _:
             return at.emit(Items([at.emit(Spread(part), node) for part in call.arguments]), node)
+        case "from_iterable", [groups]:
+            return _flattened(at, groups, node)
+        case "sum", [groups, Items(items=[])]:
+            return _flattened(at, groups, node)
+        case "reduce", [function, source, start]:
+            return _folded(at, function, source, start, node)
         case "islice", [base, lower, upper]:
             return at.emit(
                 Slice(base, lower, None if isinstance(upper, Const) and upper.value is None else upper), node

@@ -2,7 +2,7 @@
 
 import ast
 
-from ptlint.facts.annotations import read_annotation
+from ptlint.facts.annotations import dotted_name, read_annotation
 from ptlint.facts.builder import Builder, Variables
 from ptlint.facts.expressions import Expressions
 from ptlint.facts.outline import Class, Function, imported_names, names_bound_in
@@ -19,6 +19,7 @@ from ptlint.facts.records import (
     Items,
     Jump,
     Loop,
+    Mapping,
     Opaque,
     Operation,
     Option,
@@ -29,6 +30,8 @@ from ptlint.facts.records import (
 
 # Whether control reaches the end of a block: always, never, or when a value is true.
 Continues = bool | Value
+
+_KEEPING_NOTHING = frozenset({"argument", "cache", "dataclass", "lru_cache", "option", "overload", "wraps"})
 
 
 def body_of(function: Function) -> Body:
@@ -157,13 +160,18 @@ class Lowering(Expressions):
                     self.shared.pop(name, None)
             case _ if not self.function.runs_at_import:  # the outline holds those of a module or class
                 self._definition(node)
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() if node.decorator_list:
+                if not self.function.owner and (definition := self.function.module.definitions.get(node.name)):
+                    self._decorate(self.emit(Defined(definition), node), node)
         return True
 
     def _definition(self, node: ast.stmt) -> None:
         module = self.function.module
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                self.bind(node.name, self.define(Function(module, node.name, node, None, self.function), node), node)
+                defined = self.define(Function(module, node.name, node, None, self.function), node)
+                self._decorate(defined, node)
+                self.bind(node.name, defined, node)
             case ast.ClassDef():
                 self.bind(node.name, self.emit(Defined(cls := Class(module, node)), node), node)
                 self.body.nested += cls.functions
@@ -171,6 +179,16 @@ class Lowering(Expressions):
                 for name, imported in imported_names(node):
                     value = self.emit(Imported(*imported), node)
                     self.bind(name, self.mention(imported.dotted.rpartition(".")[2], value), node)
+
+    def _decorate(self, defined: Value, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
+        """A decorator may keep what it is given. It is not among the body's calls: `@app.post()` sends nothing."""
+        before = len(self.body.calls)
+        for decorator in node.decorator_list:
+            if (dotted_name(decorator) or "").rpartition(".")[2] not in _KEEPING_NOTHING:
+                function, keywords = self.value(decorator), self.emit(Mapping({}, [], []), decorator)
+                self.call(function, [defined], keywords, decorator).decorates = True
+                self.body.decorated[node] = defined
+        del self.body.calls[before:]
 
     def _jump(self, kind: str, node: ast.stmt) -> Continues:
         self.body.jumps.append(self.locate(Jump(kind), node))

@@ -169,6 +169,7 @@ class Module:
         self.star_imports: list[Import] = []
         self.variables: set[str] = set()
         self.strings: dict[str, str] = {}  # the variables that are bound once, to a string literal
+        self.aliases: dict[str, Annotation] = {}  # the variables that may be another name for a type
         self.classes: list[Class] = []
         self._functions: list[Function] = []  # every one that is not inside another, in source order
         for statement in _flatten(tree.body):
@@ -201,6 +202,8 @@ class Module:
                     ast.Assign(value=ast.Constant(value=str(text))) | ast.AnnAssign(value=ast.Constant(value=str(text)))
                 ):
                     self.strings.update({} if name in self.variables else {name: text})
+                case ast.Assign(value=given) | ast.AnnAssign(value=given) if _may_be_type(name, given):
+                    self.aliases[name] = read_annotation(given) or Annotation(())
             self.variables.add(name)
 
     def every_function(self) -> list[Function]:
@@ -213,6 +216,10 @@ class Module:
         if index >= 0 and line in self._functions[index].lines:
             return self._functions[index]
         return next((cls.statements for cls in self.classes if line in cls.statements.lines), self.statements)
+
+
+def _may_be_type(name: str, value: ast.expr | None) -> bool:
+    return isinstance(value, ast.BinOp | ast.Subscript | ast.Name) and name.lstrip("_")[:1].isupper()
 
 
 def imported_names(statement: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, Import]]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ptlint.facts.outline import Class, Function
 
 T = TypeVar("T")
+V = TypeVar("V", bound="Value")
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
@@ -274,6 +275,7 @@ class Call(Value):
     spelled: str  # the last name before the parenthesis
     meaning: Value | None = None  # what it gives if it is the library function that it looks like
     deferred: bool = False  # `partial(function, ...)`
+    decorates: bool = False  # `@function`; the name stays bound to what is decorated
 
     def operands(self) -> Sequence[Value]:
         return [self.function, *self.arguments, self.keywords, *([self.meaning] if self.meaning else ())]
@@ -329,6 +331,18 @@ class Body:
     mentions: dict[str, list[Value]] = field(default_factory=dict)  # each Field, Global and import, by name
     bindings: dict[str, list[Value]] = field(default_factory=dict)  # all that each variable ever holds
     nested: list[Function] = field(default_factory=list)
+    decorated: dict[ast.AST, Value] = field(default_factory=dict)  # what each definition's decorators are given
 
     def bound_values(self) -> list[Value]:
         return [value for values in self.bindings.values() for value in values]
+
+
+def implied_by(fact: Fact, value: V) -> V:
+    """A value that no expression spells, such as the call of a property, put in the place of what implies it."""
+    value.syntax, value.place, value.order = fact.syntax, fact.place, fact.order
+    value.uses, value.name, value.annotation = [], None, None
+    return value
+
+
+def implied_call(fact: Fact, function: Value, arguments: list[Value], spelled: str) -> Call:
+    return implied_by(fact, Call(function, arguments, implied_by(fact, Mapping({}, [], [])), spelled))

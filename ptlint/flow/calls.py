@@ -1,37 +1,22 @@
-"""The call graph in both directions, and which argument each parameter receives."""
+"""The call graph as far as names and types show it, and which argument each parameter receives."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import (
-    Action,
-    Call,
-    Choice,
-    Copy,
-    Each,
-    Fact,
-    Field,
-    Index,
-    Items,
-    Mapping,
-    Operation,
-    Param,
-    Spread,
-    Value,
-    Write,
-)
+from ptlint.facts.records import Action, Call, Fact, Items, Mapping, Param, Spread, Value, implied_by, implied_call
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import External
-from ptlint.flow.search import Search
-from ptlint.flow.targets import Instance, Method, Partial, Target, Targets, is_receiver
+from ptlint.flow.references import References
+from ptlint.flow.targets import Instance, Method, Partial, Target, Targets, accepts, is_receiver, may_name_function
 
 ELEMENT = "[]"  # in a path: any item of a list, or any value of a dict
 Path = tuple[str | int, ...]
 
-_MOST_HANDOVERS = 60
+_RUNNER = re.compile(r"^$|call|retr|run|task|spawn|soon|submit|execute|enqueue|delay", re.IGNORECASE)
 _TWIN_PARAMETERS = 4  # fewer are too often alike by chance
 
 
@@ -42,6 +27,7 @@ class Site(NamedTuple):
     function: Function
     receiver: Value | None = None
     partial: Call | None = None  # holds the arguments that were fixed earlier
+    skipped: int = 0  # leading arguments that are not passed on, as in `runner(function, argument)`
 
 
 class Frame:
@@ -69,9 +55,11 @@ class Frame:
 
 
 class Calls:
-    def __init__(self, targets: Targets) -> None:
+    """`Handovers` and `Dispatch` add the calls of functions and objects that are passed around as values."""
+
+    def __init__(self, targets: Targets, referrers: References) -> None:
         self.targets, self.names, self.project = targets, targets.names, targets.project
-        self.search = Search(self.names)
+        self.referrers, self.search = referrers, referrers.search
         self._frames: dict[Site, Frame] = {}
 
     def enter(self, site: Site, outer: Frame | None) -> Frame:
@@ -80,40 +68,18 @@ class Calls:
 
     @remembered()
     def callees(self, call: Call) -> tuple[Site, ...]:
-        found = [site for target in self._called(call) for site in self._sites(call, target, None)]
-        return tuple(dict.fromkeys(found))
+        found = [site for target in self.targets.called(call) for site in self._sites(call, target, None)]
+        return tuple(dict.fromkeys(found or self._run_by_library(call)))
 
-    def _called(self, call: Call) -> list[Target]:
-        return [*self.targets.called(call), *self.handed_over(call.function)]
-
-    @remembered()
-    def handed_over(self, value: Value) -> tuple[Target, ...]:
-        """The functions that arrive in a parameter, directly or by way of an attribute."""
-        values: list[Value] = []
-        match value:
-            case Param() if not is_receiver(value):
-                sites = self.callers(value.place.function)
-                values = [given for site in sites for given, path in self.arguments(site, value) if not path]
-            case Choice() | Operation(operator="or" | "default"):
-                values = list(value.operands())
-            case Each() | Index() | Copy():
-                values = [value.base]
-            case Field(attribute=True, base=base) if not any(
-                isinstance(each, Method) for each in self.targets.of(value)
-            ):
-                values = [given for cls in self.targets.classes(base) for given in self._kept_in(cls, value.key)]
-        found = [target for each in values for target in (*self.targets.of(each), *self.handed_over(each))]
-        found = [target for target in found if isinstance(target, Function | Method | Partial | Instance | Class)]
-        return tuple(dict.fromkeys(found)) if len(found) <= _MOST_HANDOVERS else ()
-
-    @remembered()
-    def _kept_in(self, cls: Class, name: str) -> list[Value]:
-        """What a class's own methods put in an attribute, or in the list or dict that it holds."""
-        owners = self.names.ancestors(cls) if self.names.declarer(cls, name) else ()
-        bodies = [self.project.body(each) for owner in owners for each in owner.functions if each.has(f".{name}")]
-        return [
-            write.value for body in bodies for write in body.writes if write.value and _attribute_written(write) == name
-        ]
+    def _run_by_library(self, call: Call) -> list[Site]:
+        """A library that is given a function, and arguments that fit it, is taken to call it with them."""
+        if not call.arguments or call.meaning or len(call.arguments) + len(call.keywords.operands()) < 2:
+            return []
+        if not _RUNNER.search(call.spelled) or not may_name_function(call.arguments[0]) or self.constructed(call):
+            return []
+        targets = [each for each in self.targets.of(call.arguments[0]) if isinstance(each, Function | Method)]
+        sites = [site._replace(skipped=1) for target in targets for site in self._sites(call, target, None)]
+        return list(filter(fits, sites))
 
     def _sites(self, call: Call, target: Target, partial: Call | None) -> Iterator[Site]:
         match target:
@@ -136,20 +102,51 @@ class Calls:
     def externals(self, call: Call) -> list[str]:
         return [target.dotted for target in self.targets.called(call) if isinstance(target, External)]
 
+    def classes_of(self, value: Value) -> list[Class]:
+        """The classes that an object is known, or else seen, to have."""
+        return self.targets.classes(value)
+
+    def references(self, definition: Function | Class) -> tuple[Value, ...]:
+        return self.referrers.of(definition)
+
+    def invocations(self, reference: Value) -> Iterator[Call]:
+        """The calls of a function value."""
+        return (use for use in reference.uses if isinstance(use, Call) and use.function is reference)
+
     @remembered()
     def callers(self, function: Function) -> tuple[Site, ...]:
         if function.runs_at_import:
             return ()
-        if function.outer:
-            references = self.project.body(function.outer).mentions.get(function.name, [])
-            calls = [call for reference in references for call in self.invocations(reference)]
-        elif function.owner and function.name == "__init__":
+        return tuple(dict.fromkeys(list(self._calling(function)) or self._callers_of_twins(function)))
+
+    def _calling(self, function: Function) -> Iterator[Site]:
+        if function.owner and function.name == "__init__":
+            for call in self.constructions(function.owner):
+                yield from self._entering(call, function) or self._made_elsewhere(call, function)
             heirs = (function.owner, *self.names.descendants(function.owner))
-            calls = [*self.constructions(function.owner), *(call for heir in heirs for call in self._super_calls(heir))]
+            calls = [call for heir in heirs for call in self._super_calls(heir)]
+        elif function.owner and "setter" in function.decorators:
+            yield from self._setting(function, function.owner)
+            return
         else:
             calls = [call for reference in self.references(function) for call in self.invocations(reference)]
-        sites = [site for call in dict.fromkeys(calls) for site in self.callees(call) if site.function is function]
-        return tuple(sites or self._callers_of_twins(function))
+        yield from (site for call in calls for site in self._entering(call, function))
+
+    def _setting(self, setter: Function, owner: Class) -> Iterator[Site]:
+        """The assignments to a property, each as the call that it amounts to."""
+        name = setter.name
+        for body in self.project.bodies(*self.search.attribute_users(owner, name, rf"\.{name} *[+|]?=[^=]")):
+            for write in body.writes:
+                if write.action is Action.ASSIGN and write.constant_key == name and write.value:
+                    if set(self.targets.classes(write.target) or [owner]).intersection(self.names.relatives(owner)):
+                        yield Site(implied_call(write, write.target, [write.value], name), setter, write.target)
+
+    def _entering(self, call: Call, function: Function) -> list[Site]:
+        return [site for site in self.callees(call) if site.function is function]
+
+    def _made_elsewhere(self, call: Call, constructor: Function) -> list[Site]:
+        """For a class that was handed to the place that makes an instance."""
+        return [] if self.constructed(call) else list(filter(fits, [Site(call, constructor, call)]))
 
     def _callers_of_twins(self, method: Function) -> Iterator[Site]:
         """A class may stand in for another by having the same methods, whatever the annotations say."""
@@ -166,109 +163,35 @@ class Calls:
         )
 
     @remembered()
-    def references(self, definition: Function | Class) -> tuple[Value, ...]:
-        """The values that are spelled like a function or class, or like an alias that it is imported under."""
-        if isinstance(definition, Function) and definition.owner:
-            users = {definition.name: self._users_of_method(definition, definition.owner)}
-        else:
-            after = r"(?=[(,}]|$)" if isinstance(definition, Class) else r"\b"  # a class, but not as an annotation
-            names = (definition.name, *self._aliases(definition.name))
-            users = {name: self.search.global_users(definition.module, name, after) for name in names}
-        return tuple(
-            mention
-            for name, functions in users.items()
-            for body in self.project.bodies(*functions)
-            for mention in body.mentions.get(name, [])
-            if self._may_mean(mention, definition)
-        )
-
-    def _aliases(self, name: str) -> list[str]:
-        renaming = [source for source in self.project.holding(name) if source.has(f"{name} as ")]
-        return [alias for each in renaming for alias in self.project.findall_beside(name, rf"\b{name} as (\w+)", each)]
-
-    def _users_of_method(self, method: Function, owner: Class) -> list[Function]:
-        name = method.name
-
-        def means_its_own(user: Function) -> bool:
-            if not user.owner or user.has(name, rf"\.(?<!self\.){name}"):
-                return False
-            return self.names.method(user.owner, name) is not None and not self._is_kin(user.owner, owner)
-
-        return [user for user in self.search.attribute_users(owner, name, rf"\.{name}\b") if not means_its_own(user)]
-
-    def _is_kin(self, user: Class, owner: Class) -> bool:
-        is_protocol = any(base.endswith("Protocol") for base in user.bases)
-        return is_protocol or user in self.names.relatives(owner)
-
-    def _may_mean(self, value: Value, definition: Function | Class) -> bool:
-        targets = self.targets.of(value)
-        if any(
-            target is definition or (isinstance(target, Method) and target.function is definition) for target in targets
-        ):
-            return True
-        is_method = isinstance(definition, Function) and definition.owner is not None
-        return is_method and isinstance(value, Field) and value.attribute and self.targets.is_untyped(value)
-
-    @remembered()
     def constructions(self, cls: Class) -> tuple[Call, ...]:
         calls: list[Call] = []
         for heir in (cls, *self.names.descendants(cls)):
             calls += [call for reference in self.references(heir) for call in self.invocations(reference)]
             factories = [method for method in heir.functions if "classmethod" in method.decorators]
-            calls += [call for method in factories for call in self.project.body(method).calls]
-        return tuple(
-            call for call in dict.fromkeys(calls) if any(cls in self.names.ancestors(c) for c in self.constructed(call))
-        )
+            calls += [call for each in factories for call in self.project.body(each).calls if self.constructed(call)]
+        return tuple(call for call in dict.fromkeys(calls) if self._may_make(call, cls))
 
-    def invocations(self, reference: Value) -> Iterator[Call]:
-        """The calls of a function value, wherever it is handed on to."""
-        values = [reference]
-        for value in values:
-            yield from (use for use in value.uses if isinstance(use, Call) and use.function is value)
-            for onward in (
-                *(each for use in value.uses for each in self._handed_on(value, use)),
-                *self._readers(value),
-            ):
-                if len(values) < _MOST_HANDOVERS and onward not in values:
-                    values.append(onward)
-
-    def _handed_on(self, value: Value, use: Fact) -> list[Value]:
-        match use:
-            case Call() if use.function is value:
-                return [use] if use.deferred else []
-            case Call() if use.meaning is not value:
-                return [parameter for _, parameter, path in self.receivers(use, value) if not path]
-            case Mapping() if any(isinstance(call, Call) and call.keywords is use for call in use.uses):
-                calls = [call for call in use.uses if isinstance(call, Call)]
-                return [parameter for call in calls for _, parameter, path in self.receivers(call, value) if not path]
-            case Call() | Choice() | Operation(operator="or" | "default") | Each() | Index() | Items() | Mapping():
-                return [use]
-            case Write() if use.value is value and (name := _attribute_written(use)):
-                owner = use.place.function.owner
-                methods = [method for method in owner.functions if method.has(f".{name}")] if owner else []
-                return [read for method in methods for read in self.project.body(method).mentions.get(name, [])]
-        return []
-
-    def _readers(self, value: Value) -> list[Value]:
-        """Where the module reads the global variable that this value is bound to."""
-        function = value.place.function
-        if not function.runs_at_import or not value.name:
-            return []
-        if value not in self.project.body(function).bindings.get(value.name, []):
-            return []
-        bodies = self.project.bodies(*self.search.global_users(function.module, value.name, r"\b"))
-        return [mention for body in bodies for mention in body.mentions.get(value.name, [])]
+    def _may_make(self, call: Call, cls: Class) -> bool:
+        made = self.constructed(call)
+        return any(cls in self.names.ancestors(each) for each in made) if made else not self.callees(call)
 
     def arguments(self, site: Site, parameter: Param) -> list[tuple[Value, Path]]:
         """What a parameter receives at a site: each a value, and the path to the argument inside it."""
         calls = [site.partial, site.call] if site.partial else [site.call]
         positional = [site.receiver] if site.receiver else []
-        positional += [argument for call in calls for argument in call.arguments]
+        positional += [argument for call in calls for argument in call.arguments][site.skipped :]
         if parameter.stars == 2:
             return [(call.keywords, ()) for call in calls]
         if parameter.stars == 1:
-            return [(each.base, ()) for each in positional[parameter.position :] if isinstance(each, Spread)]
+            rest = positional[parameter.position :]
+            spread = [(each.base, ()) for each in rest if isinstance(each, Spread)]
+            return spread or ([(self._gathered(site.call, *rest), ())] if rest else [])
         return _argument(calls, positional, parameter.name or "", parameter.position)
+
+    @remembered(None)
+    def _gathered(self, call: Call, *arguments: Value) -> Value:
+        """The tuple that `*args` is."""
+        return implied_by(call, Items(list(arguments), tuple))
 
     def field_arguments(self, call: Call, cls: Class, name: str) -> list[tuple[Value, Path]]:
         fields = self.names.record_fields(cls)
@@ -287,12 +210,47 @@ class Calls:
                     found.setdefault(given, []).append((site, parameter, path))
         return found
 
+    def passing(self, call: Call, value: Value, wrapped: Path) -> Iterator[tuple[Site, Param, Path]]:
+        """Where something that lies at a path in an argument arrives: each parameter, and the path in that."""
+        for given, receivers in self._receivers(call).items() if self.callees(call) else ():
+            for site, parameter, taken in receivers:
+                for path in _paths_to(value, given, parameter):
+                    if all(map(is_same_key, taken, inside := path + wrapped)) and len(taken) <= len(inside):
+                        yield site, parameter, inside[len(taken) :]
 
-def _attribute_written(write: Write) -> str | None:
-    """The attribute that a write assigns, or adds to."""
-    if write.action is Action.ASSIGN:
-        return str(write.constant_key)
-    return write.target.key if isinstance(write.target, Field) and write.target.attribute else None
+
+def is_same_key(one: str | int, other: str | int) -> bool:
+    return one == other or ELEMENT in (one, other)
+
+
+def _paths_to(value: Value, given: Value, parameter: Param) -> list[Path]:
+    """Where an argument lies in what a parameter is given, which for `*args` and `**kwargs` holds several."""
+    if given is value:
+        return [()]
+    if parameter.stars and isinstance(given, Items):
+        return [(index,) for index, item in enumerate(given.items) if item is value]
+    if parameter.stars and isinstance(given, Mapping):
+        named = parameter.place.function.signature.names
+        keys: list[Path] = [(key,) for key, entry in given.entries.items() if entry is value and key not in named]
+        return [*keys, *(() for spread in given.spreads if spread is value)]
+    return []
+
+
+def call_given(value: Value, use: Fact) -> Call | None:
+    """The call that a use hands the value to, as an argument."""
+    if type(use) is Call:
+        return use if use.meaning is not value and use.function is not value else None
+    if type(use) is Mapping and use.uses and type(call := use.uses[0]) is Call and call.keywords is use:
+        return call
+    if type(use) is Spread and use.uses and type(call := use.uses[0]) is Call:
+        return call
+    return None
+
+
+def fits(site: Site) -> bool:
+    """Whether a function can take the arguments that it would get."""
+    calls = [site.partial, site.call] if site.partial else [site.call]
+    return accepts(site.function, calls, bool(site.receiver) - site.skipped)
 
 
 def _argument(calls: list[Call], positional: list[Value], name: str, position: int | None) -> list[tuple[Value, Path]]:
@@ -300,9 +258,11 @@ def _argument(calls: list[Call], positional: list[Value], name: str, position: i
         if name in call.keywords.entries:
             return [(call.keywords.entries[name], ())]
     found: list[tuple[Value, Path]] = [(spread, (name,)) for call in calls for spread in call.keywords.spreads]
-    for index, argument in enumerate(positional if position is not None else ()):
+    if position is None:
+        return found
+    for index, argument in enumerate(positional):
         if isinstance(argument, Spread):
-            return [(argument.base, (ELEMENT,)), *found]
+            return [(argument.base, (position - index,)), *found]
         if index == position:
             return [(argument, ())]
     return found

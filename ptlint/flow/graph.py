@@ -7,7 +7,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 from ptlint.facts.records import Call, Const, Fact, Items, Mapping, Operation, Param, Text, Value
-from ptlint.flow.calls import Calls, Frame, Path, Site
+from ptlint.flow.calls import Frame, Path, Site
+from ptlint.flow.dispatch import call_graph
 from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations
 from ptlint.flow.names import Names
@@ -67,7 +68,7 @@ class Graph:
         self.project = project
         self.names = Names(project)
         self.targets = Targets(self.names)
-        self.calls = Calls(self.targets)
+        self.calls = call_graph(self.targets)
         self.slots = Slots(self.calls)
         self.mutations = Mutations(self.slots)
         self.sources = Sources(self.mutations)

@@ -24,7 +24,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import ELEMENT, Frame, Path, Site
+from ptlint.flow.calls import ELEMENT, Frame, Path, Site, call_given
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot, Slots
 
@@ -96,9 +96,10 @@ class Mutations:
         for alias in aliases:
             onward = list(self._returned(alias))
             for use in alias.value.uses:
-                if call := _call_given(alias.value, use):
+                if call := call_given(alias.value, use):
                     if self._is_worth_entering(call, key, deepest - len(alias.sites), wanted):
                         onward += self._entered(alias, call)
+                    onward += self._in_record(alias, call)
                 elif not (isinstance(use, Write) and use.target is alias.value):
                     onward += self._onward(alias, use, wanted)
                 elif not (alias.wrapped or alias.copied) and self.is_plain(use):
@@ -162,10 +163,22 @@ class Mutations:
 
     def _entered(self, alias: Alias, call: Call) -> list[Alias]:
         return [
-            alias._replace(value=parameter, sites=(*alias.sites, site))
-            for site, parameter, path in self.calls.receivers(call, alias.value)
-            if not path and not (parameter.annotation and parameter.annotation.is_scalar)
+            alias._replace(value=parameter, wrapped=wrapped, sites=(*alias.sites, site))
+            for site, parameter, wrapped in self.calls.passing(call, alias.value, alias.wrapped)
+            if len(wrapped) <= _DEEPEST_WRAPPING and not (parameter.annotation and parameter.annotation.is_scalar)
         ]
+
+    def _in_record(self, alias: Alias, call: Call) -> Iterator[Alias]:
+        """A whole list that is put in a record, as it is in an event for a hook."""
+        if alias.wrapped or alias.inside:
+            return
+        if call.spelled == "SimpleNamespace":
+            keys = [key for key, entry in call.keywords.entries.items() if entry is alias.value]
+            yield from (alias._replace(value=call, wrapped=(key,)) for key in keys)
+        for cls in filter(self.calls.names.is_record, self.calls.constructed(call)):
+            for name in self.calls.names.record_fields(cls):
+                if (alias.value, ()) in self.calls.field_arguments(call, cls, name):
+                    yield alias._replace(value=call, wrapped=(name,))
 
     @remembered(False)
     def _spells_key(self, function: Function, key: str) -> bool:
@@ -177,11 +190,13 @@ class Mutations:
         return self._spells_key(function, key) and function.has("", _WRITES_SOME_KEY)
 
     def _stored(self, alias: Alias, write: Write, has_parts: bool) -> Iterator[Alias]:
-        if isinstance(write.target, Mapping) and write.action is Action.STORE and not alias.wrapped:
-            key = write.constant_key
+        key = write.constant_key
+        is_dict = isinstance(write.target, Mapping) or (isinstance(write.target, Call | Copy) and isinstance(key, str))
+        if is_dict and write.action is Action.STORE and not alias.wrapped:
             yield alias._replace(value=write.target, wrapped=(key if isinstance(key, str) else ELEMENT,))
         elif not isinstance(write.target, Items):
-            if write.action is Action.ASSIGN and not (alias.inside or alias.wrapped or alias.copied or alias.detached):
+            is_far = alias.detached and not (alias.sites and write.place.function.is_constructor)
+            if write.action is Action.ASSIGN and not (alias.inside or alias.wrapped or alias.copied or is_far):
                 reads = [read for slot in self.slots.written_by(write) for read in self.slots.reads(slot)]
                 yield from (alias._replace(value=read, sites=(), detached=True) for read in reads)
         elif write.action is Action.APPEND and alias.inside and len(alias.wrapped) < _DEEPEST_WRAPPING:
@@ -199,12 +214,3 @@ class Mutations:
             yield from (alias._replace(value=read) for read in self.calls.references(function))
         elif alias.detached and len(function.lowered.calls) <= _MOST_CALLS_IN_GETTER:
             yield from (alias._replace(value=site.call) for site in self.calls.callers(function))
-
-
-def _call_given(value: Value, use: Fact) -> Call | None:
-    """The call that a use hands the value to, as an argument."""
-    if type(use) is Call:
-        return use if use.meaning is not value and use.function is not value else None
-    if type(use) is Mapping and use.uses and type(call := use.uses[0]) is Call and call.keywords is use:
-        return call
-    return None

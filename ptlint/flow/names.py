@@ -142,6 +142,11 @@ class Names:
             return ()
         return tuple(each for each in self.project.functions_at(lines) if each.owner and each.name == name)
 
+    @remembered(False)
+    def is_defined(self, name: str) -> bool:
+        """Whether the project has a function or method of this name."""
+        return any(source.has(f"def {name}(") for source in self.project.holding(name))
+
     @remembered()
     def namesakes(self, name: str) -> tuple[Function, ...]:
         """The methods that a call on an untyped value may mean, if few unrelated classes have one."""
@@ -156,7 +161,7 @@ class Names:
             return ()
         name = re.escape(attribute)
         lines = self.project.lines_matching(
-            attribute, rf"{name}(?:(?<=self\.{name})|(?<=\n    {name})) *(?::|=[^=]).*(?<!,)$"
+            attribute, rf"{name}(?:(?<=self\.{name})(?:, *self\.\w+)*|(?<=\n    {name})) *(?::|=[^=]).*(?<!,)$"
         )
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING // 2:
             return ()
@@ -168,8 +173,20 @@ class Names:
     @remembered(None)
     def declarer(self, cls: Class, attribute: str) -> Class | None:
         """The topmost class that gives instances of this one the attribute."""
-        inherited = next((each for each in self.ancestors(cls)[::-1] if attribute in each.attributes), None)
-        return inherited or next((each for each in self.relatives(cls) if attribute in each.attributes), None)
+        found = self._topmost(cls, attribute) or next(
+            (c for c in self.relatives(cls) if attribute in c.attributes), None
+        )
+        if found is None:
+            return None
+        # A mixin shares the attribute with the classes that it is mixed with.
+        return next(filter(None, (self._topmost(heir, attribute) for heir in self._mixtures(found))), found)
+
+    def _topmost(self, cls: Class, attribute: str) -> Class | None:
+        return next((each for each in self.ancestors(cls)[::-1] if attribute in each.attributes), None)
+
+    @remembered()
+    def _mixtures(self, cls: Class) -> list[Class]:
+        return [heir for heir in self.descendants(cls) if len(heir.bases) > 1][:1]
 
     def is_record(self, cls: Class) -> bool:
         """Whether the class takes its fields as arguments, like a dataclass, TypedDict or pydantic model."""

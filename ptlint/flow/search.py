@@ -32,6 +32,12 @@ class Search:
         aware = self._naming_family(owner)
         return self._nearest(owner.module, name, lambda source: pattern if source in aware else None, most)
 
+    def member_users(self, home: Module, name: str) -> list[Function]:
+        """The functions that call `.name()` on anything."""
+        if self.names.is_common(name):
+            return []
+        return self._nearest(home, name, lambda _: rf"\.{name}\(", MOST_LINES_SEARCHED)
+
     @remembered()
     def _naming_family(self, cls: Class) -> set[SourceFile]:
         return set(self.project.holding_any(each.name for each in self.names.relatives(cls)))

@@ -21,6 +21,7 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.calls import Calls, Path
+from ptlint.flow.likeness import most_alike
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import Package, Variable
 from ptlint.flow.search import MOST_LINES_SEARCHED
@@ -116,7 +117,10 @@ class Slots:
 
     def written_by(self, write: Write) -> tuple[Slot, ...]:
         name = write.constant_key
-        return self._on(write.target, name) if isinstance(name, str) else self.read_by(write.target)
+        if not isinstance(name, str):
+            return self.read_by(write.target)
+        is_untyped = self.targets.is_untyped(write.target)
+        return tuple(self._inferred(write.target, name)) if is_untyped else self._on(write.target, name)
 
     @remembered()
     def defaults(self, slot: Slot) -> tuple[Value, ...]:
@@ -169,7 +173,29 @@ class Slots:
         if any(other.identity == slot.identity for other in self._on(base, slot.name)):
             owner = base.place.function.owner
             return not (slot.viewer and owner and is_receiver(base)) or owner in self.names.relatives(slot.viewer)
-        return self.targets.is_untyped(base) and self.names.declarers(slot.name) == (slot.owner,)
+        if not self.targets.is_untyped(base):
+            return False
+        if self.names.declarers(slot.name) == (slot.owner,):
+            return True
+        return any(other.identity == slot.identity for other in self._inferred(base, slot.name))
+
+    def _inferred(self, base: Value, name: str) -> list[Slot]:
+        """An attribute of an untyped value, going by what arrives there or else by what it is used for."""
+        slots = [slot for cls in self.calls.classes_of(base) if (slot := self.attribute(cls, name))]
+        return slots or self.by_likeness(base, name)
+
+    def by_likeness(self, base: Value, name: str) -> list[Slot]:
+        classes = most_alike(self.names, base, name)
+        return [slot for cls in classes if (slot := self.attribute(cls, name))]
+
+    @remembered()
+    def possible_reads(self, slot: Slot) -> tuple[Value, ...]:
+        """With those on any untyped value, if few classes have such an attribute."""
+        if slot.owner not in (self.names.declarers(slot.name) if slot.viewer else ()):
+            return self.reads(slot)
+        mentions = [each for body in self._bodies(slot, r"\b") for each in body.mentions.get(slot.name, [])]
+        fields = [each for each in mentions if isinstance(each, Field) and each.attribute]
+        return (*self.reads(slot), *(each for each in fields if self.targets.is_untyped(each.base)))
 
     @remembered()
     def reads(self, slot: Slot) -> tuple[Value, ...]:

@@ -26,6 +26,7 @@ from ptlint.facts.records import (
     Spread,
     Value,
     Write,
+    implied_call,
 )
 from ptlint.flow.calls import ELEMENT, Frame, Path, Site
 from ptlint.flow.memo import remembered
@@ -148,7 +149,7 @@ class Sources:
         if not slots and not getters:
             yield Source(field.base, (field.key, *path), frame)
             if field.attribute and self.targets.is_untyped(field.base):
-                yield from (Source(slot, path) for slot in self._only_state_named(field.key))
+                yield from (Source(slot, path) for slot in self._state_read_by(field))
         for slot in slots:
             unknown_receiver = is_receiver(field.base) and not (frame and frame.of(field.place.function))
             if self.slots.is_record_field(slot) and not unknown_receiver and not self._is_stateful(slot):
@@ -156,11 +157,13 @@ class Sources:
             else:
                 yield Source(slot, path)
 
-    def _only_state_named(self, attribute: str) -> list[Slot]:
-        """For an attribute of an untyped value, the project's one changing attribute of that name, if there is one."""
-        named = [] if attribute in _MESSAGE_FIELDS else self.slots.by_name(attribute)
+    def _state_read_by(self, field: Field) -> list[Slot]:
+        """For an attribute of an untyped value, the one changing attribute of that name that it can be."""
+        named = [] if field.key in _MESSAGE_FIELDS else self.slots.by_name(field.key)
         stateful = list(filter(self._is_stateful, named)) if len(named) <= _MOST_NAMESAKES else []
-        return stateful if len(stateful) == 1 else []
+        if len(stateful) == 1 or not named:
+            return stateful
+        return list(filter(self._is_stateful, self.slots.by_likeness(field.base, field.key)))
 
     @remembered(False)
     def _is_stateful(self, slot: Slot) -> bool:
@@ -174,17 +177,15 @@ class Sources:
         methods = [each for cls in classes for each in self.names.implementations(cls, field.key) if each.is_property]
         if not methods:
             return []
-        keywords = Mapping({}, [], [])
-        call = Call(field, [], keywords, field.key)
-        for made in (keywords, call):
-            made.syntax, made.place, made.order = field.syntax, field.place, field.order
-            made.uses, made.name, made.annotation = field.uses if made is call else [], None, None
+        call = implied_call(field, field, [], field.key)
+        call.uses = field.uses
         return [Site(call, method, field.base) for method in dict.fromkeys(methods)]
 
     def _call(self, call: Call, path: Path, frame: Frame | None) -> Iterator[Source]:
         if call.deferred:
             return
         if classes := self.calls.constructed(call):
+            yield from self._iterated(classes, path)
             if path and isinstance(path[0], str):
                 yield from (source for cls in classes for source in self._built(call, cls, path[0], path[1:], frame))
         elif sites := self.calls.callees(call):
@@ -198,6 +199,12 @@ class Sources:
             if path[0] == "content" and call.arguments and call.spelled in MESSAGE_CLASSES:
                 yield Source(call.arguments[0], path[1:], frame)
             yield Source(call.keywords, path, frame)
+
+    def _iterated(self, classes: list[Class], path: Path) -> Iterator[Source]:
+        """An object that can be looped over stands for its items."""
+        for cls in classes if not path or key_matches(ELEMENT, path[0]) else ():
+            if (method := self.names.method(cls, "__iter__")) and (items := self.project.body(method).result):
+                yield Source(items, path)
 
     def _built(self, call: Call, cls: Class, name: str, rest: Path, frame: Frame | None) -> Iterator[Source]:
         slot = self.slots.attribute(cls, name)

@@ -9,6 +9,7 @@ from ptlint.facts.records import (
     Action,
     Call,
     Choice,
+    Const,
     Copy,
     Defined,
     Each,
@@ -22,10 +23,12 @@ from ptlint.facts.records import (
     Param,
     Slice,
     Spread,
+    Text,
     Value,
 )
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import External, Meaning, Names, Package, Variable
+from ptlint.knowledge.containers import holds_objects
 
 UNKNOWN = "?"
 _MOST_TARGETS = 48
@@ -100,9 +103,19 @@ class Targets:
                 return [Container(value)]
             case Copy() | Slice() | Spread():
                 return self.of(value.base)
+            case Index(
+                index=Text(parts=[Const(value=str(start)), *_]) | Operation(parts=[Const(value=str(start)), *_])
+            ):
+                return [*self._methods_starting(value.base, start), *self._elements(value.base)]
             case Each() | Index() | Field():
                 return self._elements(value.base)
         return ()
+
+    def _methods_starting(self, receiver: Value, start: str) -> list[Target]:
+        family = [kin for cls in self.classes(receiver) for kin in self.names.relatives(cls)]
+        return [
+            Method(each, receiver) for kin in family for name, each in kin.methods.items() if name.startswith(start)
+        ]
 
     def _meant(self, meaning: Meaning | None) -> Iterable[Target]:
         if isinstance(meaning, Variable):
@@ -121,6 +134,8 @@ class Targets:
                     found.append(Instance(cls))
                 case External(dotted) if not dotted.startswith(_VAGUE_TYPES):
                     found.append(External(f"{dotted}()"))
+                case Variable(home, alias) if alias in home.aliases:
+                    found += self.annotated(home.aliases[alias], home)
         if elements := self.annotated(Annotation(annotation.elements), module) if annotation.elements else ():
             found.append(Container(elements))
         return tuple(found)
@@ -149,7 +164,7 @@ class Targets:
         for target in self.of(base):
             match target:
                 case External(dotted):
-                    found.append(External(f"{dotted}.{name}"))
+                    found.append(External(f"{UNKNOWN if holds_objects(dotted) else dotted}.{name}"))
                 case Package():
                     found += self._meant(self.names.member(target, name))
                 case Instance(cls):
@@ -159,16 +174,16 @@ class Targets:
                     if method:
                         found.append(Method(method, base) if "classmethod" in method.decorators else method)
                     else:
-                        found += self._held(target, name)
+                        found += self.held(target, name)
         return found or [External(f"{UNKNOWN}.{name}")]
 
     def _member(self, cls: Class, name: str, receiver: Value) -> Iterator[Target]:
         for method in self.names.implementations(cls, name):
             yield from self._returned(method) if method.is_property else [Method(method, receiver)]
-        yield from self._held(cls, name)
+        yield from self.held(cls, name)
 
     @remembered()
-    def _held(self, cls: Class, name: str) -> tuple[Target, ...]:
+    def held(self, cls: Class, name: str) -> tuple[Target, ...]:
         """What an attribute holds, by its annotation and by what the class's own methods assign."""
         found: list[Target] = []
         if not self.names.declarer(cls, name):
@@ -185,6 +200,9 @@ class Targets:
         return tuple(dict.fromkeys(found))
 
     def _result(self, call: Call) -> Iterator[Target]:
+        if wrapped := self.wrapped_by(call):
+            yield from self.of(wrapped)
+            return
         resolved = False
         for target in self.called(call):
             match target:
@@ -203,6 +221,28 @@ class Targets:
         if call.meaning and not resolved:
             yield from self.of(call.meaning)
 
+    @remembered(None)
+    def wrapped_by(self, call: Call) -> Value | None:
+        """The function that a call's result stands for, as that of a decorator which only passes arguments on."""
+        if not call.arguments or call.meaning or not may_name_function(given := call.arguments[0]):
+            return None
+        called = [each.function if isinstance(each, Method) else each for each in self.of(call.function)]
+        if called and all(isinstance(each, Function) and self._only_forwards(each) for each in called):
+            return given
+        is_library = all(isinstance(each, External) for each in called) and len(call.arguments) == 1
+        return given if is_library and any(isinstance(each, Function | Method) for each in self.of(given)) else None
+
+    @remembered(False)
+    def _only_forwards(self, function: Function) -> bool:
+        """Whether a function returns a closure that calls its first argument with `*args` or `**kwargs`."""
+        if not function.has("def ", r"def \w+\([^)]*\*") or not (body := self.project.body(function)).nested:
+            return False
+        first = next((each for each in body.parameters.values() if not is_receiver(each)), None)
+        calls = [use for use in first.uses if isinstance(use, Call) and use.function is first] if first else []
+        spreading = [call for call in calls if call.keywords.spreads or Spread in map(type, call.arguments)]
+        returned = self.of(body.result) if body.result else ()
+        return any(call.place.function in returned for call in spreading)
+
     @remembered()
     def _returned(self, function: Function) -> tuple[Target, ...]:
         if function.returns and (function.returns.is_scalar or function.returns.names == ("dict",)):
@@ -219,18 +259,27 @@ class Targets:
             return found
         if not self.is_untyped(function) or function.key.startswith("__"):
             return found
-        fitting = [method for method in self.names.namesakes(function.key) if self._accepts(method, call)]
+        methods = [method for method in self.names.namesakes(function.key) if not method.is_property]
+        fitting = [method for method in methods if accepts(method, [call], method.takes_receiver)]
         return (*found, *(Method(method, function.base) for method in fitting))
 
-    @staticmethod
-    def _accepts(method: Function, call: Call) -> bool:
-        signature = method.signature
-        given = len(call.arguments) + method.takes_receiver
-        if method.is_property or not (signature.open or set(call.keywords.entries) <= signature.names):
-            return False
-        spread = call.keywords.spreads or any(isinstance(argument, Spread) for argument in call.arguments)
-        enough = bool(spread) or call.deferred or given + len(call.keywords.entries) >= signature.required
-        return enough and (signature.open or given <= len(signature.names))
+
+def accepts(function: Function, calls: list[Call], implicit: int) -> bool:
+    """Whether a function takes the arguments of some calls together, along with a number of implicit ones."""
+    signature = function.signature
+    arguments = [argument for call in calls for argument in call.arguments]
+    keywords = {name for call in calls for name in call.keywords.entries}
+    if not (signature.open or keywords <= signature.names):
+        return False
+    given = implicit + sum(not isinstance(argument, Spread) for argument in arguments)
+    is_open = given < implicit + len(arguments) or any(call.keywords.spreads for call in calls) or calls[-1].deferred
+    return (is_open or given + len(keywords) >= signature.required) and (
+        signature.open or given <= len(signature.names)
+    )
+
+
+def may_name_function(value: Value) -> bool:
+    return isinstance(value, Global | Imported | Defined) or (isinstance(value, Field) and value.attribute)
 
 
 def is_receiver(value: Value) -> bool:

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from ptlint.facts.describe import spelling_of
+from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
     Call,
@@ -12,6 +13,7 @@ from ptlint.facts.records import (
     Const,
     Copy,
     Copying,
+    Defined,
     Each,
     Fact,
     Field,
@@ -113,7 +115,8 @@ def _walked_element(write: Write, sites: tuple[Site, ...]) -> Value | None:
     loops = write.place.loops or (sites[0].call.place.loops if sites else ())
     values: list[Value] = [write.value] if write.value else []
     if not write.place.loops and sites:
-        values = list(sites[0].call.operands())
+        is_closure = write.place.function.outer is sites[0].call.place.function
+        values = [*sites[0].call.operands(), *(values if is_closure else ())]
     if not loops or (isinstance(write.target, Param) and not sites):
         return None
     born_in = write.target.place.loops if isinstance(write.target, Items) else ()
@@ -180,11 +183,24 @@ def grows(graph: Graph, write: Write) -> bool:
         return not isinstance(born, Param) or isinstance(write.target, Field)
     writers = {each.alias.sites[0].call for each in graph.mutations.of(born, ()) if each.alias.sites}
     loops = [loop for loop in write.place.loops if loop not in born.place.loops]
-    uses = [use for alias in aliases for use in alias.uses if use.place.function is write.place.function]
     return any(
-        (use.order < write.order or any(loop in use.place.loops for loop in loops)) and _hands_on(use, writers)
-        for use in uses
+        (moment.order < write.order or any(loop in moment.place.loops for loop in loops)) and _hands_on(use, writers)
+        for alias in aliases
+        for use in alias.uses
+        for moment in moments_in(write.place.function, use)
     )
+
+
+def moments_in(function: Function, fact: Fact) -> list[Fact]:
+    """When a function runs a fact: where it stands, or where the closure that has it is used."""
+    inner = fact.place.function
+    if inner is function:
+        return [fact]
+    if inner.outer is not function or not function.lowered:
+        return []
+    defined = [each for each in function.lowered.mentions.get(inner.name, []) if isinstance(each, Defined)]
+    uses = [use for each in defined if each.definition is inner for use in each.uses]
+    return [use for use in uses if use.place.function is function and not (isinstance(use, Call) and use.decorates)]
 
 
 def _earlier_names(target: Value) -> list[Value]:

@@ -1,0 +1,136 @@
+"""Backward from what is called, or from an object of no known type, to the functions and classes that arrive there."""
+
+from collections.abc import Iterator
+
+from ptlint.facts.outline import Class, Function
+from ptlint.facts.records import Call, Choice, Field, Global, Imported, Operation, Value
+from ptlint.flow.calls import Calls, Site, fits
+from ptlint.flow.handovers import Handovers
+from ptlint.flow.memo import remembered
+from ptlint.flow.mutations import Mutations
+from ptlint.flow.names import External, Package
+from ptlint.flow.references import References
+from ptlint.flow.sources import Source, Sources
+from ptlint.flow.targets import UNKNOWN, Container, Instance, Method, Target, Targets
+
+_MOST_STEPS = 120
+_LONGEST_PATH = 3
+_MOST_CALLEES = 60
+
+
+class Dispatch(Calls):
+    """Its walks use a graph of their own that lacks these calls, so that no answer depends on itself."""
+
+    def __init__(self, targets: Targets, referrers: References, simpler: Calls | None = None) -> None:
+        super().__init__(targets, referrers)
+        self._plain = Handovers(targets, referrers, simpler)
+        self._sources = Sources(Mutations(self._plain.slots))
+
+    def invocations(self, reference: Value) -> Iterator[Call]:
+        return self._plain.invocations(reference)
+
+    def constructions(self, cls: Class) -> tuple[Call, ...]:
+        return self._plain.constructions(cls)
+
+    @remembered()
+    def callees(self, call: Call) -> tuple[Site, ...]:
+        known = self._plain.callees(call)
+        found = [site for target in self._also_called(call) for site in self._sites(call, target, None) if fits(site)]
+        entered = {site.function for site in known}
+        others = {site.function: site for site in found if site.function not in entered}
+        return (*known, *others.values()) if len(others) <= _MOST_CALLEES else known
+
+    def _also_called(self, call: Call) -> list[Target]:
+        function, known = call.function, self.targets.called(call)
+        if any(isinstance(each, External) and not each.dotted.startswith(UNKNOWN) for each in known):
+            return [] if isinstance(function, Global | Imported | Field) else list(self.arrivals(function))
+        if isinstance(function, Global | Imported) and known:
+            return []
+        if not isinstance(function, Field) or not function.attribute:
+            return list(self.arrivals(function))
+        if any(isinstance(each, Method) for each in known):
+            return []
+        if self.targets.classes(function.base):
+            return list(self.arrivals(function))
+        if not self.targets.is_untyped(function.base):
+            return []
+        held = self.arrivals(function) if not call.meaning and self.names.declarers(function.key) else ()
+        return [*held, *(self._members(function) if self.names.is_defined(function.key) else ())]
+
+    def _members(self, field: Field) -> Iterator[Target]:
+        for target in self.arrivals(field.base):
+            if isinstance(target, Instance):
+                yield from (Method(each, field.base) for each in self.names.implementations(target.cls, field.key))
+            elif isinstance(target, Package) and isinstance(member := self.names.member(target, field.key), Function):
+                yield member
+
+    @remembered()
+    def callers(self, function: Function) -> tuple[Site, ...]:
+        known = self._plain.callers(function)
+        if (
+            function.runs_at_import
+            or function.outer
+            or function.name.startswith("__")
+            or (known and not function.owner)
+        ):
+            return known
+        seen = {site.call for site in known}
+        fields = [each for each in self.referrers.as_attribute(function) if not known or self.targets.is_untyped(each)]
+        found = [
+            site
+            for field in fields
+            for call in Calls.invocations(self, field)
+            if call not in seen
+            for target in self._members(field)
+            for site in self._sites(call, target, None)
+            if site.function is function and fits(site)
+        ]
+        return (*known, *dict.fromkeys(found))
+
+    def classes_of(self, value: Value) -> list[Class]:
+        if not self.targets.is_untyped(value):
+            return self.targets.classes(value)
+        return [each.cls for each in self.arrivals(value) if isinstance(each, Instance)]
+
+    @remembered()
+    def arrivals(self, value: Value) -> tuple[Target, ...]:
+        if value.annotation and value.annotation.is_builtin:
+            return ()
+        found: list[Target] = []
+        pending, seen = [Source(value)], {(value, ())}
+        for source in pending:
+            if isinstance(source.value, Value) and not source.path:
+                found += (targets := self.targets.of(source.value))
+                if source.value is not value and _is_settled(source.value, targets):
+                    continue
+                found += self._by_name(source.value)
+            for earlier in self._sources.of(*source[:3]):
+                if len(pending) < _MOST_STEPS and len(earlier.path) <= _LONGEST_PATH and earlier[:2] not in seen:
+                    seen.add(earlier[:2])
+                    pending.append(earlier)
+        if len(pending) >= _MOST_STEPS:  # a part of a large registry is worse than none of it
+            found = [each for each in found if isinstance(each, Instance)]
+        return tuple(dict.fromkeys(each for each in found if not isinstance(each, External | Container)))
+
+    def _by_name(self, value: Value) -> list[Target]:
+        """What an attribute of an untyped value holds, if all the classes that have one agree."""
+        if not (isinstance(value, Field) and value.attribute and self.targets.is_untyped(value.base)):
+            return []
+        held = {each for cls in self.names.declarers(value.key) for each in self.targets.held(cls, value.key)}
+        instances: list[Target] = [each for each in held if isinstance(each, Instance)]
+        return instances if len(instances) == 1 else []
+
+
+def _is_settled(value: Value, targets: tuple[Target, ...]) -> bool:
+    """Whether a value is plainly data, so that nothing else can arrive in it."""
+    if isinstance(value, Choice | Operation):
+        return False
+    return bool(value.annotation and value.annotation.is_builtin) or any(
+        isinstance(each, Container) for each in targets
+    )
+
+
+def call_graph(targets: Targets) -> Calls:
+    """In two rounds, since a function can be handed to one that was handed over itself, as in a middleware chain."""
+    referrers = References(targets)
+    return Dispatch(targets, referrers, Dispatch(targets, referrers))

@@ -1,0 +1,33 @@
+"""The class of an untyped object, going by the members that are used on it and by what it is called."""
+
+from ptlint.facts.describe import spelling_of
+from ptlint.facts.outline import Class
+from ptlint.facts.records import Field, Value
+from ptlint.flow.names import Names
+
+_SHORTEST_TELLING_NAME = 4
+
+
+def most_alike(names: Names, value: Value, attribute: str) -> list[Class]:
+    """Of the classes with the attribute, the only one that fits, if something besides that attribute points to it."""
+    others = _members_used(value) - {attribute}
+    fitting = [cls for cls in names.declarers(attribute) if all(_has(names, cls, each) for each in others)]
+    if len(fitting) > 1 or not others:
+        fitting = [cls for cls in fitting if _is_named_after(value, cls)]
+    return fitting if len(fitting) == 1 else []
+
+
+def _members_used(value: Value) -> set[str]:
+    same = [value]
+    if isinstance(value, Field) and (body := value.place.function.lowered):
+        same += [each for each in body.mentions.get(value.key, []) if spelling_of(each) == spelling_of(value)]
+    return {use.key for each in same for use in each.uses if isinstance(use, Field) and use.attribute}
+
+
+def _has(names: Names, cls: Class, member: str) -> bool:
+    return any(member in each.methods or member in each.attributes for each in names.relatives(cls))
+
+
+def _is_named_after(value: Value, cls: Class) -> bool:
+    name = (value.key if isinstance(value, Field) else value.name or "").replace("_", "").lower()
+    return len(name) >= _SHORTEST_TELLING_NAME and cls.name.lower().endswith(name)
