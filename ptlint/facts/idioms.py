@@ -1,6 +1,7 @@
 """Calls that are another spelling of a plain fact: `list(x)` is a copy, `filter()` a loop, `x.pop(0)` a write."""
 
 import ast
+import re
 
 from ptlint.facts.builder import Builder
 from ptlint.facts.records import (
@@ -54,6 +55,11 @@ _METHOD_COPIES = {
 }
 # Functions that call one of their arguments with the rest, and its position.
 _RUNNERS = {"run_in_executor": 1, "run_in_threadpool": 0, "run_sync": 0, "submit": 0, "to_thread": 0}
+_ACCESSOR = re.compile(r"^(?!.*(?:set|has|del|drop|add|put))(?:.*(?:get|field|attr|read|val|prop|pick|lookup)|_?g$)")
+_REPLY_KEYS = frozenset(
+    {"arguments", "choices", "content", "content_block", "data", "delta", "function", "id", "index", "input", "message"}
+    | {"name", "partial_json", "role", "signature", "stop_reason", "text", "thinking", "tool_calls", "type", "usage"}
+)
 
 
 def lower_call(
@@ -78,6 +84,9 @@ def lower_call(
                 return at.call(arguments[skipped], arguments[skipped + 1 :], keywords, node)
         case "get", [Const(value=str(key)), *default] if isinstance(function, Field) and not keywords.entries:
             return _or_default(at, at.field(function.base, key, False, node), default, node)
+    match arguments:
+        case [base, Const(value=str(key)), *default] if len(default) < 2 and _is_accessor(name, key, base):
+            return _or_default(at, at.field(base, key, False, node), default, node)
     call = at.call(function, arguments, keywords, node)
     call.meaning = _method(at, call, function.base, node) if isinstance(function, Field) else None
     call.meaning = call.meaning or _library_function(at, call, node)
@@ -86,9 +95,16 @@ def lower_call(
     return call
 
 
+def _is_accessor(name: str | None, key: str, base: Value) -> bool:
+    """Whether a call looks like that of a helper which reads a key of a dict or an object alike."""
+    return key in _REPLY_KEYS and not isinstance(base, Const) and name != "get" and bool(_ACCESSOR.search(name or ""))
+
+
 def _run_in_thread(at: Builder, settings: dict[str, Value], node: ast.AST) -> None:
     given, named = settings.get("args"), settings.get("kwargs")
-    arguments = given.items if isinstance(given, Items) else [at.emit(Spread(given), node)] if given else []
+    arguments = list(given.items) if isinstance(given, Items) else []
+    if given and not isinstance(given, Items):
+        arguments.append(at.emit(Spread(given), node))
     at.call(settings["target"], arguments, at.emit(Mapping({}, [named] if named else [], []), node), node)
 
 

@@ -137,9 +137,10 @@ class Calls:
         name = setter.name
         for body in self.project.bodies(*self.search.attribute_users(owner, name, rf"\.{name} *[+|]?=[^=]")):
             for write in body.writes:
-                if write.action is Action.ASSIGN and write.constant_key == name and write.value:
-                    if set(self.targets.classes(write.target) or [owner]).intersection(self.names.relatives(owner)):
-                        yield Site(implied_call(write, write.target, [write.value], name), setter, write.target)
+                if write.action is not Action.ASSIGN or write.constant_key != name or not write.value:
+                    continue
+                if set(self.targets.classes(write.target) or [owner]).intersection(self.names.relatives(owner)):
+                    yield Site(implied_call(write, write.target, [write.value], name), setter, write.target)
 
     def _entering(self, call: Call, function: Function) -> list[Site]:
         return [site for site in self.callees(call) if site.function is function]
@@ -184,7 +185,7 @@ class Calls:
             return [(call.keywords, ()) for call in calls]
         if parameter.stars == 1:
             rest = positional[parameter.position :]
-            spread = [(each.base, ()) for each in rest if isinstance(each, Spread)]
+            spread: list[tuple[Value, Path]] = [(each.base, ()) for each in rest if isinstance(each, Spread)]
             return spread or ([(self._gathered(site.call, *rest), ())] if rest else [])
         return _argument(calls, positional, parameter.name or "", parameter.position)
 

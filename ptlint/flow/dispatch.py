@@ -15,7 +15,7 @@ from ptlint.flow.targets import UNKNOWN, Container, Instance, Method, Target, Ta
 
 _MOST_STEPS = 120
 _LONGEST_PATH = 3
-_MOST_CALLEES = 60
+_MOST_CALLEES = 10  # more are a registry of unlike things, of which a key picks few
 
 
 class Dispatch(Calls):
@@ -97,7 +97,8 @@ class Dispatch(Calls):
         if value.annotation and value.annotation.is_builtin:
             return ()
         found: list[Target] = []
-        pending, seen = [Source(value)], {(value, ())}
+        pending = [Source(value)]
+        seen = {pending[0][:2]}
         for source in pending:
             if isinstance(source.value, Value) and not source.path:
                 found += (targets := self.targets.of(source.value))

@@ -104,7 +104,8 @@ class Handovers(Calls):
     @remembered()
     def _invoked(self, reference: Value) -> list[tuple[Call, Call | None]]:
         """Each call, with the `partial` on the way to it."""
-        found, pending, seen = [], [Held(reference)], {(reference, ())}
+        found, pending = [], [Held(reference)]
+        seen = {pending[0][:2]}
         for held in pending:
             if not held.wrapped:
                 found += [(call, held.partial) for call in Calls.invocations(self, held.value)]

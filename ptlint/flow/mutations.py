@@ -51,6 +51,11 @@ class Alias(NamedTuple):
         return Alias(value, *self[1:])
 
     @property
+    def stays_apart(self) -> bool:
+        """Whether a write to it misses the original, once the value that is or holds it has been copied."""
+        return self.copied or not self.wrapped
+
+    @property
     def identity(self) -> tuple[object, ...]:
         """What it is, as opposed to how it was reached."""
         return self[:4]
@@ -134,11 +139,11 @@ class Mutations:
                 yield from (alias._replace(value=use, wrapped=(key,)) for key in keys)
             case Slice() | Copy() if has_parts and use.base is value:
                 if isinstance(use, Slice) or use.kind in _SHARES_ITEMS:
-                    yield alias._replace(value=use, copied=not alias.wrapped, selectors=(*alias.selectors, use))
+                    yield alias._replace(value=use, copied=alias.stays_apart, selectors=(*alias.selectors, use))
             case Operation(operator="+") | Spread() if has_parts:
                 for whole in use.uses if isinstance(use, Spread) else [use]:
                     if isinstance(whole, Value):
-                        yield alias._replace(value=whole, copied=not alias.wrapped)
+                        yield alias._replace(value=whole, copied=alias.stays_apart)
             case Items() if use.kind is tuple and len(alias.wrapped) < _DEEPEST_WRAPPING:
                 yield alias._replace(value=use, wrapped=(use.items.index(value), *alias.wrapped))
             case Write():
@@ -202,7 +207,7 @@ class Mutations:
         elif write.action is Action.APPEND and alias.inside and len(alias.wrapped) < _DEEPEST_WRAPPING:
             yield alias._replace(value=write.target, wrapped=(ELEMENT, *alias.wrapped))
         elif write.action is Action.EXTEND and has_parts:
-            yield alias._replace(value=write.target, copied=not alias.wrapped)
+            yield alias._replace(value=write.target, copied=alias.stays_apart)
 
     def _returned(self, alias: Alias) -> Iterator[Alias]:
         function = alias.value.place.function

@@ -120,7 +120,7 @@ class Names:
     def implementations(self, cls: Class, name: str) -> tuple[Function, ...]:
         """The method as the class has it, its overrides, and for a Protocol those of the classes that fit."""
         found = [self.method(member, name) for member in (cls, *self.descendants(cls))]
-        if any(base.endswith("Protocol") for base in cls.bases) and name in cls.methods:
+        if any(base.endswith("Protocol") for base in cls.bases) and name in cls.methods and name != "__call__":
             required = [each for each, method in cls.methods.items() if not method.is_property]
             found += [
                 method

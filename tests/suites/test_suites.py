@@ -3,6 +3,7 @@
 Each `##` section is a project, and each fence one of its files: `app.py`, unless it starts with `# file: PATH`.
 `# expect: CODES` marks a line that must get one of those codes, `# also:` another line that may get it instead,
 and `warning` the severity. Nothing else may be reported. A section that says "Known gap." must still fail.
+A file above the first section is part of each project that imports it.
 """
 
 import re
@@ -18,9 +19,15 @@ from ptlint.knowledge.catalogue import RULES
 MARK = re.compile(r" *# (expect|also): (.*)")
 
 
+def imported_from(preamble, section):
+    fences = re.findall(r"(```python\n# file: (\w+)\.py\n.*?```)", preamble, re.DOTALL)
+    return "".join(fence for fence, name in fences if re.search(rf"(from|import) {name}\b", section))
+
+
 def sections():
     for suite in sorted(Path(__file__).parent.glob("*.md")):
-        for section in re.split(r"^## ", suite.read_text(encoding="utf-8"), flags=re.MULTILINE)[1:]:
+        preamble, *parts = re.split(r"^## ", suite.read_text(encoding="utf-8"), flags=re.MULTILINE)
+        for section in (part + imported_from(preamble, part) for part in parts):
             marks = [pytest.mark.xfail(strict=True)] if "\nKnown gap.\n" in section else []
             yield pytest.param(suite.stem, section, id=f"{suite.stem}: {section.splitlines()[0]}", marks=marks)
 

@@ -145,7 +145,8 @@ class History:
             return True
         sends = [send for send in self.route.sends.values() if send.function is write.place.function]
         loops = set(write.place.loops) - set(flow.value.place.loops if isinstance(flow.value, Value) else ())
-        return any(send.call.order < write.order or loops.intersection(send.call.place.loops) for send in sends)
+        made = flow.fact.order if flow.fact and flow.fact.place.function is write.place.function else 0
+        return any(made < send.call.order < write.order or loops.intersection(send.call.place.loops) for send in sends)
 
     @cached_property
     def with_past(self) -> set[Turn]:
