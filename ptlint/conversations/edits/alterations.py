@@ -1,5 +1,6 @@
 """Whether a new message, block or text reads differently from the one that it replaces."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,13 +10,15 @@ from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import Piece, Shape, pieces_of
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
-from ptlint.conversations.timing.expressions import close_operands, depth_of
+from ptlint.conversations.timing.expressions import close_operands, depth_of, is_constant
+from ptlint.conversations.timing.guards import empty_at
 from ptlint.conversations.timing.positions import Condition, Positions
 from ptlint.facts.records import (
     Call,
     Choice,
     Const,
     Copy,
+    Copying,
     Each,
     Fact,
     Field,
@@ -23,6 +26,7 @@ from ptlint.facts.records import (
     Guard,
     Index,
     Items,
+    Mapping,
     Operation,
     Param,
     Slice,
@@ -31,29 +35,24 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.calls import Frame
+from ptlint.flow.mutations import ANY
 from ptlint.flow.sources import Source
 
 # The keys of a message or block that the model reads.
 READ_KEYS = frozenset(
-    {
-        "content",
-        "text",
-        "body",
-        "input",
-        "source",
-        "data",
-        "parts",
-        "output",
-        "result",
-        "arguments",
-        "blocks",
-        "toolResult",
-    }
+    {"content", "text", "body", "input", "source", "data", "parts", "output", "result", "arguments", "args", "blocks"}
+    | {"toolResult", "tool_result", "tool_results", "tool_calls", "function", "images"}
 )
+_UNREAD_KEY = re.compile(r"meta|cache|usage|extra|kwargs|attr")
 _DEEPEST_HELPER = 3
 _MOST_PARTS = 200
 _SAME_TEXT = frozenset({"strip", "lstrip", "rstrip"})
 _PAYLOAD = frozenset({Kind.TEXT, Kind.IMAGE, Kind.TOOL_RESULT, Kind.TOOL_USE})
+
+
+def is_read(keys: list[str]) -> bool:
+    """Whether the model reads what lies in a message under these keys, each inside the one before."""
+    return READ_KEYS.issuperset(keys[-1:]) and not any(map(_UNREAD_KEY.search, keys))
 
 
 class Alteration(NamedTuple):
@@ -76,6 +75,13 @@ class Alterations:
             if len(pending) < _MOST_PARTS and not isinstance(each, Const | Text | Field | Each | Index):
                 pending += [part for part in self._parts(each, at) if part not in pending]
         return None
+
+    def overwrites(self, write: Write, frame: Frame | None) -> bool:
+        """Whether a write puts something else in the place of what was there."""
+        if not write.value or (write.call and write.call.spelled == "setdefault") or _fills_blank(write):
+            return False
+        empties = write.constant_key in READ_KEYS and _is_blank(write.value)
+        return empties or self.first(write.value, frame) is not None
 
     def all(self, value: Value, frame: Frame | None, write: Fact) -> Iterator[Alteration]:
         """Each altering expression in a new message, with the conditions under which it is used."""
@@ -123,8 +129,8 @@ class Alterations:
                 return bool(text)
             case Text():
                 return len(value.parts) != 1
-            case Slice():
-                return True
+            case Slice():  # `blocks[:-1]` only makes room for a changed last block
+                return not is_constant(value.upper, -1)
             case Param():
                 return frame is None
             case Field():
@@ -169,7 +175,7 @@ class Alterations:
     def _written_into(self, value: Value, frame: Frame | None) -> Iterator[Source]:
         if not isinstance(value, Copy) and not is_built(self.graph, value):
             return
-        for mutation in self.graph.mutations.of(value, ()):
+        for mutation in self.graph.mutations.of(value, (ANY, ANY, ANY) if _is_deep(value) else ()):
             if mutation.write.value and mutation.write.constant_key in READ_KEYS:
                 yield Source(mutation.write.value, (), self.graph.mutations.frame(mutation, frame))
 
@@ -180,3 +186,19 @@ def _guards_of(walk: Piece) -> list[Guard]:
     if guards or not isinstance(walk.fact, Write) or not walk.loop:
         return guards
     return dropping_guards(walk.fact, walk.loop)
+
+
+def _is_deep(value: Value) -> bool:
+    return isinstance(value, Copy) and value.kind is Copying.DEEP
+
+
+def _is_blank(value: Value) -> bool:
+    if isinstance(value, Items | Mapping):
+        return not value.operands() and not value.name and not value.writes()
+    return is_constant(value, "", "{}")
+
+
+def _fills_blank(write: Write) -> bool:
+    """The API refuses empty content, so what gets a stand-in was never sent."""
+    empty = empty_at(write)
+    return write.target in empty or any(isinstance(each, Field) and each.key == write.constant_key for each in empty)

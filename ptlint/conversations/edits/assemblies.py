@@ -9,7 +9,7 @@ from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import close_operands, same_bound
-from ptlint.facts.records import Action, Call, Copy, Index, Items, Slice, Value, Write
+from ptlint.facts.records import Action, Call, Choice, Copy, Index, Items, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
 
@@ -85,7 +85,7 @@ class Assemblies(Contents):
     def _window_in(self, piece: Piece) -> Cut | None:
         for flow in self.unjoined(piece):
             cut = self.selections.all.get(flow) if _is_beside(flow.frame, piece.source.frame) else None
-            if cut and cut.loss is Loss.WINDOW and not isinstance(cut.fact, Copy):
+            if cut and cut.loss is Loss.WINDOW and not isinstance(flow.value, Copy | Choice):
                 return cut
         return None
 

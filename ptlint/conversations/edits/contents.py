@@ -1,5 +1,6 @@
 """What one piece of a list holds: the head of the history, a kept message, a summary or a compaction block."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -14,6 +15,7 @@ from ptlint.facts.records import Call, Const, Field, Index, Items, Operation, Pa
 from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.slots import Slot
 
+_COMPACTION_BLOCK = re.compile(r"compaction|\w*compaction_block")
 _STEPS_TO_CALL = 3
 _STEPS_TO_SUBSCRIPT = 6
 _MOST_LOCAL_LISTS = 8
@@ -72,7 +74,8 @@ class Contents:
 
     def is_compaction(self, piece: Piece) -> bool:
         """Whether a piece holds what an on-demand compaction returned."""
-        if any("compaction" in self.graph.strings(message, frame) for message, frame in self.messages_in(piece)):
+        words = [word for message, frame in self.messages_in(piece) for word in self.graph.strings(message, frame)]
+        if any(map(_COMPACTION_BLOCK.fullmatch, words)) and self.positions.gets_compaction_blocks:
             return True
         compactions = [each.call for each in self.history.route.requests if each.asks_for_compaction(self.graph)]
         path = (ELEMENT, "content") if piece.shape is Shape.LIST else ("content",)

@@ -5,17 +5,23 @@ from functools import cached_property
 
 from ptlint.conversations.edits.alterations import READ_KEYS, Alteration, Alterations
 from ptlint.conversations.edits.assemblies import Assemblies
+from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.reaches import Rewrite, Which
+from ptlint.conversations.edits.routines import way_to
 from ptlint.conversations.history.lists import Piece, Shape, computed_from, grows
 from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.shapes import spreads_of
 from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.timing.expressions import close_operands, is_constant, is_operation
 from ptlint.conversations.timing.positions import Timing, explicit
-from ptlint.facts.records import Call, Each, Field, Param, Text, Value, Write
+from ptlint.facts.records import Call, Each, Field, Param, Slice, Text, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame
+from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 _STEPS_TO_WORKING_LIST = 12
+_TOOL_RESULTS = ("tool", "tool_result", "toolreturnpart", "toolresultblock")
 
 
 class Copies:
@@ -37,21 +43,57 @@ class Copies:
 
     def _changed(self, flow: Turn, walk: Piece, message: Value, frame: Frame | None) -> Iterator[Rewrite]:
         is_stored = self.selections.replaces_store(flow)
-        is_for_old_turns = is_stored or self.assemblies.head_of(walk) is not None or self.selections.is_occasional(flow)
+        is_head = self.assemblies.head_of(walk) is not None
         for alteration in self.alterations.all(message, frame, walk.fact):
             change, timing = alteration.change, self._timing(walk, alteration)
             if timing is Timing.NEWEST:
                 yield Rewrite(Which.NEWEST, alteration.copy, flow)
-            elif timing is Timing.MOVING or (is_for_old_turns and not isinstance(change, Call | Param)):
+            elif (
+                timing is Timing.MOVING
+                or (is_head and not isinstance(change, Call | Param))
+                or self._comes_too_late(flow, walk, alteration)
+            ):
                 yield Rewrite(Which.EARLIER, alteration.copy, flow, is_stored=is_stored)
             elif isinstance(change, Call | Text):
                 yield Rewrite(Which.EVERY, alteration.copy, flow, Source(change, (), alteration.frame))
 
+    def _comes_too_late(self, flow: Turn, walk: Piece, alteration: Alteration) -> bool:
+        """Whether a change that treats all messages alike is made to some that were sent without it."""
+        change = alteration.change
+        shortens = isinstance(change, Slice) and _goes_by_size(alteration)
+        if (
+            shortens
+            and self._is_of_results(alteration)
+            and self.selections.routines.skips_tool_rounds(way_to(walk.fact, flow))
+        ):
+            return True
+        if isinstance(change, Call | Param) or not self.selections.is_made_afterwards(flow, walk.fact):
+            return False
+        if not _cuts_content(change) and not _goes_by_size(alteration) and not self._keeps_format(flow, walk):
+            return False
+        filters = [(guard, alteration.frame) for write in change.writes() for guard in write.place.guards()]
+        return not is_repair(self.positions, change, alteration.conditions + filters, alteration.frame)
+
+    def _is_of_results(self, alteration: Alteration) -> bool:
+        return any(self.positions.names(alteration.conditions, word) for word in _TOOL_RESULTS)
+
+    def _keeps_format(self, flow: Turn, walk: Piece) -> bool:
+        """Whether a loop hands on some messages as they are, or copies them whole. A converter does neither."""
+        items = [piece.item for piece in self.history.pieces(flow) if piece.item and piece.loop is walk.loop]
+        ends = [each.value for item in items for each in self.graph.trace(*item[:3], NEARBY_STEPS) if not each.path]
+        return walk.element in ends or any(spreads_of(each) for each in ends if isinstance(each, Value))
+
     def _timing(self, walk: Piece, alteration: Alteration) -> Timing:
         conditions = [each for each in alteration.conditions if not self.selections.filters.admits_turns(walk, *each)]
         timing = self.positions.timing(conditions)
+        if isinstance(cut := alteration.change, Slice) and self._is_cut_by_age(cut, alteration.frame):
+            return Timing.MOVING
         only_follows_its_test = timing is Timing.NEWEST and self.positions.timing(explicit(conditions)) is Timing.FIXED
         return Timing.FIXED if only_follows_its_test else timing
+
+    def _is_cut_by_age(self, cut: Slice, frame: Frame | None) -> bool:
+        is_of_text = cut.upper is not None and not cut.lower and not self.history.holds_turns(cut.base)
+        return is_of_text and cut.upper is not None and self.positions.growth.is_measured_by(cut.upper, cut, frame)
 
     def _changed_when_saved(self, store: Turn, write: Write, message: Value, frame: Frame | None) -> Iterator[Rewrite]:
         """A message that was sent from a working list, and is changed on its way into the store."""
@@ -74,3 +116,15 @@ def _is_extra(message: Value, write: Write) -> bool:
     if len(write.place.loops) <= 1:
         return False
     return not any(isinstance(each, Field) and each.key in READ_KEYS for each in computed_from([message]))
+
+
+def _goes_by_size(alteration: Alteration) -> bool:
+    tests = [part for guard, _ in alteration.conditions for part in close_operands(guard.test)]
+    orderings = [each for each in tests if is_operation(each, "<", "<=", ">", ">=")]
+    return any(not any(is_constant(side, 0, 1, 2) for side in each.operands()) for each in orderings)
+
+
+def _cuts_content(change: Value) -> bool:
+    return isinstance(change, Slice) and any(
+        isinstance(each, Field) and each.key in READ_KEYS for each in (change.base, *change.base.operands())
+    )

@@ -6,13 +6,15 @@ from itertools import islice
 
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
 from ptlint.conversations.edits.mutations import ListMutations
+from ptlint.conversations.edits.pairing import is_repair
+from ptlint.conversations.edits.refills import put_back
 from ptlint.conversations.edits.selections import Cut, Loss
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.timing.expressions import is_constant, same_bound
+from ptlint.conversations.timing.guards import exclusive
 from ptlint.conversations.timing.positions import conditions_at, explicit
-from ptlint.facts.outline import Function
-from ptlint.facts.records import Fact, Operation, Slice, Value, Write
+from ptlint.facts.records import Fact, Guard, Operation, Slice, Value, Write
 
 _STEPS_TO_SLICE = 4
 
@@ -24,12 +26,13 @@ class Cuts:
 
     @cached_property
     def all(self) -> list[Cut]:
-        """At most one for each function: its other cuts tidy up after that one."""
-        by_function: dict[Function, Cut] = {}
+        """At most one on each way through a function: its other cuts tidy up after that one."""
+        found: list[Cut] = []
         for cut in sorted(self._candidates(), key=_precedence):
-            if not self._follows_compaction(cut.fact):
-                by_function.setdefault(cut.fact.place.function, cut)
-        return list(by_function.values())
+            nearby = [each.fact for each in found if each.fact.place.function is cut.fact.place.function]
+            if all(exclusive(cut.fact, each) for each in nearby) and not self._follows_compaction(cut.fact):
+                found.append(cut)
+        return found
 
     def _candidates(self) -> Iterator[Cut]:
         explained: set[Fact] = set()  # the tails that are sent only as part of an assembly
@@ -45,6 +48,7 @@ class Cuts:
                 explained.add(tail.fact)
         yield from filter(None, map(self._insertion, self.assemblies.all))
         yield from (cut for cut in self.selections.all.values() if cut.fact not in explained)
+        yield from put_back(self.assemblies)
         yield from ListMutations(self.assemblies).cuts()
 
     def _follows_compaction(self, fact: Fact) -> bool:
@@ -53,7 +57,7 @@ class Cuts:
         if any(request.asks_for_compaction(self.graph) for request in requests):
             return True
         passed = [(guard, frame) for guard, frame in explicit(conditions_at(fact)) if guard.truth]
-        return self.positions.names(passed, "compaction")
+        return self.positions.asks_for_compaction_block(passed)
 
     def _joined(self, assembly: Assembly, tail: Cut) -> Cut | None:
         """What a tail of the history amounts to, given what is put before it."""
@@ -62,7 +66,7 @@ class Cuts:
             case Slice(lower=start) if any(same_bound(head.upper, start) for head in heads):
                 return None  # split, and joined again
             case Slice(lower=Operation(parts=[at, *_])) if any(same_bound(head.upper, at) for head in heads):
-                return self._around_one_message(assembly)
+                return self._around_one_message(assembly, at)
         added = [piece for piece in assembly.before + assembly.between if not self.assemblies.is_kept_message(piece)]
         if any(map(self.assemblies.is_compaction, added)):
             return None
@@ -74,10 +78,14 @@ class Cuts:
             return Cut(Loss.MIDDLE, fact, assembly.flow, tail.fact)
         return tail
 
-    def _around_one_message(self, assembly: Assembly) -> Cut | None:
+    def _around_one_message(self, assembly: Assembly, index: Value) -> Cut | None:
         """`turns[:i] + ... + turns[i + 1:]`, unless it is a helper's treatment of every request."""
         flow = assembly.flow
-        if flow.tag.phase is Phase.KEPT or not flow.frame or self.selections.is_occasional(flow):
+        if assembly.between and self.positions.finds_newest(index, flow.frame):
+            return None
+        conditions = conditions_at(assembly.value, flow.frame)
+        conditions += conditions_at(flow.frame.site.call, flow.frame.outer) if flow.frame else []
+        if flow.tag.phase is Phase.KEPT or not flow.frame or self.positions.is_moving(conditions):
             return Cut(Loss.REPLACED if assembly.between else Loss.MIDDLE, assembly.value, flow)
         return None
 
@@ -92,7 +100,8 @@ class Cuts:
         inserted = [piece for piece in assembly.turns[1:-1] if not self.assemblies.head_of(piece)]
         is_at_start = is_constant(head.upper, 1) or self.positions.is_boundary(head.upper, assembly.flow.frame)
         inserted += [piece for piece in assembly.between if not is_at_start or self._depends_on_turns(piece)]
-        if not inserted:
+        where = [(Guard(head.upper, True), assembly.flow.frame)]
+        if not inserted or is_repair(self.positions, assembly.value, where, None):
             return None
         is_variable = isinstance(inserted[0].fact, Value) and inserted[0].fact.name  # made on another line
         return Cut(Loss.ORDER, assembly.value if is_variable else inserted[0].fact, assembly.flow)

@@ -20,6 +20,7 @@ from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import Changing
 
 _TURNS = (samples.message("user"), samples.message("assistant"))
+_ROLES = ("assistant", "user")
 _READ_FOR_PRESENCE = frozenset({"content", "role", "tool_calls", "strip", "get"})
 _DIFFERS_BY_REQUEST = (Changing.INPUT, Changing.CLOCK, Changing.RETRIEVAL)
 
@@ -33,7 +34,8 @@ class Filters:
         """Whether a guard holds for every user and assistant turn with content, and so is about other messages."""
         if not walk.element:
             return False
-        if any(map(_is_content, known_empty(guard._replace(truth=not guard.truth)))):
+        emptied = filter(_is_content, known_empty(guard._replace(truth=not guard.truth)))
+        if any(not self.positions.is_picked_by_age(each, frame) for each in emptied):
             return True
         return all(assuming(self.graph, walk.element, turn).ensures([guard], frame) for turn in _TURNS)
 
@@ -89,7 +91,7 @@ def _is_content(value: Value) -> bool:
 def _asks_more_than_presence(part: Value) -> bool:
     match part:
         case Const():
-            return bool(part.value)
+            return bool(part.value) and part.value not in _ROLES
         case Field():
             return part.key not in _READ_FOR_PRESENCE
     return is_operation(part, "in", "not in", "!=")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ptlint.conversations.edits.assemblies import Assemblies
+from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.queries import reorders
 from ptlint.conversations.edits.selections import Cut, Loss
 from ptlint.conversations.history.lists import Piece, Shape
@@ -15,11 +16,13 @@ from ptlint.conversations.timing.expressions import (
     inserts_throughout,
     is_constant,
     is_last_index,
+    is_operation,
+    is_reversed,
     same_bound,
     stops_early,
 )
-from ptlint.conversations.timing.positions import conditions_of, explicit
-from ptlint.facts.records import Action, Call, Copy, Operation, Slice, Value, Write
+from ptlint.conversations.timing.positions import Condition, conditions_of, explicit
+from ptlint.facts.records import Action, Call, Copy, Field, Index, Operation, Position, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.sources import Source
@@ -49,6 +52,10 @@ class ListMutations:
         is_once = write.constant_key == 0 or any(stops_early(loop, write) for loop in write.place.loops[-1:])
         if is_once and not is_moving and self.positions.names(nearest, "system"):
             return None  # the prompt travels as the first system message
+        if write.constant_key == 0 and not is_moving and self._tests_first_role(nearest):
+            return None  # a history that does not open with a user turn was never accepted
+        if write.action is not Action.SORT and is_repair(self.positions, write, conditions, frame):
+            return None
         hits_sent_turns = is_stored or is_moving
         match write:
             case Write(action=Action.DELETE, key=Value() as index) if hits_sent_turns:
@@ -66,11 +73,16 @@ class ListMutations:
                 return Loss.ORDER
         return None
 
+    def _tests_first_role(self, conditions: list[Condition]) -> bool:
+        parts = [part for guard, _ in conditions for part in close_operands(guard.test)]
+        roles = [each.base for each in parts if isinstance(each, Field) and each.key == "role"]
+        return any(isinstance(each, Index) and is_constant(each.index, 0) for each in roles)
+
     def _of_deletion(self, write: Write, index: Value) -> Loss | None:
         if is_last_index(index) or isinstance(write.constant_key, str):
             return None
         if write.constant_key != 0:
-            return Loss.MIDDLE
+            return None if _unwinds(write, index) else Loss.MIDDLE
         goes_into_next_list = any(flow.value is write.call for flow in self.history.of(Role.MESSAGE))
         return None if goes_into_next_list else Loss.WINDOW
 
@@ -93,13 +105,15 @@ class ListMutations:
 
     def _displaces(self, insert: Write, index: Value, frame: Frame | None, is_stored: bool) -> bool:
         """Whether an insert puts something before turns that were sent without it."""
-        if is_last_index(index) or self._fills_new_list(insert):
+        if is_operation(index, "len") or self._fills_new_list(insert):
             return False
+        if is_last_index(index):
+            return not is_stored
         if is_stored:
             return self.cadence.is_late(insert) and not _is_into_working_copy(insert)
         if inserts_throughout(insert):
             return False
-        is_from_end = any(map(counts_back, close_operands(index)))
+        is_from_end = any(map(counts_back, close_operands(index))) or self.positions.finds_newest(index, frame)
         return is_from_end and not self.positions.is_boundary(index, frame)
 
     def _fills_new_list(self, insert: Write) -> bool:
@@ -114,3 +128,17 @@ def _is_into_working_copy(insert: Write) -> bool:
 
 def _is_empty_range(bounds: Slice) -> bool:
     return same_bound(bounds.lower, bounds.upper) or is_constant(bounds.upper, 0)
+
+
+def _unwinds(deletion: Write, index: Value) -> bool:
+    """Whether a loop deletes from the end backward, and stops at the first message that is to stay."""
+    if not isinstance(index, Position) or not is_reversed(index.loop):
+        return False
+    exits = {guard.test for guard in stops_early(index.loop, deletion)}
+    tests = [
+        part
+        for guard in deletion.place.guards(index.loop)
+        for part in (guard.test, *guard.test.operands())
+        if guard.early
+    ]
+    return not exits.isdisjoint(tests) and all(guard.early for guard in deletion.place.guards(index.loop))

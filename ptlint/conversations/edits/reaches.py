@@ -15,16 +15,20 @@ from ptlint.conversations.timing.expressions import (
     stops_early,
     wider_operands,
 )
-from ptlint.conversations.timing.positions import Condition, Positions, Timing, conditions_of, picks_by_age
+from ptlint.conversations.timing.picks import picks_by_age
+from ptlint.conversations.timing.positions import Condition, Positions, Timing, conditions_of
 from ptlint.facts.records import (
     Action,
+    Call,
     Const,
     Copy,
     Copying,
     Each,
     Fact,
+    Field,
     Index,
     Loop,
+    Mapping,
     Operation,
     Position,
     Slice,
@@ -85,7 +89,7 @@ class Reaches:
         frame = self.graph.mutations.frame(mutation, flow.frame)
         conditions = conditions_of(mutation.write, mutation.alias.sites, frame)
         is_stored = bool(stored) or (bool(mutation.alias.inside) and not self.is_copied(flow))
-        return Reach(flow, mutation, frame, self._which(mutation, conditions, is_stored), is_stored, conditions)
+        return Reach(flow, mutation, frame, self._which(mutation, frame, conditions, is_stored), is_stored, conditions)
 
     def is_copied(self, flow: Turn) -> bool:
         """Whether the messages in a list are copies made for this request."""
@@ -97,7 +101,7 @@ class Reaches:
                 return True
         return False
 
-    def _which(self, mutation: Mutation, conditions: list[Condition], is_stored: bool) -> Which:
+    def _which(self, mutation: Mutation, frame: Frame | None, conditions: list[Condition], is_stored: bool) -> Which:
         if any(map(_is_old_part, mutation.alias.selectors)):
             return Which.EARLIER
         index = _index_of(mutation)
@@ -114,14 +118,37 @@ class Reaches:
         loops = _loops_that_pick(mutation, index)
         if any(stops_early(loop, mutation.write) for loop in loops):
             return Which.NEWEST if is_reversed(loops[0]) else Which.FIRST
-        if timing is Timing.NEWEST:
+        if timing is Timing.NEWEST or self._is_found_last(mutation, index, frame):
             return Which.NEWEST
+        if self._looks_back(mutation, index):
+            return Which.EARLIER
         return Which.EVERY if index is None or _treats_all_alike(index, is_stored) else Which.EARLIER
+
+    def _is_found_last(self, mutation: Mutation, index: Value | None, frame: Frame | None) -> bool:
+        """Whether a search that is over by the time of the write has picked the latest message of some kind."""
+        picks = [index] if index else [each for each in mutation.alias.selectors if _is_next(each)]
+        values = [value for each in picks for value in close_operands(each)]
+        if any(isinstance(each, Each | Position) and each.loop in mutation.write.place.loops for each in values):
+            return False
+        return any(self.positions.finds_newest(each, frame) for each in picks)
+
+    def _looks_back(self, mutation: Mutation, index: Value | None) -> bool:
+        """Whether a loop over the history, on coming to one message, changes another that it has noted earlier."""
+        walked = [loop.source for loop in mutation.write.place.loops if loop.source]
+        if not any(map(self.positions.growth.holds_turns, walked)):
+            return False
+        is_noted = isinstance(index, Each | Index | Field | Call) or is_operation(index, "default")
+        lookups = [each.base for each in mutation.alias.selectors if isinstance(each, Index)]
+        return is_noted or any(isinstance(each, Mapping) and not each.place.loops for each in lookups)
 
 
 def _pick(mutation: Mutation) -> Value | None:
     """The subscript or loop element by which a write gets from the list to a message."""
     return next((each for each in mutation.alias.selectors if isinstance(each, Each | Index)), None)
+
+
+def _is_next(selector: Value) -> bool:
+    return isinstance(selector, Index) and selector.advances
 
 
 def _index_of(mutation: Mutation) -> Value | None:

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice, takewhile
 
 from ptlint.conversations.edits.alterations import Alterations
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
 from ptlint.conversations.edits.reaches import Rewrite, Which
-from ptlint.conversations.history.lists import Piece
+from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.changes import anchor
-from ptlint.conversations.timing.expressions import inserts_throughout
+from ptlint.conversations.timing.expressions import body_of, close_operands, inserts_throughout
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Call, Items, Operation, Param, Spread, Value, Write
+from ptlint.facts.records import Action, Call, Copy, Items, Operation, Param, Slice, Spread, Value, Write
+from ptlint.flow.calls import Frame
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
+
+_MOST_CALLERS_UP = 2
 
 
 class Transients:
@@ -38,13 +42,37 @@ class Transients:
                 continue
             if self._is_carried_on(assembly.value) or self._is_for_side_request(assembly):
                 continue
+            if self._becomes_working_list(assembly):
+                continue
+            if replaced := self._newest_replaced(assembly):
+                yield Rewrite(Which.NEWEST, assembly.value, assembly.flow, Source(replaced))
             for piece in assembly.after if assembly.tail else assembly.after + assembly.between:
                 is_conversion = inserts_throughout(piece.fact) or self.assemblies.rejoined_tail(assembly, piece)
                 if not is_conversion and (added := self._unkept_text(piece)):
                     yield Rewrite(Which.NEWEST, piece.fact, assembly.flow, Source(added))
 
+    def _becomes_working_list(self, assembly: Assembly) -> bool:
+        """Whether the replies are added to this very list, which then is the history for as long as it lives."""
+        same = takewhile(
+            lambda each: not isinstance(each.value, Items | Copy | Operation | Slice),
+            islice(assembly.flow.onward(), 1, None),
+        )
+        return any(not each.path and self.history.is_store(each) for each in same)
+
+    def _newest_replaced(self, assembly: Assembly) -> Value | None:
+        """For `turns[:i] + [changed] + turns[i + 1:]` with the latest turn of some kind at `i`, the change."""
+        head = self.assemblies.head_of(assembly.turns[0])
+        if not head or not head.upper or not assembly.tail or len(assembly.between) != 1:
+            return None
+        changed = assembly.between[0].source
+        if not isinstance(changed.value, Value) or not self.assemblies.positions.finds_newest(
+            head.upper, assembly.flow.frame
+        ):
+            return None
+        return self.alterations.first(changed.value, changed.frame)
+
     def _unkept_text(self, piece: Piece) -> Value | None:
-        messages = self.assemblies.messages_in(piece)
+        messages = _edited_copies(piece) or self.assemblies.messages_in(piece)
         if piece.source.value in self._kept or any(message in self._kept for message, _ in messages):
             return None
         if isinstance(piece.source.value, Value) and self.assemblies.is_made_for_request(piece):
@@ -88,18 +116,43 @@ class Transients:
             if is_pop and self._undoes_append(write, appends):
                 yield Rewrite(Which.NEWEST, write, flow, is_stored=True)
 
-    def _undoes_append(self, pop: Write, appends: list[Write]) -> bool:
+    def _undoes_append(self, pop: Write, every: list[Write]) -> bool:
         """Whether the order is append, send, pop, append. Without the last, the pop is only a rewind."""
         function = pop.place.function
         sent = [call.order for call in self.cadence.calls_that_send(function) if call.order < pop.order]
-        appends = [each for each in appends if each.place.function is function]
-        before = [each for each in appends if each.order < pop.order]
+        appends = [each for each in every if each.place.function is function]
+        before = sorted((each for each in appends if each.order < pop.order), key=lambda each: each.order)
         if not sent or not before or any(each.order > max(sent) for each in before):
             return False
         needed = {guard for guard in pop.place.guards() if not guard.early} - set(before[-1].place.guards())
-        return any(each.order > pop.order and needed <= set(each.place.guards()) for each in appends)
+        if any(each.order > pop.order and needed <= set(each.place.guards()) for each in appends):
+            return True
+        is_unconditional = all(before[-1].value in close_operands(guard.test) for guard in needed)
+        return is_unconditional and self._caller_adds_turn(function, every)
+
+    def _caller_adds_turn(self, function: Function, appends: list[Write], depth: int = _MOST_CALLERS_UP) -> bool:
+        """Whether what a function returns goes into a message that a caller appends."""
+        for site in self.graph.calls.callers(function) if depth else ():
+            caller = site.call.place.function
+            added = [each.value for each in appends if each.place.function is caller and each.value]
+            if site.call in computed_from(added):
+                return True
+            result = body_of(site.call).result
+            if result and site.call in computed_from([result]) and self._caller_adds_turn(caller, appends, depth - 1):
+                return True
+        return False
 
 
 def _is_users_input(text: Value) -> bool:
     """The caller can be expected to store what it passes in."""
     return isinstance(text, Param) or (isinstance(text, Call) and text.spelled == "input")
+
+
+def _edited_copies(piece: Piece) -> list[tuple[Value, Frame | None]]:
+    """The copies of a message in a piece, such as `dict(turns[-1])`."""
+    value = piece.source.value
+    if not isinstance(value, Value):
+        return []
+    items = value.items if isinstance(value, Items) else [value] if piece.shape is Shape.ITEM else []
+    copies = [each for each in items if isinstance(each.meaning if isinstance(each, Call) else each, Copy)]
+    return [(each, piece.source.frame) for each in copies]

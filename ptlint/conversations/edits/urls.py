@@ -30,4 +30,9 @@ def _changes(cadence: Cadence, block: Turn, url: Value, frame: Frame | None) -> 
     """By what the URL says, or because it is added again and again, which has a point only if its content is new."""
     if any("/" in part and MUTABLE_URL.search(part) for part in cadence.graph.strings(url, frame)):
         return True
-    return isinstance(url, Const) and block.tag.phase is Phase.NEW and cadence.is_late(anchor(block))
+    return (
+        isinstance(url, Const)
+        and "/" in str(url.value)
+        and block.tag.phase is Phase.NEW
+        and cadence.is_late(anchor(block))
+    )

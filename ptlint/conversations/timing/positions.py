@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import cached_property
 
-from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.walk import History, Turn
+from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing.expressions import (
     close_operands,
     counts_back,
+    depth_of,
     is_constant,
     is_last_index,
     is_last_item,
@@ -15,10 +17,17 @@ from ptlint.conversations.timing.expressions import (
     is_operation,
     is_range,
     is_reversed,
-    stops_early,
     wider_operands,
 )
-from ptlint.facts.describe import text_of
+from ptlint.conversations.timing.growth import Growth
+from ptlint.conversations.timing.picks import (
+    counts_system_messages,
+    is_count,
+    is_from_end,
+    is_last_found,
+    loop_that_fills_and_asks,
+    picks_by_age,
+)
 from ptlint.facts.records import (
     Call,
     Choice,
@@ -40,9 +49,12 @@ from ptlint.flow.calls import Frame, Site
 from ptlint.flow.inputs import local_inputs
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
-from ptlint.knowledge.effects import Changing, volatility_of
 
 Condition = tuple[Guard, Frame | None]
+
+_DEEPEST_PREDICATE = 2
+_COMPACTION_SETTINGS = ("compaction", "context_management")
+_ORDERINGS = ("<", "<=", ">", ">=")
 
 
 class Timing(IntEnum):
@@ -83,6 +95,7 @@ def explicit(conditions: Iterable[Condition]) -> list[Condition]:
 class Positions:
     def __init__(self, history: History) -> None:
         self.history, self.graph = history, history.graph
+        self.growth = Growth(history)
 
     def timing(self, conditions: Iterable[Condition]) -> Timing:
         return max((self._timing(guard.test, frame) for guard, frame in conditions), default=Timing.FIXED)
@@ -95,20 +108,31 @@ class Positions:
         """What a value is computed from, back as far as the history, its messages and loop variables."""
 
         def stop(each: Value) -> bool:
-            return isinstance(each, Each | Position) or self.history.holds_turns(each) or self.is_message(each)
+            return isinstance(each, Each | Position) or self.growth.holds_turns(each) or self.is_message(each)
 
         flows = local_inputs(self.graph, Source(value, (), frame), stop)
         return [flow.value for flow in flows if isinstance(flow.value, Value)]
 
     def is_message(self, value: Value) -> bool:
-        return isinstance(value, Each | Index) and self.history.holds_turns(value.base)
+        return isinstance(value, Each | Index) and self.growth.holds_turns(value.base)
 
     def counts_messages(self, value: Value) -> bool:
-        return isinstance(value, Position) and any(map(self.history.holds_turns, close_operands(value.base)))
+        return isinstance(value, Position) and any(map(self.growth.holds_turns, close_operands(value.base)))
 
     def names(self, conditions: Iterable[Condition], word: str) -> bool:
         """Whether a test compares with this word, or with an enum member or class named after it."""
         return any(word in self._words(guard.test, frame) for guard, frame in conditions)
+
+    def asks_for_compaction_block(self, conditions: Iterable[Condition]) -> bool:
+        return self.names(conditions, "compaction") and self.gets_compaction_blocks
+
+    @cached_property
+    def gets_compaction_blocks(self) -> bool:
+        """Whether the API is asked to compact. If not, whatever goes by that name is the project's own summary."""
+        requests = self.history.route.requests
+        is_asked = any(request.setting(self.graph, name) for request in requests for name in _COMPACTION_SETTINGS)
+        is_assumed = all(request.client is Client.ASSUMED for request in requests)
+        return is_asked or is_assumed or bool(self.graph.project.having("compact", r"compact[-_]20\d\d"))
 
     @remembered(frozenset())
     def _words(self, test: Value, frame: Frame | None) -> frozenset[str]:
@@ -119,22 +143,37 @@ class Positions:
                     words.add(str(word).lower().removesuffix("message"))
         return frozenset(words)
 
+    @remembered(False)
     def is_boundary(self, index: Value, frame: Frame | None) -> bool:
-        """Whether an index only passes the leading system messages, or finds the last compaction block."""
+        """Whether an index only passes what leads up to the first user turn, or finds the last compaction block."""
         values = self.inputs(index, frame)
-        tests = [condition for value in values for condition in conditions_at(value)]
+        own: list[Condition] = [(Guard(value, True), None) for value in values if isinstance(value, Operation)]
+        own += [
+            (guard, None) for value in values for loop in value.place.loops[-1:] for guard in value.place.guards(loop)
+        ]
+        tests = own + [condition for value in values for condition in conditions_at(value)]
         tests += [condition for use in index.uses for condition in conditions_at(use, frame)]
-        tests += [(Guard(value, True), None) for value in values if isinstance(value, Operation)]
-        if self.names(tests, "compaction"):
+        if self.asks_for_compaction_block(tests):
             return True
-        if any(map(counts_back, values)):
+        if any(map(is_from_end, values)) or self.is_moving(own):
             return False
-        goes_by_size = any(is_operation(each, ">") for guard, _ in tests for each in computed_from([guard.test]))
-        return any(map(_counts_system_messages, values)) or (self.names(tests, "system") and not goes_by_size)
+        if any(map(counts_system_messages, values)):
+            return True
+        if self.names(tests, "system") and not self.is_moving(explicit(tests)):
+            return True
+        is_by_role = self.names(own, "role") and not self.names(own, "content")
+        return is_by_role and not any(map(self._comes_from_outside, values))
+
+    def _comes_from_outside(self, value: Value) -> bool:
+        is_given = isinstance(value, Param) or (isinstance(value, Field) and bool(self.graph.slots.read_by(value)))
+        return (
+            is_given and not self.growth.holds_turns(value) and not (isinstance(value, Field) and value.key == "role")
+        )
 
     @remembered(Timing.FIXED)
     def _timing(self, test: Value, frame: Frame | None) -> Timing:
         flows = local_inputs(self.graph, Source(test, (), frame), lambda each: not self._is_logic(each))
+        flows = [flow for flow in flows if depth_of(flow.frame) <= depth_of(frame) + _DEEPEST_PREDICATE]
         return max(self._of_simple_test(flow.value, flow.frame) for flow in flows if isinstance(flow.value, Value))
 
     def _is_logic(self, value: Value) -> bool:
@@ -144,6 +183,8 @@ class Positions:
                 return True
             case Call():
                 return bool(self.graph.calls.callees(value))
+            case Field(attribute=True):
+                return bool(self.graph.sources.getters(value))
         return False
 
     def _of_simple_test(self, test: Value, frame: Frame | None) -> Timing:
@@ -152,11 +193,31 @@ class Positions:
                 return Timing.MOVING  # a flag that a backward walk sets
             case Operation(operator="==" | "!=", parts=parts) if self._picks_newest(parts, frame):
                 return Timing.NEWEST
-            case Operation(operator="in" | "not in", parts=[_, members]):
-                return Timing.MOVING if any(map(picks_by_age, self.inputs(members, frame))) else Timing.FIXED
-            case Operation(operator="<" | "<=" | ">" | ">=", parts=parts):
-                return self._of_ordering(parts, frame)
+            case Operation(operator="in" | "not in", parts=[sought, members]) if not isinstance(sought, Const):
+                return Timing.MOVING if self.is_picked_by_age(members, frame) else Timing.FIXED
+            case Operation(operator="<" | "<=" | ">" | ">="):
+                return self._of_ordering(test, frame)
+            case Operation(operator="-" | "%") | Operation(operator="==" | "!=", parts=[Operation(operator="%"), _]):
+                return Timing.MOVING if self.growth.is_measured_by(test, test, frame) else Timing.FIXED
         return Timing.FIXED
+
+    def finds_newest(self, pick: Value, frame: Frame | None) -> bool:
+        """Whether an index or a message is the last one of its kind, such as the latest user turn."""
+        values = self.inputs(pick, frame)
+        is_further_back = any(
+            isinstance(each, Slice) or (isinstance(each, Const) and counts_back(each)) for each in values
+        )
+        tests = [(Guard(each, True), frame) for each in values if is_operation(each, *_ORDERINGS)]
+        return any(map(is_last_found, values)) and not is_further_back and not self.is_moving(tests)
+
+    def is_picked_by_age(self, members: Value, frame: Frame | None) -> bool:
+        """Whether a set of messages, ids or indices holds the oldest or newest ones, or those that come later."""
+        if loop := loop_that_fills_and_asks(members):
+            return is_reversed(loop)
+        values = self.inputs(members, frame)
+        if any(map(picks_by_age, values)):
+            return True
+        return self.is_moving((Guard(each, True), frame) for each in values if is_operation(each, *_ORDERINGS))
 
     def _picks_newest(self, sides: list[Value], frame: Frame | None) -> bool:
         """Whether an equality is with the last message, or between a position and something computed."""
@@ -164,45 +225,25 @@ class Positions:
             return True
         return not any(isinstance(side, Const) for side in sides) and self._has_position(sides, frame)
 
-    def _of_ordering(self, sides: list[Value], frame: Frame | None) -> Timing:
+    def _of_ordering(self, test: Operation, frame: Frame | None) -> Timing:
+        sides = test.parts
         has_position = self._has_position(sides, frame)
-        has_cursor = any(isinstance(side, Choice) and side.loop for side in sides)
+        has_cursor = any(is_loop_variable(part) for side in sides for part in (side, *side.operands()))
         if (has_position or has_cursor) and any(map(is_last_index, sides)):
             return Timing.NEWEST if has_position else Timing.FIXED  # a cursor's test only ends its loop
-        if not has_cursor and any(is_constant(side, 0, 1) for side in sides):  # "is there any?"
+        if any(is_constant(side, 0, 1, 2, 3) for side in sides) and any(map(is_count, sides)):  # "is there any?"
             return Timing.FIXED
-        values = [value for side in sides for value in self.inputs(side, frame)]
-        if has_position:
-            is_from_start = len(values) <= len(sides) and any(isinstance(side, Const) for side in sides)
-            return Timing.FIXED if is_from_start else Timing.MOVING
-        return Timing.MOVING if any(map(self._grows_with_history, values)) else Timing.FIXED
+        match sides:
+            case [Position() as position, bound] | [bound, Position() as position]:
+                is_from_start = isinstance(bound, Const) or self.is_boundary(bound, frame)
+                is_counted_backward = is_reversed(position.loop) and not is_range(position.base)
+                return Timing.FIXED if is_from_start and not is_counted_backward else Timing.MOVING
+        if has_position and not any(is_constant(side, 0) for side in sides):
+            return Timing.MOVING
+        grows = any(self.growth.is_measured_by(side, test, frame) for side in sides)
+        return Timing.MOVING if grows else Timing.FIXED
 
     def _has_position(self, sides: list[Value], frame: Frame | None) -> bool:
         return any(
             isinstance(side, Position) or any(map(self.counts_messages, self.inputs(side, frame))) for side in sides
         )
-
-    def _grows_with_history(self, value: Value) -> bool:
-        match value:
-            case Call():
-                return Changing.CLOCK in map(volatility_of, self.graph.calls.externals(value))
-            case Field(key="input_tokens"):
-                return True
-        return is_loop_variable(value) or self.history.holds_turns(value)
-
-
-def picks_by_age(value: Value) -> bool:
-    """Whether a value in the making of a set of messages, or of their indices, takes the oldest or newest."""
-    match value:
-        case Slice() | Each(base=Slice()) | Position(base=Slice()):
-            return True
-        case Each(base=base) | Position(base=base):
-            if is_range(base) and not any(map(is_last_index, base.operands())):
-                return True
-            walks = [value, *(each for each in wider_operands(base) if isinstance(each, Each))]
-            return any(is_reversed(each.loop) and stops_early(each.loop, each) for each in walks)
-    return False
-
-
-def _counts_system_messages(value: Value) -> bool:
-    return is_operation(value, "len") and any("system" in text_of(each) for each in close_operands(*value.operands()))

@@ -1,0 +1,107 @@
+"""Whether a step that treats all messages alike gets at each one before it is first sent."""
+
+from functools import cached_property
+
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.requests.request import Client
+from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.guards import exclusive
+from ptlint.facts.records import Action, Call, Fact, Guard, Value, Write
+
+_DEEPEST_CALL = 4
+_NEAR_CALLS = 3
+
+
+def way_to(fact: Fact, flow: Turn) -> list[Fact]:
+    """A fact, and then the calls by which a flow has entered its function."""
+    way, frame = [fact], flow.frame
+    while frame:
+        way.append(frame.site.call)
+        frame = frame.outer
+    return way
+
+
+class Routines:
+    """Each question takes a step followed by the calls that lead to it."""
+
+    def __init__(self, cadence: Cadence) -> None:
+        self.cadence, self.history, self.graph = cadence, cadence.history, cadence.graph
+
+    def precedes_first_send(self, way: list[Fact]) -> bool:
+        return self.is_routine(way) or not self.cadence.is_late(self._in_sender(way))
+
+    def is_routine(self, way: list[Fact]) -> bool:
+        """Whether a step runs before every request, with nothing added in between."""
+        step = self._in_sender(way)
+        send = self._next_send(step)
+        if not send or set(step.place.guards()) - {*send.place.guards(), *self._own_tests(way[0])}:
+            return False
+        later = (each for each in self._appends if each is not way[0] and _is_between(step, each, send))
+        in_helpers = (
+            each for inner in way if inner.place.function is not step.place.function for each in self._after(inner)
+        )
+        return not any(later) and not any(in_helpers) and not self._runs_tools(send, step)
+
+    def skips_tool_rounds(self, way: list[Fact]) -> bool:
+        """Whether a step runs once for each user turn, so that tool results are sent before it gets at them."""
+        step = self._in_sender(way)
+        send = self._next_send(step)
+        return send is not None and self._runs_tools(send, step)
+
+    def is_second_try(self, way: list[Fact]) -> bool:
+        """Whether a function sends the history without the step, and then again with it."""
+        step = way[-1]
+        again = self._next_send(step)
+        if len(way) > _NEAR_CALLS or not isinstance(again, Call):
+            return False
+        sends = [each for each in self.cadence.calls_that_send(step.place.function) if isinstance(each, Call)]
+        alike = [each for each in sends if each.spelled == again.spelled]
+        return any(each.order < step.order and not exclusive(each, step) for each in alike)
+
+    def _own_tests(self, fact: Fact) -> list[Guard]:
+        """Those in its loops over messages, which pick what it gets at and not when it runs."""
+        loops = [loop for loop in fact.place.loops if not self.cadence.is_turn_loop(loop, fact.place.function)]
+        return list(fact.place.guards(loops[0])) if loops else []
+
+    @cached_property
+    def _appends(self) -> list[Write]:
+        """Those of new messages, as opposed to those by which a copy is filled."""
+        ways = self.history.mutations.items()
+        return [
+            write
+            for write, reached in ways
+            if write.action is Action.APPEND
+            and any(not each.alias.inside and self.history.is_store(flow) for flow, each in reached)
+            and write.call
+        ]
+
+    def _after(self, fact: Fact) -> list[Write]:
+        nearby = [each for each in self._appends if each.place.function is fact.place.function]
+        return [each for each in nearby if each.order > fact.order and not each.place.loops]
+
+    def _next_send(self, step: Fact) -> Value | None:
+        sends = self.cadence.calls_that_send(step.place.function)
+        return min((call for call in sends if call.order > step.order), key=lambda call: call.order, default=None)
+
+    def _runs_tools(self, send: Value, step: Fact, depth: int = _DEEPEST_CALL) -> bool:
+        """Whether a send stands for several requests, with messages added between them, for one run of a step."""
+        loops = [loop for loop in send.place.loops if loop not in step.place.loops]
+        if any(loop in write.place.loops for loop in loops for write in self._appends):
+            return True
+        if any(request.call is send and request.client is Client.AGENT for request in self.history.route.requests):
+            return not any(step.place.function in request.hooks for request in self.history.route.requests)
+        sites = self.graph.calls.callees(send) if isinstance(send, Call) and depth else ()
+        inner = [each for site in sites for each in self.cadence.calls_that_send(site.function)]
+        return any(self._runs_tools(each, step, depth - 1) for each in inner)
+
+    def _in_sender(self, way: list[Fact]) -> Fact:
+        """The step, or the call that leads to it, in a function that sends the history if there is one."""
+        for step in way:
+            if step.place.function in self.cadence.spine:
+                return step
+        callers = self.graph.calls.callers(way[-1].place.function)
+        return callers[0].call if len(callers) == 1 else way[-1]
+
+
+def _is_between(first: Fact, fact: Fact, last: Fact) -> bool:
+    return fact.place.function is first.place.function and first.order < fact.order < last.order

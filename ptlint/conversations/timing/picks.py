@@ -1,0 +1,66 @@
+"""What one step in the making of an index, or of a set of messages, says about where it points."""
+
+from ptlint.conversations.timing.expressions import (
+    close_operands,
+    counts_back,
+    is_last_index,
+    is_last_item,
+    is_operation,
+    is_range,
+    is_reversed,
+    stops_early,
+    wider_operands,
+)
+from ptlint.facts.describe import text_of
+from ptlint.facts.records import (
+    Call,
+    Each,
+    Loop,
+    Operation,
+    Position,
+    Slice,
+    Value,
+)
+
+
+def picks_by_age(value: Value) -> bool:
+    """Whether a value in the making of a set of messages, or of their indices, takes the oldest or newest."""
+    match value:
+        case Slice(lower=Operation(operator="len")):  # what one list has more than another
+            return False
+        case Slice() | Each(base=Slice()) | Position(base=Slice()):
+            return True
+        case Each(base=base) | Position(base=base):
+            if is_range(base) and not any(map(is_last_index, base.operands())):
+                return True
+            walks = [value, *(each for each in wider_operands(base) if isinstance(each, Each))]
+            return any(is_reversed(each.loop) and stops_early(each.loop, each) for each in walks)
+    return False
+
+
+def counts_system_messages(value: Value) -> bool:
+    return is_operation(value, "len") and any("system" in text_of(each) for each in close_operands(*value.operands()))
+
+
+def is_from_end(value: Value) -> bool:
+    return counts_back(value) or is_last_found(value)
+
+
+def is_last_found(value: Value) -> bool:
+    match value:
+        case Each(loop=loop) | Position(loop=loop):
+            return is_reversed(loop)
+        case Call(spelled="max", arguments=[_], keywords=keywords):
+            return "key" not in keywords.entries
+    return is_last_item(value)
+
+
+def loop_that_fills_and_asks(members: Value) -> Loop | None:
+    """For a set of what a loop has seen so far, that loop."""
+    loops = [loop for write in members.writes() for loop in write.place.loops if loop not in members.place.loops]
+    tests = [use for use in members.uses if is_operation(use, "in", "not in")]
+    return next((loop for loop in loops if tests and all(loop in test.place.loops for test in tests)), None)
+
+
+def is_count(value: Value) -> bool:
+    return is_operation(value, "len") or (isinstance(value, Call) and value.spelled == "sum")
