@@ -13,6 +13,9 @@ HTTP_BODY_KEYWORDS = ("json", "data", "content", "body", "payload")
 CLAUDE_ENDPOINT = re.compile(r"v1/messages|anthropic-version|anthropic_version|api\.anthropic\.com|^/messages$")
 OTHER_ENDPOINT = re.compile(r"completions|/api/chat|/api/generate|generateContent|/responses|/embeddings")
 
+CHAT_METHODS = ("create", "stream", "parse")
+GATEWAY_MODEL = r"(?m)^[^#\n]*[\"'](?:~|openrouter/)?anthropic/claude"
+
 BEDROCK_CONVERSE = frozenset({"converse", "converse_stream"})
 BEDROCK_INVOKE = frozenset({"invoke_model", "invoke_model_with_response_stream"})
 

@@ -8,7 +8,7 @@ from ptlint.conversations.requests.raw_http import bodies_sent_elsewhere, http_r
 from ptlint.conversations.requests.request import Client, Request, names_match, qualified
 from ptlint.conversations.requests.signs import Candidates, Way
 from ptlint.facts.describe import spelling_of
-from ptlint.facts.records import Body, Call, Field, Value
+from ptlint.facts.records import Body, Call, Field, Mapping, Spread, Value
 from ptlint.files.declarations import DeclaredSender
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT, Path
@@ -44,12 +44,15 @@ class DirectRequests:
         return requests
 
     def _in_body(self, body: Body, way: Way) -> Iterator[Request]:
-        if way is not Way.SDK:
-            yield from filter(None, (self._made_by(call, way) for call in body.calls))
-            return
-        for name in senders.SDK_METHODS:
-            for reference in filter(_may_be_sdk_method, body.mentions.get(name, [])):
-                yield from self._sdk_requests(reference)
+        match way:
+            case Way.SDK:
+                references = filter(_may_be_sdk_method, _mentions(body, senders.SDK_METHODS))
+                yield from (request for each in references for request in self._sdk_requests(each))
+            case Way.LITELLM:
+                references = filter(self._is_litellm, _mentions(body, sorted(senders.LITELLM_METHODS)))
+                yield from (request for each in references for request in self._litellm_requests(each))
+            case _:
+                yield from filter(None, (self._made_by(call, way) for call in body.calls))
 
     def _made_by(self, call: Call, way: Way) -> Request | None:
         name = call.spelled
@@ -59,8 +62,6 @@ class DirectRequests:
                 return _declared_request(call, sender) if sender else None
             case Way.BEDROCK if name in senders.BEDROCK_CONVERSE or name in senders.BEDROCK_INVOKE:
                 return self._bedrock_request(call)
-            case Way.LITELLM if name in senders.LITELLM_METHODS and self._is_litellm(call):
-                return self._litellm_request(call)
             case Way.HTTP if name in senders.HTTP_METHODS and not self._sdk_method(call.function):
                 return http_request(self.graph, call)
         return None
@@ -77,18 +78,22 @@ class DirectRequests:
         return next(filter(None, map(senders.SDK_CALL.search, names)), None)
 
     def _sdk_requests(self, reference: Value) -> Iterator[Request]:
-        """The SDK's method called, wrapped in `partial`, or handed to a helper along with its arguments."""
         if not (spelling := self._sdk_method(reference)):
             return
         inside: Path = ("requests", ELEMENT, "params") if spelling["batch"] else ()
+        for call, keywords in self._calls_of(reference):
+            bodies = [Source(each, inside) for each in keywords]
+            request = Request(call, Client.SDK, bodies, method=spelling["method"])
+            if request.may_have_messages(self.graph):
+                yield request
+
+    def _calls_of(self, reference: Value) -> Iterator[tuple[Call, list[Mapping]]]:
+        """Where a function is called, wrapped in `partial`, or handed to a helper along with its keywords."""
         handed = [use for use in reference.uses if isinstance(use, Call) and reference in use.arguments]
         for call in [call for call in handed if call.keywords.operands()] or self.graph.calls.invocations(reference):
-            fixed = [each.call for each in self.graph.targets.of(call.function) if isinstance(each, Partial)]
-            bodies = [Source(each.keywords, inside) for each in (call, *fixed)]
-            request = Request(call, Client.SDK, bodies, method=spelling["method"])
-            is_called_later = call.deferred and any(self.graph.calls.invocations(call))
-            if not is_called_later and request.may_have_messages(self.graph):
-                yield request
+            if not (call.deferred and any(self.graph.calls.invocations(call))):
+                fixed = [each.call for each in self.graph.targets.of(call.function) if isinstance(each, Partial)]
+                yield call, [each.keywords for each in (call, *fixed)]
 
     def _bedrock_request(self, call: Call) -> Request | None:
         parts = {"model": [Source(call.keywords, ("modelId",))]}
@@ -101,26 +106,32 @@ class DirectRequests:
             request = Request(call, Client.HTTP, [Source(call.keywords, ("body",))], parts)
         return request if request.may_have_messages(self.graph) else None
 
-    def _is_litellm(self, call: Call) -> bool:
-        names = self.graph.calls.externals(call)
+    def _is_litellm(self, reference: Value) -> bool:
+        names = self.graph.targets.externals(reference)
         if any(name.startswith("litellm.") for name in names):
             return True
-        receiver = spelling_of(call.function.base).lower() if isinstance(call.function, Field) else ""
+        receiver = spelling_of(reference.base).lower() if isinstance(reference, Field) else ""
         if "litellm" in receiver:  # imported lazily, into a variable or by a function
-            return not self.graph.calls.callees(call)
+            return len(names) == len(self.graph.targets.of(reference))
         return "router" in receiver and any(name.startswith(UNKNOWN) for name in names)
 
-    def _litellm_request(self, call: Call) -> Request | None:
-        positional = zip(("model", "messages"), call.arguments, strict=False)
-        parts = {name: [Source(argument)] for name, argument in positional}
-        request = Request(call, Client.LITELLM, [Source(call.keywords)], parts)
-        return request if self.models.can_be_claude(request.part("model")) else None
+    def _litellm_requests(self, reference: Value) -> Iterator[Request]:
+        for call, keywords in self._calls_of(reference):
+            positional = zip(("model", "messages"), () if reference in call.arguments else call.arguments, strict=False)
+            parts = {name: [Source(each)] for name, each in positional if not isinstance(each, Spread)}
+            request = Request(call, Client.LITELLM, [Source(each) for each in keywords], parts)
+            if self.models.can_be_claude(request.part("model")):
+                yield request
 
     def _is_declared(self, call: Call, sender: DeclaredSender) -> bool:
         if sender.function.rpartition(".")[2] != call.spelled:
             return False
         own = [qualified(site.function) for site in self.graph.calls.callees(call)]
         return any(names_match(name, sender.function) for name in (*self.graph.calls.externals(call), *own))
+
+
+def _mentions(body: Body, names: Sequence[str]) -> list[Value]:
+    return [each for name in names for each in body.mentions.get(name, [])]
 
 
 def _may_be_sdk_method(reference: Value) -> bool:

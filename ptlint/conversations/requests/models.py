@@ -4,7 +4,7 @@ from functools import cached_property
 
 from ptlint.facts.outline import Module
 from ptlint.facts.records import Const, Text
-from ptlint.flow.graph import Graph
+from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -24,7 +24,7 @@ class Models:
 
     def can_be_claude(self, model: list[Source]) -> bool:
         """False if the model is pinned to another vendor's, or is not pinned in a project that never names Claude."""
-        flows = [flow for source in model for flow in self.graph.trace(*source[:3], _MOST_STEPS)]
+        flows = self._trace(model)
         ends = [flow.value for flow in flows if not flow.sources]
         names = [name for end in ends if isinstance(end, Const | Text) for name in self.graph.strings(end)]
         if any(map(CLAUDE_MODEL.search, names)):
@@ -37,6 +37,13 @@ class Models:
             self.saw_other_vendor = True
             return False
         return self._project_names_claude
+
+    def is_pinned_to_claude(self, model: list[Source]) -> bool:
+        ends = [flow.value for flow in self._trace(model) if not flow.sources]
+        return bool(ends) and all(isinstance(end, Const) and CLAUDE_MODEL.search(str(end.value)) for end in ends)
+
+    def _trace(self, model: list[Source]) -> list[Flow[None]]:
+        return [flow for source in model for flow in self.graph.trace(*source[:3], _MOST_STEPS)]
 
     @cached_property
     def project_names_model(self) -> bool:

@@ -9,13 +9,15 @@ from ptlint.facts.records import Call, Const, Mapping, Operation, Text, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
-from ptlint.knowledge.senders import CLAUDE_ENDPOINT, HTTP_BODY_KEYWORDS, OTHER_ENDPOINT
+from ptlint.knowledge.senders import CLAUDE_ADAPTER, CLAUDE_ENDPOINT, HTTP_BODY_KEYWORDS, OTHER_ENDPOINT, OTHER_MODEL
 
 _MOST_FUNCTIONS_IN_CLIENT = 40  # a larger module serves many endpoints, so the function itself must name this one
 _TAKES_VERB_FIRST = frozenset({"request", "stream", "build_request"})
 _NAMES_ENDPOINT = re.compile("messages|nthropic")
 _PATH = re.compile(r"(?<!/)/[a-z_]+$")
 _CLAUDES_PATH = re.compile("messages|invoke|nthropic|claude")
+_RECORD = re.compile(r"(Anthropic|Claude|Message)\w*(Request|Body|Params|Payload)")
+_NAMES_MESSAGES = r"[\"']messages[\"'] *:|[ (]messages="
 
 
 def may_post_messages(function: Function) -> bool:
@@ -24,23 +26,34 @@ def may_post_messages(function: Function) -> bool:
     return len(function.module.source.findall("def ", r"def \w")) <= _MOST_FUNCTIONS_IN_CLIENT
 
 
-def http_request(graph: Graph, call: Call) -> Request | None:
+def body_of(call: Call) -> Value | None:
     keywords = call.keywords.entries
-    after_url = call.arguments[2:] if call.spelled in _TAKES_VERB_FIRST else call.arguments[1:]
-    bodies = [keywords[name] for name in HTTP_BODY_KEYWORDS if name in keywords] or after_url
-    if not bodies or not _goes_to_claude(graph, call, bodies[0]):
+    return next(iter([keywords[name] for name in HTTP_BODY_KEYWORDS if name in keywords] or _after_url(call)), None)
+
+
+def _after_url(call: Call) -> list[Value]:
+    return call.arguments[2:] if call.spelled in _TAKES_VERB_FIRST else call.arguments[1:]
+
+
+def addressing_of(call: Call, body: Value) -> list[Value]:
+    named = [value for name, value in call.keywords.entries.items() if name in ("url", "headers", "path")]
+    return [each for each in (*call.arguments, *named) if each is not body]
+
+
+def http_request(graph: Graph, call: Call) -> Request | None:
+    body = body_of(call)
+    if not body or not _goes_to_claude(graph, call, body):
         return None
-    headers = [keywords["headers"]] if "headers" in keywords else after_url[1:2]
-    request = Request(call, Client.HTTP, [Source(bodies[0])], {"headers": [Source(each) for each in headers]})
+    headers = [call.keywords.entries["headers"]] if "headers" in call.keywords.entries else _after_url(call)[1:2]
+    request = Request(call, Client.HTTP, [Source(body)], {"headers": [Source(each) for each in headers]})
     return request if request.may_have_messages(graph) else None
 
 
 def _goes_to_claude(graph: Graph, call: Call, body: Value) -> bool:
-    function, keywords = call.place.function, call.keywords.entries
-    addressing = [*call.arguments, *(keywords[name] for name in ("url", "headers", "path") if name in keywords)]
+    function, addressing = call.place.function, addressing_of(call, body)
     if any(map(_is_other_path, addressing)):
         return False
-    words = [word for each in addressing if each is not body for word in graph.strings(each)]
+    words = [word for each in addressing for word in graph.strings(each)]
     names_endpoint = any("/messages" in word and "batches" not in word for word in words)
     if not names_endpoint and any(map(OTHER_ENDPOINT.search, words)):
         return False
@@ -67,12 +80,31 @@ def _has_key(graph: Graph, body: Value, key: str) -> bool:
 
 
 def bodies_sent_elsewhere(graph: Graph, source: SourceFile) -> Iterator[Request]:
-    """In a file that names Claude's endpoint and sends nothing, each dict with the shape of a request."""
+    """In a file that is about Claude's endpoint and sends nothing, each value with the shape of a request."""
     project = graph.project
-    if not source.has("messages") or not source.has("", CLAUDE_ENDPOINT.pattern):
+    if not source.has("max_tokens") or not source.has("", CLAUDE_ENDPOINT.pattern):
         return
-    for function in project.functions_at(project.matches(r"[\"']messages[\"'] *:", [source])):
-        if "max_tokens" in function.text and not OTHER_ENDPOINT.search(function.text):
-            for value in project.body(function).bound_values():
-                if isinstance(value, Mapping) and "messages" in value.entries:
-                    yield Request(value, Client.HTTP, [Source(value)])
+    for function in project.functions_at(project.matches(_NAMES_MESSAGES, [source])):
+        if function.has("max_tokens") and not _is_for_other_vendor(function):
+            with project.isolated(function):
+                yield from (Request(each, Client.HTTP, [Source(each)]) for each in _bodies_in(graph, function))
+
+
+def _is_for_other_vendor(function: Function) -> bool:
+    names = f"{function.owner.name if function.owner else ''} {function.name}"
+    is_named_for_other = OTHER_MODEL.search(names) and not CLAUDE_ADAPTER.search(names.title())
+    return bool(is_named_for_other) or function.has("", OTHER_ENDPOINT.pattern)
+
+
+def _bodies_in(graph: Graph, function: Function) -> list[Value]:
+    body = graph.project.body(function)
+    returned = body.result.operands() if body.result else ()
+    given = [each for call in body.calls for each in (*call.arguments, *call.keywords.entries.values())]
+    bound = [each for each in body.bound_values() if isinstance(each, Mapping) and "messages" in each.entries]
+    literals = [each for each in (*returned, *given) if isinstance(each, Mapping) and _is_whole_body(each)]
+    records = [call for call in body.calls if _RECORD.search(call.spelled) and _is_whole_body(call.keywords)]
+    return list(dict.fromkeys([*bound, *literals, *records]))
+
+
+def _is_whole_body(entries: Mapping) -> bool:
+    return entries.entries.keys() >= {"messages", "max_tokens"}

@@ -15,7 +15,7 @@ _SDK_METHOD = rf"(?:{'|'.join(senders.SDK_METHODS)})\b"
 _SDK_CALL = rf"\.messages\s*(?:\.\s*(?:with_\w+|batches)\s*)*\.\s*{_SDK_METHOD}"
 _SDK_RESOURCE = r"\.messages\b(?<=[\w)]\.messages)(?<!self\.messages)(?![.\[])"  # `api = client.messages`
 _HTTP_CALL = rf"\b(?<!def )(?:{'|'.join(sorted(senders.HTTP_METHODS))})\("
-_COMPLETION = r"a?completion(?:_with_retries)?(?:[(,)]|$)"
+_COMPLETION = r"a?completion(?:_with_retries)?\b"
 _QUALIFIED_COMPLETION = rf"(?:itellm|outer)\w*(?:\(\))?\.{_COMPLETION}"
 _FROM_LITELLM = r"(?:\.main|\.router)? import (?:\([^)]*|.*)(?:\ba?completion|Router\b|\*)"
 _HIDES_QUALIFIER = rf"litellm(?: as |\.Router\(|{_FROM_LITELLM})"
@@ -48,7 +48,7 @@ _SIGNS = (
     _Sign(Way.BEDROCK, "converse", r"\.converse(?:_stream)?\b", r"\.converse"),
     _Sign(Way.BEDROCK, "invoke_model", r"\.invoke_model", r"\.invoke_model"),
     _Sign(Way.LITELLM, "litellm", _QUALIFIED_COMPLETION, _QUALIFIED_COMPLETION),
-    _Sign(Way.LITELLM, "completion", _HIDES_QUALIFIER, rf"\b(?<!def ){_COMPLETION}"),
+    _Sign(Way.LITELLM, "completion", _HIDES_QUALIFIER, rf"\b(?<!def ){_COMPLETION}(?:[(,)]|$)"),
 )
 
 Candidates = dict[SourceFile, dict[Way, list[str]]]

@@ -7,6 +7,14 @@ from typing import NamedTuple
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.requests.request import Client, Request
+from ptlint.conversations.settings.servers import (
+    FORWARDED,
+    NO_BETAS,
+    NO_OTHER_PARAMETERS,
+    NO_TRANSFORMATIONS,
+    Omissions,
+    translation_losses,
+)
 from ptlint.conversations.thinking.key_copies import copies_key
 from ptlint.facts.records import Fact, Field, Mapping, Operation, Value, Write
 from ptlint.files.source import SourceFile
@@ -33,21 +41,12 @@ class _Need(NamedTuple):
     loss: str
 
 
-_FORWARDED = "The caller's request is forwarded without "
-_BETAS = _Need(
-    "anthropic-beta",
-    ("anthropic-version", "content-type", "x-api-key", "Content-Type"),
-    _FORWARDED + "the `anthropic-beta` header",
-)
+_BETAS = _Need("anthropic-beta", ("anthropic-version", "content-type", "x-api-key", "Content-Type"), NO_BETAS)
 _THINKING = _Need(
-    "thinking", ("messages", "system"), _FORWARDED + "`thinking` and the other parameters that it does not list"
+    "thinking", ("messages", "system"), FORWARDED + "`thinking` and the other parameters that it does not list"
 )
-_NEW_PARAMETERS = _Need("compaction", ("messages",), _FORWARDED + "the parameters that it does not list")
-_TRANSFORMATIONS = _Need(
-    "input_transformations", ("stop_reason",), "The reply goes back to the caller without `input_transformations`"
-)
-
-Omissions = Iterator[tuple[Fact, str]]
+_NEW_PARAMETERS = _Need("compaction", ("messages",), NO_OTHER_PARAMETERS)
+_TRANSFORMATIONS = _Need("input_transformations", ("stop_reason",), NO_TRANSFORMATIONS)
 
 
 class Gateways:
@@ -61,6 +60,8 @@ class Gateways:
             yield from self._from_headers(request)
             yield from self._from_body(request)
             yield from self._from_reply(request)
+        if request.client is not Client.ASSUMED:
+            yield from translation_losses(self.graph)
 
     def _from_headers(self, request: Request) -> Omissions:
         headers = list(self._dicts(request.part("headers")))
@@ -78,7 +79,7 @@ class Gateways:
                 yield body, _THINKING.loss
         for setting, _ in self._dicts(request.part("thinking")):
             if _relists_thinking(setting):
-                yield setting, _FORWARDED + "`thinking.block_binding`"
+                yield setting, FORWARDED + "`thinking.block_binding`"
 
     def _from_reply(self, request: Request) -> Omissions:
         writes = self.graph.project.body(request.call.place.function).writes

@@ -14,7 +14,7 @@ from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.frameworks import PER_REQUEST_FIELDS, STATE_UPDATE
 
-_MOST_STEPS = 400
+_MOST_STEPS = 1500
 
 
 class HookInput(NamedTuple):

@@ -1,0 +1,100 @@
+"""A project that serves the Messages API itself, and translates between its callers and Claude.
+
+The way from its route to its request crosses a neutral format, so each translation is judged by its own shape.
+"""
+
+import re
+from collections.abc import Iterator
+
+from ptlint.conversations.history.lists import computed_from
+from ptlint.conversations.history.shapes import entries_of, spreads_of
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Body, Call, Const, Copy, Fact, Field, Mapping, Param, Position, Value
+from ptlint.flow.graph import Graph
+from ptlint.flow.memo import remembered_in_graph
+
+FORWARDED = "The caller's request is forwarded without "
+NO_BETAS = FORWARDED + "the `anthropic-beta` header"
+NO_OTHER_PARAMETERS = FORWARDED + "the parameters that it does not list"
+NO_TRANSFORMATIONS = "The reply goes back to the caller without `input_transformations`"
+
+_PATH = r"[\"'][\w/{}]*/messages[\"']"
+_ROUTE = rf"(?:@[\w.]+\.(?:post|route|api_route)|\.add_(?:post|api_route)|\bweb\.post|\bRoute)\(\s*{_PATH}"
+_READS_BETAS = r"(?i)(?:headers\.\w+\(|headers\[|alias=| in .*|== )[\"']anthropic-beta[\"'](?!\] *=)|anthropic_beta: "
+_FORWARDS_HEADERS = r"(?:req|request|self)\.headers\.(?:items|raw)|dict\((?:req|request)\.headers"
+_READS_PROMPT = r"[\"'.]system\b"
+_OWN_KEYS = frozenset({"messages", "system", "max_tokens"})  # of which the chat format has no `system`
+
+Omissions = Iterator[tuple[Fact, str]]
+
+
+@remembered_in_graph
+def translation_losses(graph: Graph) -> list[tuple[Fact, str]]:
+    project = graph.project
+    if not any(source.has("v1") for source in project.having("/messages", _ROUTE)):
+        return []
+    return [*_relisted_requests(graph), *_rebuilt_replies(graph), *_own_headers(graph)]
+
+
+def _bodies(graph: Graph, word: str, pattern: str, *needed: str) -> Iterator[Body]:
+    project = graph.project
+    sources = [each for each in project.having(word) if all(map(each.has, needed)) and not _is_stand_in(each.path)]
+    functions = project.functions_at(project.matches(pattern, sources))
+    return project.bodies(*(each for each in functions if all(map(each.has, needed))))
+
+
+def _is_stand_in(path: str) -> bool:
+    return bool(re.search(r"(mock|fake|stub|test)\w*\.py$", path))
+
+
+def _relisted_requests(graph: Graph) -> Omissions:
+    if graph.project.having("block_binding"):
+        return
+    for body in _bodies(graph, "max_tokens", _READS_PROMPT, "messages", "max_tokens"):
+        for given in filter(_is_taken_apart, body.parameters.values()):
+            made = (each for each in _results(body) if "messages" in entries_of(graph, each) and not spreads_of(each))
+            yield from ((each, NO_OTHER_PARAMETERS) for each in made if given in computed_from([each]))
+
+
+def _is_taken_apart(request: Param) -> bool:
+    """Whether a Messages request is read key by key, and never copied or walked whole."""
+    keys = {use.key for use in request.uses if isinstance(use, Field)}
+    is_copied = any(isinstance(use, Copy | Position) or request in _spreads(use) for use in request.uses)
+    return keys >= _OWN_KEYS and not is_copied and keys.isdisjoint(("items", "model_extra")) and request.name != "self"
+
+
+def _spreads(use: Fact) -> list[Value]:
+    return use.spreads if isinstance(use, Mapping) else []
+
+
+def _results(body: Body) -> list[Value]:
+    return [each for each in (body.result.operands() if body.result else ()) if isinstance(each, Mapping | Call)]
+
+
+def _rebuilt_replies(graph: Graph) -> Omissions:
+    if graph.project.having("input_transformations"):
+        return
+    for body in _bodies(graph, "stop_reason", r"[\"']type[\"']: *[\"']message[\"']", "stop_reason"):
+        yield from ((each, NO_TRANSFORMATIONS) for each in _results(body) if _is_rebuilt_reply(each))
+
+
+def _is_rebuilt_reply(reply: Value) -> bool:
+    if not isinstance(reply, Mapping) or reply.spreads or not reply.entries.keys() >= {"content", "stop_reason"}:
+        return False
+    return not isinstance(reply.entries["stop_reason"], Const)  # one that the server makes up has nothing to lose
+
+
+def _own_headers(graph: Graph) -> Omissions:
+    """Headers for Claude, in a project that never looks at its callers' beta values."""
+    if graph.project.having("nthropic", _READS_BETAS):
+        return
+    for body in _bodies(graph, "anthropic-version", "anthropic-version"):
+        for headers in _results(body):
+            is_fixed = isinstance(headers, Mapping) and "anthropic-version" in headers.entries and not headers.spreads
+            if is_fixed and not _is_beside_callers_headers(graph, headers.place.function):
+                yield headers, NO_BETAS
+
+
+def _is_beside_callers_headers(graph: Graph, builder: Function) -> bool:
+    users = (builder, *(site.call.place.function for site in graph.calls.callers(builder)))
+    return any(each.has("headers", _FORWARDS_HEADERS) for each in users)
