@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ptlint.checks.placing import line_to_change
+from ptlint.checks.placing import line_to_change, maker_of
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.timing.changes import Change, Survey, anchor
+from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
-from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Fact, Write
 from ptlint.knowledge.effects import Changing
 
@@ -24,6 +24,7 @@ _MOST_CERTAIN_FIRST = (
     Changing.FILE,
     Changing.STATE,
     Changing.COUNTER,
+    Changing.REPLY,
     Changing.INPUT,
     Changing.ENVIRONMENT,
     Changing.SET_ORDER,
@@ -32,20 +33,38 @@ _MOST_CERTAIN_FIRST = (
 
 def reported_changes(conversation: Conversation, survey: Survey, at_join: bool) -> Iterator[tuple[Fact, Change]]:
     """Each write to the value itself, and for each function that builds it again, its most certain changing input."""
-    for first, *others in _by_function(_without_echoes(_that_matter(conversation, survey))):
-        if first.is_direct:
-            yield first.origin, first
-        else:
-            is_alone = all(other.origin is first.origin or other.flow.tag.chooses for other in others)
-            yield line_to_change(first, at_join and is_alone), first
-        if first.between_runs:  # saving the value with the history mends all of these at once
-            return
+    changes = _credible(conversation, survey.changes)
+    in_one_run = _without_echoes([change for change in changes if not change.between_runs])
+    for group in _by_place(_worst(conversation, in_one_run)):
+        yield _placed(group, at_join)
+    is_built_again = any(not change.is_direct and not change.flow.tag.chooses for change in in_one_run)
+    if conversation.volatility.resumption.places and not survey.is_saved and not is_built_again:
+        # Saving the value with the history mends all of these at once.
+        rendered = [each for each in changes if each.between_runs and (_is_plain(each) or _is_in_text(each, at_join))]
+        for group in _by_place(rendered)[:1]:
+            yield _placed(group, at_join)
 
 
-def _that_matter(conversation: Conversation, survey: Survey) -> list[Change]:
-    changes = [change for change in survey.changes if not change.between_runs]
-    if not changes and conversation.history.loads and not survey.is_saved:
-        changes = survey.changes
+def _worst(conversation: Conversation, changes: list[Change]) -> list[Change]:
+    """Those that break thinking, or else those that only restart the cache."""
+    rounds = tool_rounds(conversation.cadence, conversation.thinking)
+    return [change for change in changes if not rounds.spares(change)] or changes
+
+
+def _is_in_text(change: Change, is_prompt: bool) -> bool:
+    """A prompt's builder may lie far from the request. A random value there is an identifier that strayed in."""
+    return is_prompt and change.kind not in (Changing.RANDOM, Changing.SET_ORDER)
+
+
+def _placed(group: list[Change], at_join: bool) -> tuple[Fact, Change]:
+    first, *others = group
+    if first.is_direct:
+        return first.origin, first
+    is_alone = all(other.origin is first.origin or other.flow.tag.chooses for other in others)
+    return line_to_change(first, at_join and is_alone), first
+
+
+def _credible(conversation: Conversation, changes: list[Change]) -> list[Change]:
     if conversation.route.is_diffuse:
         return list(filter(_is_plain, changes))
     return [each for each in changes if _is_plain(each) or not _crosses_wide_dispatch(conversation, each)]
@@ -75,12 +94,19 @@ def _without_echoes(changes: list[Change]) -> list[Change]:
     return [change for change in changes if change.is_direct or not is_echo(change)]
 
 
-def _by_function(changes: list[Change]) -> list[list[Change]]:
-    groups: dict[tuple[Function, bool], list[Change]] = {}
+def _by_place(changes: list[Change]) -> list[list[Change]]:
+    """Writes to the value by their branch, and the other changes by the function that makes the value."""
+    groups: dict[object, list[Change]] = {}
     for change in sorted(changes, key=lambda each: (each.flow.tag.chooses, _MOST_CERTAIN_FIRST.index(each.kind))):
-        fact = change.origin if change.is_direct else anchor(change.flow)
-        groups.setdefault((fact.place.function, change.is_direct), []).append(change)
+        place = _branch_of(change.origin) if change.is_direct else maker_of(change)
+        groups.setdefault(place, []).append(change)
     return list(groups.values())
+
+
+def _branch_of(write: Fact) -> object:
+    """A function's writes are one edit, unless tests that exclude each other pick them, as they pick commands."""
+    guards = list(write.place.guards())
+    return write.place.function, next((guard for guard in reversed(guards) if guard.truth and not guard.early), None)
 
 
 def describe(
@@ -89,8 +115,9 @@ def describe(
     """`subject` is what to call the value, if not by the name of its part of the request."""
     source, subject = quote(change.origin), subject or f"`{part}`"
     steps = path_to_request(conversation, change.flow, part)
+    only_cache = tool_rounds(conversation.cadence, conversation.thinking).spares(change)
     if change.is_direct:
-        return Problem(code, fact, f"{source} changes {subject} after it has been sent", steps, change)
+        return Problem(code, fact, f"{source} changes {subject} after it has been sent", steps, change, only_cache)
     cause = f"{change.kind.value} ({source})"
     if change.between_runs:
         message = f"A saved history is resumed with {subject} rendered again from {cause}"
@@ -100,4 +127,4 @@ def describe(
         message = f"{subject[0].upper()}{subject[1:]} is {verb} {cause}, so it differs between requests"
         is_written = isinstance(change.origin, Write)
         label = "changed during the conversation" if is_written else "evaluated again for later requests"
-    return Problem(code, fact, message, ((change.origin, label), *steps), change)
+    return Problem(code, fact, message, ((change.origin, label), *steps), change, only_cache)

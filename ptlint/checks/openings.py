@@ -7,30 +7,60 @@ from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.edits.alterations import READ_KEYS
 from ptlint.conversations.edits.reaches import Rewrite, Which
-from ptlint.conversations.history.roles import Phase
+from ptlint.conversations.history.lists import Shape
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.positions import conditions_at
+from ptlint.conversations.timing.purposes import is_side_task
+from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Call, Fact, Write
+from ptlint.facts.records import Call, Fact, Value, Write
 from ptlint.flow.graph import Graph
 from ptlint.flow.sources import Source
 
 
 def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
     cut = {each.flow for each in conversation.cuts.all}
+    history = conversation.history
+    seen: set[Value] = set()
     for assembly in conversation.assemblies.all:
-        if assembly.flow in cut or assembly in conversation.compaction.seams:
-            continue
+        is_passed_over = assembly.flow in cut or assembly in conversation.compaction.seams
+        seen.update(each for piece in assembly.after for each, _ in conversation.assemblies.messages_in(piece))
         for piece in assembly.before:
-            roles = {conversation.history.role_of(*message) for message in conversation.assemblies.messages_in(piece)}
-            is_system = roles == {"system"}
-            if assembly.flow.tag.phase is Phase.KEPT and not is_system:
+            messages = conversation.assemblies.messages_in(piece)
+            seen.update(each for each, _ in messages)
+            is_system = {history.role_of(*message) for message in messages} == {"system"}
+            is_stored = assembly.flow.tag.phase is Phase.KEPT or history.is_store(assembly.flow)
+            if is_passed_over or (is_stored and not is_system):
                 continue
             sources = [piece.source, piece.item] if piece.item else [piece.source]
+            if piece.shape is Shape.ITEM:
+                sources = list(_with_fields(conversation.graph, piece.source))
             if problem := _changing_opening(conversation, piece.fact, sources, assembly.flow, is_system):
                 yield problem
+    for flow, message in _unstored_system_messages(conversation):
+        if message not in seen:
+            seen.add(message)
+            sources = list(_with_fields(conversation.graph, Source(message, (), flow.frame)))
+            if problem := _changing_opening(conversation, message, sources, flow, is_system=True):
+                yield problem
+
+
+def _unstored_system_messages(conversation: Conversation) -> Iterator[tuple[Turn, Value]]:
+    """Those that are made on the way to each request, by whatever steps they get in front of the turns."""
+    history = conversation.history
+    for flow, message in history.built(Role.MESSAGE) if not conversation.route.is_diffuse else ():
+        is_made_late = flow.tag.phase is Phase.WIRE and conversation.cadence.is_late(anchor(flow))
+        is_stored = history.is_kept(flow) or any(_adds_to_store(conversation, each) for each in flow.onward())
+        is_prompt = not is_stored and not is_side_task(message.place.function)
+        if is_made_late and is_prompt and history.role_of(message, flow.frame) == "system":
+            yield flow, message
+
+
+def _adds_to_store(conversation: Conversation, flow: Turn) -> bool:
+    return flow.via in conversation.cadence.additions.writes
 
 
 def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
@@ -38,6 +68,8 @@ def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
         if rewrite.which is not Which.FIRST:
             continue
         write = rewrite.fact
+        if rewrite.is_stored and not _may_replace_sent(conversation, write):
+            continue
         sources = list(_with_fields(conversation.graph, rewrite.value)) if rewrite.value else []
         is_system = (
             conversation.positions.names(conditions_at(write), "system") or conversation.opens_with_system_message
@@ -47,7 +79,12 @@ def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
         elif _stores_something_new(conversation, rewrite):
             message = f"{quote(write)} changes {_subject(is_system)} after it has been sent"
             steps = path_to_request(conversation, rewrite.flow, "messages")
-            yield Problem("PTL102" if is_system else "PTL304", write, message, steps, rewrite)
+            only_cache = tool_rounds(conversation.cadence, conversation.thinking).are_outside(write)
+            yield Problem("PTL102" if is_system else "PTL304", write, message, steps, rewrite, only_cache)
+
+
+def _may_replace_sent(conversation: Conversation, write: Fact) -> bool:
+    return conversation.cadence.is_late(write) or bool(conversation.volatility.resumption.places)
 
 
 def _stores_something_new(conversation: Conversation, rewrite: Rewrite) -> bool:
@@ -60,10 +97,12 @@ def _stores_something_new(conversation: Conversation, rewrite: Rewrite) -> bool:
 def _changing_opening(
     conversation: Conversation, fact: Fact, sources: list[Source], flow: Turn, is_system: bool
 ) -> Problem | None:
-    survey = conversation.volatility.survey([source._replace(via=None) for source in sources])
+    made = sources[0].frame.outermost if sources and sources[0].frame else fact
+    starts = [source._replace(via=None) for source in sources]
+    survey = conversation.volatility.survey(starts, once=not conversation.cadence.is_late(made))
     for line, change in reported_changes(conversation, survey, at_join=True):
         is_elsewhere = anchor(change.flow).place.function is not fact.place.function
-        is_weak_link = is_elsewhere and (change.flow.tag.chooses or change.is_direct)
+        is_weak_link = is_elsewhere and (change.flow.tag.chooses or change.is_direct or change.between_runs)
         if is_weak_link and (not is_system or conversation.route.is_diffuse):
             continue
         code, at = ("PTL101", line) if is_system else ("PTL304", fact)

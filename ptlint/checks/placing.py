@@ -1,10 +1,12 @@
 """The line to change for an input that differs between requests."""
 
+import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ptlint.conversations.timing.changes import Change, Reading
+from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.expressions import depth_of, is_operation
+from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Choice, Copy, Each, Fact, Field, Index, Items, Mapping, Param, Position, Text
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
@@ -12,13 +14,14 @@ from ptlint.flow.slots import Slot
 from ptlint.knowledge.effects import Changing
 
 _NEAR_CALLS = 2
+_NAMES_PREFIX = re.compile(r"(system|prompt|instructions|tools)$", re.IGNORECASE)
 
 Way = list[Flow[Reading]]  # from the input to the request
 
 
 def line_to_change(change: Change, at_join: bool) -> Fact:
     """Where a lone, nearby input joins the text. Otherwise the call that builds the value for each request."""
-    way = [flow for flow in change.flow.onward() if flow.fact]
+    way = _way_of(change)
     if change.kind is Changing.SET_ORDER:
         return next((flow.value for flow in way[1:] if isinstance(flow.value, Each | Copy)), change.origin)
     if change.between_runs and (stored := _where_stored(way)):
@@ -28,6 +31,26 @@ def line_to_change(change: Change, at_join: bool) -> Fact:
     if at_join and is_near and (join := next(_joins(way, builder), None)):
         return join
     return _where_used(way, builder).fact or change.origin
+
+
+def maker_of(change: Change) -> Function:
+    return anchor(_way_of(change)[0]).place.function
+
+
+def _way_of(change: Change) -> Way:
+    """From where the input, or the state that it is kept in, is read for the request."""
+    way = list(change.flow.onward())
+    last_test = max((index for index, flow in enumerate(way) if flow.tag.chooses), default=None)
+    if last_test is not None and way[last_test].frame:  # wherever it is set, it takes effect in a builder
+        way = way[last_test:]
+    if not change.between_runs:
+        kept = (index for index, flow in enumerate(way) if _keeps_ingredient(flow))
+        way = way[max(kept, default=0) :]
+    return [flow for flow in way if flow.fact]
+
+
+def _keeps_ingredient(flow: Flow[Reading]) -> bool:
+    return isinstance(flow.value, Slot) and not flow.tag.whole and not _NAMES_PREFIX.search(flow.value.name)
 
 
 def _where_stored(way: Way) -> Fact | None:
@@ -69,5 +92,5 @@ def _where_used(way: Way, builder: Flow[Reading]) -> Flow[Reading]:
         is_subscript = isinstance(test.value, Choice) and test.parent and isinstance(test.parent.value, Index)
         return test.parent if test.parent and is_subscript else test
     if is_variable:
-        return next((flow for flow in way[1:] if not flow.frame), builder)
+        return next((flow for flow in way[1:] if not flow.frame and not isinstance(flow.value, Param)), builder)
     return builder

@@ -6,10 +6,14 @@ from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.timing.changes import Change
-from ptlint.conversations.timing.hoisting import hoisting_tests, late_system_messages
+from ptlint.conversations.timing.expressions import is_operation
+from ptlint.conversations.timing.guards import parting_tests
+from ptlint.conversations.timing.hoisting import hoisting_tests, late_system_messages, takes_callers_history
 from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.describe import name_of, quote
-from ptlint.facts.records import Action, Mapping, Param, Value, Write
+from ptlint.facts.records import Action, Mapping, Operation, Param, Value, Write
+from ptlint.flow.sources import Source
+from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import Changing
 
 
@@ -28,7 +32,7 @@ def _system_code(change: Change) -> str:
 def changing_tools(conversation: Conversation) -> Iterator[Problem]:
     for fact, change in reported_changes(conversation, conversation.survey("tools"), at_join=False):
         problem = describe(conversation, _tools_code(conversation, change), fact, change, "tools")
-        yield problem._replace(only_cache=_only_reorders_tools(change))
+        yield problem._replace(only_cache=problem.only_cache or _only_reorders_tools(change))
 
 
 def _tools_code(conversation: Conversation, change: Change) -> str:
@@ -62,11 +66,28 @@ def differing_requests(conversation: Conversation) -> Iterator[Problem]:
         for odd, usual in conversation.variants.conflicts(part):
             if odd.is_compaction and not conversation.compaction.keeps_turns:
                 continue
+            if _is_settled_which(conversation, odd.call, usual.call):
+                continue
             given = f"{name_of(odd.value)} as `{part}`" if odd.value and odd.marks else f"no `{part}`"
             other = name_of(usual.value) if usual.value else "another value"
             message = f"This request sends {given}, but the same history is also sent with {other}"
             steps = ((usual.value or usual.call, f"the conversation's other `{part}`"), (odd.request.call, "sent here"))
             yield Problem(_variant_code(odd, part), odd.value or odd.call, message, steps, (odd, usual))
+
+
+def _is_settled_which(conversation: Conversation, one: Value, other: Value) -> bool:
+    """Whether two calls are alternatives, picked by something that stays as it is, such as the provider."""
+    tests = [Source(test) for test in parting_tests(one, other)]
+    if not tests or any(isinstance(each, Param) and not is_receiver(each) for each in _tested(tests)):
+        return False
+    return not conversation.volatility.survey(tests, as_test=True).changes
+
+
+def _tested(tests: list[Source]) -> list[Value]:
+    """What tests look at directly, other than for its type."""
+    values = [test.value for test in tests if isinstance(test.value, Value)]
+    compared = [each for each in values if isinstance(each, Operation) and not is_operation(each, "isinstance")]
+    return [*values, *(part for each in compared for part in each.parts)]
 
 
 def _variant_code(odd: Variant, part: str) -> str:
@@ -79,8 +100,7 @@ def _variant_code(odd: Variant, part: str) -> str:
 
 def hoisted_system_messages(conversation: Conversation) -> Iterator[Problem]:
     late = next(late_system_messages(conversation.cadence), None)
-    caller_may_add_one = any(isinstance(flow.value, Param) for flow in conversation.thinking.unknown)
-    if not late and not caller_may_add_one:
+    if not late and not takes_callers_history(conversation.history):
         return
     added = [(late, "a system message is added after the first request")] if late else []
     for test, flow in hoisting_tests(conversation.graph, conversation.survey("system").hoists):

@@ -64,6 +64,9 @@ def _inputs(graph: Graph, flow: Source) -> Iterator[Input]:
             for each in removals
             if each.write.key and each.write.constant_key == path[0]
         ]
+    if path in (("system",), ("tools",)):
+        is_given = any(not source.path for source in sources)
+        sources = [each for each in sources if not ((is_given or len(each.path) > 1) and _is_open_ended(graph, each))]
     for source in sources:
         yield Input(source)
         has_part = isinstance(source.value, Mapping) and not source.value.entries.keys().isdisjoint(source.path[:1])
@@ -73,6 +76,11 @@ def _inputs(graph: Graph, flow: Source) -> Iterator[Input]:
             yield Input(Source(guard.test, (), source.frame), chooses=True)
     if isinstance(value, Value):
         yield from _operands(graph, value, flow, bool(sources))
+
+
+def _is_open_ended(graph: Graph, source: Source) -> bool:
+    """Whether a dict is merged into a request body without a sign that it has the wanted key, as extra options are."""
+    return all(flow.path for flow in graph.trace(*source[:3]))
 
 
 def written_into(graph: Graph, flow: Source) -> Iterator[Source]:

@@ -16,6 +16,7 @@ class Changing(Enum):
     LISTING = "a live tool listing"
     RETRIEVAL = "retrieved data"
     INPUT = "the latest input"
+    REPLY = "an earlier reply"
     COUNTER = "a value that changes as the conversation goes on"
     STATE = "state that changes during the conversation"
     SET_ORDER = "the order of a set, which differs between processes"
@@ -49,6 +50,8 @@ STORING_METHODS = frozenset(
 )
 
 SESSION_STORES = frozenset({"chainlit.user_session", "flask.session", "quart.session", "streamlit.session_state"})
+
+TERMINAL_INTERFACES = ("prompt_toolkit", "textual")
 
 LOG_FILE = re.compile(r"open\([\"'][\w/]*(log|audit|debug|trace)s?\.\w+[\"']|\.log[\"']")
 

@@ -4,9 +4,10 @@ from functools import cached_property
 
 from ptlint.conversations.history.sends import Send, Sends
 from ptlint.conversations.history.walk import History
+from ptlint.conversations.timing.additions import Additions
 from ptlint.conversations.timing.expressions import root_of
 from ptlint.conversations.timing.guards import empty_at, exclusive
-from ptlint.conversations.timing.purposes import is_handler, restores_session
+from ptlint.conversations.timing.purposes import is_example, is_handler, restores_session, sets_up_or_tears_down
 from ptlint.conversations.timing.resets import Resets
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Call, Choice, Fact, Loop, Value, Write
@@ -15,11 +16,13 @@ from ptlint.flow.slots import Slot
 
 _MOST_SPINE_SENDS = 150
 _MOST_CONSTRUCTIONS = 8
+_CONTAINER_METHODS = frozenset({*dir(dict), *dir(list), *dir(set)})
 
 
 class Cadence:
     def __init__(self, sends: Sends, history: History) -> None:
         self.sends, self.history, self.graph = sends, history, history.graph
+        self.additions = Additions(history)
 
     @cached_property
     def spine(self) -> dict[Function, list[Send]]:
@@ -79,11 +82,29 @@ class Cadence:
         return not resets and self.is_entered_late(function)
 
     def is_late_write(self, write: Write) -> bool:
-        return self.is_late(write) and not self._sets_up(write, write.target)
+        return self.is_between_requests(write) and not self._sets_up(write, write.target)
+
+    def is_between_requests(self, fact: Fact) -> bool:
+        return self.is_late(fact) and self._may_precede_request(fact)
+
+    @remembered(False)
+    def _may_precede_request(self, fact: Fact) -> bool:
+        """False for what runs only once the conversation is over."""
+        function = fact.place.function
+        if any(self.is_turn_loop(loop, function) for loop in fact.place.loops):
+            return True
+        if any(call.order > fact.order for call in self.calls_that_send(function)):
+            return True
+        if function in self.spine and self.is_entered_late(function):
+            return True
+        sites = self.graph.calls.callers(function)
+        if not sites:
+            return function not in self.spine or function.runs_at_import
+        return any(self._may_precede_request(site.call) for site in sites)
 
     @remembered(False)
     def is_entered_late(self, function: Function) -> bool:
-        if function.is_constructor or function.runs_at_import:
+        if sets_up_or_tears_down(function):
             return False
         if any(function in request.hooks for request in self.history.route.requests):
             return True
@@ -106,11 +127,15 @@ class Cadence:
         if not send.parameters:
             return False
         callers = [(site, outer) for site, outer in self.sends.outer(send, None) if outer.function in self.spine]
-        if not callers:
+        if all(self._only_shows_use(site.call.place.function, send) for site, _ in callers):
             return True
         # A script that calls a method once only demonstrates an object that is made to be called many times.
         is_demo = all(site.call.place.function.runs_at_import and not outer.parameters for site, outer in callers)
         return (is_demo and bool(send.slots)) or any(self.is_late(site.call) for site, _ in callers)
+
+    @staticmethod
+    def _only_shows_use(caller: Function, send: Send) -> bool:
+        return is_example(caller) and not is_example(send.function)
 
     def _sets_up(self, fact: Fact, receiver: Value | None) -> bool:
         """Whether a call or write configures an object that its function has just made."""
@@ -137,10 +162,30 @@ class Cadence:
         if function.name == "main" or is_decorator:
             return False
         if not function.outer:
-            return is_handler(function) or self._is_library or bool(self.graph.calls.references(function))
+            return is_handler(function) or self._is_offered(function) or self._is_mentioned_late(function)
         if function.name == "<lambda>" or function.decorators or self.is_entered_late(function.outer):
             return True
         return self._is_handed_out(function.name, function.outer)
+
+    def _is_offered(self, function: Function) -> bool:
+        """Whether a library offers a function beside those that send. A part's methods are for assembling the whole."""
+        if not function.owner:
+            return self._is_library and not function.name.startswith("register")
+        return self._is_library and function.owner in self._conversing_classes
+
+    @cached_property
+    def _conversing_classes(self) -> set[Class]:
+        holders = [slot.viewer for send in self.all_sends for slot in send.slots]
+        classes = {*holders, *(function.owner for function in self.spine)}
+        return {each for cls in classes if cls for each in self.graph.names.relatives(cls)}
+
+    def _is_mentioned_late(self, function: Function) -> bool:
+        """Whether a function is handed to something, or may be what a late call on an untyped value means."""
+        for reference in self.graph.calls.references(function):
+            is_called = any(isinstance(use, Call) and use.function is reference for use in reference.uses)
+            if not is_called or (function.name not in _CONTAINER_METHODS and self.is_late(reference)):
+                return True
+        return False
 
     def _is_handed_out(self, name: str, outer: Function) -> bool:
         """Whether a nested function is given to something, as a callback is, and not returned as a decorator is."""

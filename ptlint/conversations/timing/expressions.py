@@ -53,6 +53,12 @@ def root_of(value: Value) -> Value:
     return value
 
 
+def is_same_read(first: Value, second: Value) -> bool:
+    if isinstance(first, Field) and isinstance(second, Field):
+        return first.key == second.key and is_same_read(first.base, second.base)
+    return first is second
+
+
 def is_constant(value: object, *wanted: object) -> bool:
     return isinstance(value, Const) and value.value in wanted
 

@@ -35,15 +35,30 @@ def known_empty(guard: Guard) -> Iterator[Value]:
                 yield test
 
 
+def tested_for_presence(test: object) -> Value | None:
+    """The `x` of `if x`, `if not x` or `if x is None`."""
+    match test:
+        case Operation(operator="bool" | "not", parts=[inner]):
+            return tested_for_presence(inner) or inner
+        case Operation(operator="==" | "!=", parts=[subject, Const(value=None)]):
+            return subject
+    return None
+
+
 def empty_at(fact: Fact) -> list[Value]:
     """The values that are `None` or empty whenever a fact runs."""
     return [value for guard in fact.place.guards() for value in known_empty(guard)]
 
 
+def parting_tests(first: Fact, second: Fact) -> list[Value]:
+    """The tests that must hold for one of two facts, and fail for the other."""
+    held = {certainty for guard in first.place.guards() for certainty in certainties(guard)}
+    return [test for guard in second.place.guards() for test, truth in certainties(guard) if (test, not truth) in held]
+
+
 def exclusive(first: Fact, second: Fact) -> bool:
     """Whether two facts of one function lie in branches of which only one runs."""
-    held = {certainty for guard in first.place.guards() for certainty in certainties(guard)}
-    return any((test, not truth) in held for guard in second.place.guards() for test, truth in certainties(guard))
+    return bool(parting_tests(first, second))
 
 
 def runs_whenever(fact: Fact, other: Fact) -> bool:

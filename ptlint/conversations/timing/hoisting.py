@@ -5,13 +5,18 @@ from itertools import islice
 
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
+from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Reading, anchor
 from ptlint.conversations.timing.expressions import close_operands, stops_early
-from ptlint.conversations.timing.guards import certainties, known_empty
-from ptlint.facts.records import Action, Choice, Each, Field, Guard, Index, Items, Position, Slice, Value, Write
+from ptlint.conversations.timing.guards import certainties, empty_at, known_empty
+from ptlint.conversations.timing.purposes import is_handler
+from ptlint.facts.records import Action, Choice, Each, Field, Guard, Index, Items, Param, Position, Slice, Value, Write
+from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Flow, Graph
+from ptlint.knowledge.effects import TERMINAL_INTERFACES
 
 _STEPS_TO_SUBSCRIPT = 5
 
@@ -23,8 +28,36 @@ def late_system_messages(cadence: Cadence) -> Iterator[Value]:
         if flow.tag.phase is not Phase.NEW or "system" not in history.roles_of(message, flow.frame):
             continue
         is_appended = any(isinstance(each.via, Write) and each.via.action is Action.APPEND for each in flow.onward())
-        if is_appended and cadence.is_late(anchor(flow)):
+        if is_appended and cadence.is_late(anchor(flow)) and not _opens_list(history, message):
             yield message
+
+
+def takes_callers_history(history: History) -> bool:
+    """Whether code outside the project hands in the history, and so may have put a system message anywhere in it."""
+    project = history.graph.project
+    given = [flow.value for flow in history.flows if _is_whole_history(flow) and history.is_unknown(flow)]
+    functions = [each.place.function for each in given if isinstance(each, Param) and not each.stars]
+    if all(each.outer for each in functions):
+        return False
+    # In an interactive program, the caller is the program itself, by a way that was not found.
+    return any(map(is_handler, functions)) or not project.holding_any(TERMINAL_INTERFACES)
+
+
+def _is_whole_history(flow: Turn) -> bool:
+    if flow.tag.phase is not Phase.WIRE:
+        return False
+    return (flow.tag.role is Role.HISTORY and not flow.path) or flow.path[:1] == (ELEMENT,) or "messages" in flow.path
+
+
+def _opens_list(history: History, message: Value) -> bool:
+    """Whether a message is the first item of a new list, or is added only to a list that has no other like it."""
+    for use in message.uses:
+        match use:
+            case Items(items=[first, *_]) if first is message:
+                return True
+            case Write(action=Action.APPEND, target=Items(items=[]) as made) if made.writes()[0] is use:
+                return use.place.loops == made.place.loops
+    return any(map(history.holds_turns, computed_from(empty_at(message))))
 
 
 def hoisting_tests(graph: Graph, flows: list[Flow[Reading]]) -> Iterator[tuple[Value, Flow[Reading]]]:
@@ -46,8 +79,12 @@ def _hoisting_test(graph: Graph, message: Each, flow: Flow[Reading]) -> Value | 
     guards = list(dict.fromkeys(guard for fact in steps if fact for guard in fact.place.guards(message.loop)))
     if any(map(_holds_only_at_start, guards)):
         return None
-    for_user_turn = assuming(graph, message, samples.message("user"))
+    for_user_turn = assuming(graph, message, samples.message("user")._replace(is_a=_is_class_of_user_turn))
     return next((guard.test for guard in reversed(guards) if not for_user_turn.allows([guard], flow.frame)), None)
+
+
+def _is_class_of_user_turn(name: str) -> bool | None:
+    return False if "System" in name or "Developer" in name else None
 
 
 def _holds_only_at_start(guard: Guard) -> bool:

@@ -1,6 +1,7 @@
 """What a function's name, docstring and decorators say that it is for, where the flow of values cannot tell."""
 
 import re
+from pathlib import PurePath
 
 from ptlint.facts.outline import Function
 
@@ -10,6 +11,8 @@ _SIDE_TASK_NAME = re.compile(
 )
 _SUMMARY_DOCSTRING = re.compile(r"\A[^\n]*(summari[sz]e|compact)", re.IGNORECASE)
 _RESTORING_NAME = re.compile(r"load|restore|resume|reset|clear")
+_TEARDOWN_NAME = re.compile(r"_*(on_)?(a?close|shutdown|clean_?up|tear_?down|dispose|a?exit|unmount|del__)(_all|_*)$")
+_EXAMPLE = re.compile(r"(^|[\W_])(examples?|demos?|samples?|smoke)($|[\W_])")
 _PLAIN_DECORATORS = frozenset({"abstractmethod", "classmethod", "contextmanager", "override", "setter", "staticmethod"})
 
 
@@ -25,3 +28,15 @@ def is_handler(function: Function) -> bool:
 
 def restores_session(function: Function) -> bool:
     return bool(_RESTORING_NAME.search(function.name))
+
+
+def sets_up_or_tears_down(function: Function) -> bool:
+    """Whether a function runs only before an object's first request, or after its last."""
+    is_set_up = function.is_constructor or function.name in ("__init_subclass__", "__enter__", "__aenter__")
+    return is_set_up or function.runs_at_import or bool(_TEARDOWN_NAME.match(function.name))
+
+
+def is_example(function: Function) -> bool:
+    """Whether a function shows one use of the project, and so says nothing of how else it is used."""
+    folder_and_file = PurePath(function.module.source.path).parts[-2:]
+    return any(map(_EXAMPLE.search, (function.name, *folder_and_file)))

@@ -8,8 +8,9 @@ from ptlint.conversations.timing.arguments import varying_argument
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.configuration import environment_can_change, reads_own_files
-from ptlint.conversations.timing.expressions import is_last_item, is_operation
+from ptlint.conversations.timing.expressions import is_constant, is_last_item, is_operation, wider_operands
 from ptlint.conversations.timing.guards import empty_at
+from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
     Call,
     Choice,
@@ -21,6 +22,7 @@ from ptlint.facts.records import (
     Global,
     Index,
     Items,
+    Loop,
     Mapping,
     Operation,
     Param,
@@ -70,8 +72,8 @@ class VolatileReads:
     def walks_history(self, value: Value | Slot) -> bool:
         """Whether a value is each message of the history in turn, or a field of it."""
         match value:
-            case Field(base=Each(base=turns)) | Each(base=turns):
-                return self.history.holds_turns(turns)
+            case Field(base=Each() as message) | (Each() as message):
+                return self.history.holds_turns(message.base) or _tests_for_system_role(message)
         return False
 
     def reads_history(self, value: Value | Slot) -> bool:
@@ -105,21 +107,30 @@ class VolatileReads:
         match value:
             case Call() if self._is_declared(value, self.declared.volatile):
                 return Changing.DECLARED
+            case Call() if value in self.history.route.sends:
+                return Changing.REPLY
             case Call() if not self.graph.calls.callees(value):
                 return next(filter(None, map(volatility_of, self.graph.calls.externals(value))), None)
             case Field() | Index() if "os.environ" in self.graph.targets.externals(value.base):
                 return Changing.ENVIRONMENT
             case Index(advances=True, base=Param() | Global() | Field()):
                 return Changing.COUNTER
-            case Each() | Position() if self.cadence.is_turn_loop(value.loop, value.place.function):
+            case Each() | Position() if self._carries_on(value.loop, value):
                 return Changing.INPUT if isinstance(value, Each) else Changing.COUNTER
             case Copy(kind=Copying.UNORDERED) if _keeps_set_order(flow):
                 return Changing.SET_ORDER
             case Items() if value.kind is set and len(value.items) != 1 and _keeps_set_order(flow):
                 return Changing.SET_ORDER
+            case Operation(operator="==" | "!=") if flow.tag.chooses and _forbids_tools(value):
+                return Changing.INPUT
             case Param() if not flow.frame and not flow.tag.once:
                 return varying_argument(self.cadence, flow, value)
         return None
+
+    def _carries_on(self, loop: Loop, inside: Value) -> bool:
+        return self.cadence.is_turn_loop(loop, inside.place.function) and self.cadence.additions.may_happen_in(
+            loop, inside
+        )
 
     def _is_steady(self, flow: Flow[Reading], kind: Changing) -> bool:
         """Whether a read of a kind that can change gives the same here on every request."""
@@ -140,7 +151,7 @@ class VolatileReads:
 
     def _rebound(self, variable: Choice) -> Value | None:
         """A value that a variable is given between two passes of the conversation's loop."""
-        if not variable.loop or not self.cadence.is_turn_loop(variable.loop, variable.place.function):
+        if not variable.loop or not self._carries_on(variable.loop, variable):
             return None
         pending = [option.value for option in variable.options[1:]]
         for value in pending:
@@ -151,6 +162,19 @@ class VolatileReads:
                 if not is_first_use:
                     return value
         return None
+
+
+def _forbids_tools(test: Operation) -> bool:
+    """Whether a test is for a `tool_choice` of none, which callers set on single requests."""
+    parts = wider_operands(test)
+    is_choice = any("tool_choice" in (each.name, isinstance(each, Field) and each.key) for each in parts)
+    return is_choice and any(is_constant(each, "none") for each in test.parts)
+
+
+def _tests_for_system_role(message: Value) -> bool:
+    roles = [use for use in message.uses if isinstance(use, Field) and use.key == "role"]
+    tests = [use for role in roles for use in role.uses if is_operation(use, "==", "!=", "in", "not in")]
+    return any("system" in text_of(test).lower() for test in tests)
 
 
 def _is_compared_with_limit(count: Value) -> bool:

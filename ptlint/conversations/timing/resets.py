@@ -60,7 +60,11 @@ class Resets:
         resets += [write for write in self.history.mutations if self._empties(write)]
         for slot in dict.fromkeys(slot for send in sends for slot in send.slots):
             assignments = self.graph.slots.assignments(slot)
-            resets += [write for write in assignments if write.value and self._is_fresh(write.value)]
+            resets += [
+                write
+                for write in assignments
+                if write.value and self._is_fresh(write.value) and not self._is_extended(write)
+            ]
         by_function: dict[Function, list[Fact]] = {}
         for reset in resets:
             by_function.setdefault(reset.place.function, []).append(reset)
@@ -91,11 +95,17 @@ class Resets:
             return False
         match write:
             case Write(action=Action.SPLICE, key=Slice(lower=lower, upper=None)):
-                keeps_turns = write.value is not None and self.history.has_past(Source(write.value))
+                keeps_turns = write.value is not None and self.history.holds_turns(write.value)
                 return (lower is None or is_constant(lower, 1)) and not keeps_turns
             case Write(action=Action.CLEAR):
                 return not self._is_refilled(write)
         return False
+
+    def _is_extended(self, assignment: Write) -> bool:
+        """Whether a new list is given old turns just after it is stored."""
+        later = (each for each in body_of(assignment).writes if each.order > assignment.order)
+        added = [each.value for each in later if each.action is Action.EXTEND and each in self.history.mutations]
+        return any(self.history.holds_turns(part) for each in added if each for part in close_operands(each))
 
     def _is_refilled(self, clear: Write) -> bool:
         return any(part is clear.target or self.history.holds_turns(part) for part in _refill_of(clear))

@@ -7,6 +7,7 @@ from ptlint.conversations.timing import writes
 from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.expressions import wider_operands
 from ptlint.conversations.timing.reads import VolatileReads
+from ptlint.conversations.timing.resumption import Resumption
 from ptlint.facts.records import Action, Const, Fact, Field, Global, Mapping, Param, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow
@@ -24,7 +25,8 @@ _DEPTH_OF_DEFINITION = 3  # a list of tools, a tool, its schema
 
 
 class State:
-    def __init__(self, reads: VolatileReads) -> None:
+    def __init__(self, reads: VolatileReads, resumption: Resumption) -> None:
+        self.resumption = resumption
         self.reads, self.cadence, self.history, self.graph = reads, reads.cadence, reads.history, reads.graph
 
     def is_new(self, write: Write) -> bool:
@@ -41,7 +43,7 @@ class State:
         """Whether a write changes a container between requests, as opposed to helping to build it."""
         if write.action is Action.UPDATE and container.path and not isinstance(write.value, Mapping):
             return False
-        if (container.tag.once and not container.tag.shared) or isinstance(container.value, Field):
+        if (container.tag.once and (container.path or not container.tag.shared)) or isinstance(container.value, Field):
             return False
         made, written = anchor(container), frame.outermost if frame else write
         if isinstance(container.value, Param):  # in a snippet, the caller's own `tools`
@@ -70,6 +72,7 @@ class State:
 
     def _late_assignments(self, slot: Slot) -> list[Write]:
         late = list(filter(self.cadence.is_late_write, self.graph.slots.assignments(slot)))
+        late = [write for write in late if not self.resumption.restores(write)]
         return [] if late and self.cadence.is_made_for_each_request(slot) else late
 
     def _assigned(self, flow: Flow[Reading], slot: Slot, late: list[Write]) -> Iterator[Found]:
@@ -80,7 +83,8 @@ class State:
         for source in sources:
             write = source.via
             if not isinstance(write, Write) or write not in late:
-                yield source, once
+                is_set_again = flow.tag.whole and isinstance(write, Write) and self._is_made_again(flow, slot)
+                yield source, flow.tag if is_set_again else once
                 continue
             others = [each.value for each in sources if each is not source and isinstance(each.value, Value)]
             only_invalidates = is_cache and writes.is_blank(write.value)
@@ -91,10 +95,13 @@ class State:
             elif not only_invalidates and not writes.is_for_older_models(self.graph, write):
                 yield Change(Changing.STATE, write, flow)
 
+    def _is_made_again(self, flow: Flow[Reading], slot: Slot) -> bool:
+        return not flow.tag.once and self.cadence.is_made_for_each_request(slot)
+
     def _mutated(self, flow: Flow[Reading], slot: Slot) -> Iterator[Found]:
         for mutation in self._mutations(flow, slot):
             write, sites = mutation.write, mutation.alias.sites
-            is_late = self.cadence.is_late(sites[0].call) if sites else self.cadence.is_late_write(write)
+            is_late = self.cadence.is_between_requests(sites[0].call) if sites else self.cadence.is_late_write(write)
             is_scratch = is_late and self.cadence.is_made_for_each_request(slot)
             if is_late and not is_scratch and not writes.fills_in(write, slot.name):
                 yield Change(Changing.STATE, write, flow)
@@ -105,10 +112,13 @@ class State:
     def _mutations(self, flow: Flow[Reading], slot: Slot) -> Iterator[Mutation]:
         """The writes into the part of a slot that the walk is after."""
         slots, is_sent = self.graph.slots, flow.tag.whole
+        if not is_sent and "cache" in slot.name.lower():  # what it holds is what would be computed again
+            return
         reads = slots.reads(slot) if is_sent and len(flow.path) <= 1 else slots.mutating_reads(slot)
         wanted = flow.path + (ANY,) * (_DEPTH_OF_DEFINITION if is_sent else 1)
         for read in reads:
             for mutation in self.graph.mutations.of(read, wanted):
                 is_elsewhere = writes.is_beside(mutation, flow.path) or is_cache_marker(mutation)
+                is_elsewhere |= flow.tag.once and len(mutation.alias.inside) < len(flow.path)  # it was taken out before
                 if not is_elsewhere and not writes.is_harmless(self.graph, mutation.write):
                     yield mutation

@@ -14,6 +14,7 @@ from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.describe import span_of
 from ptlint.facts.records import Param, Value
 from ptlint.flow.calls import Frame, Path, Site
+from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
 
@@ -41,6 +42,7 @@ class Variants:
     def conflicts(self, part: str) -> list[tuple[Variant, Variant]]:
         """Each variant that departs from the conversation's usual one, with that one."""
         requests = [each for each in self.history.route.requests if each.client is not Client.ASSUMED]
+        requests = [each for each in requests if part != "system" or not each.reasoning_key]  # it is a message there
         variants = [variant for request in requests for variant in self._of(request, part)]
         found: dict[Value, tuple[Variant, Variant]] = {}
         for usual, odd in combinations(sorted(variants, key=lambda each: _oddness(each, variants)), 2):
@@ -64,14 +66,16 @@ class Variants:
         if first.owner is not second.owner and first.name == second.name:  # two providers of one interface
             return False
         are_related = first.owner is not None and second.owner in self.graph.names.relatives(first.owner)
-        return are_related or first.module is second.module or any(send.slots or send.homes for send in sends)
+        if are_related or first.module is second.module or any(send.slots or send.homes for send in sends):
+            return True
+        return any(seeking is Seeking.HOLDER for send in sends for _, _, seeking in send.parameters)
 
     def _share_history(self, one: Send, other: Send) -> bool:
         mine, theirs = self._owners(one), self._owners(other)
         if mine & theirs:
             return True
-        route = self.history.route.sends
-        if mine and theirs and one.call in route and other.call in route:
+        route = self.history.route
+        if route.is_diffuse or (mine and theirs and one.call in route.sends and other.call in route.sends):
             return False
         return self._is_through_holder(one) and self._is_through_holder(other)
 
@@ -90,18 +94,26 @@ class Variants:
 
     def _of(self, request: Request, part: str) -> Iterator[Variant]:
         """Follow a part of a request up through the callers that pass it, to each call that decides it."""
-        pending = [(request.call, request.part(part))]
+        pending = [(request.call, request.part(part), frozenset[object]())]
         seen = {request.call}
-        for call, starts in pending:
+        for call, starts, inner_marks in pending:
             marks, parameters = marks_of(self.graph, starts)
             if callers := self._arguments_for(parameters):
-                pending += [(site.call, given) for site, given in callers.items() if site.call not in seen]
+                is_only_extra = all(parameter.stars for parameter, _ in parameters)  # `**options` beside the value
+                known = inner_marks | (marks - {UNKNOWN}) if is_only_extra else inner_marks
+                pending += [(site.call, given, known) for site, given in callers.items() if site.call not in seen]
                 seen.update(site.call for site in callers)
                 continue
+            value = self._as_given(call, starts)
             if parameters:
                 marks.add(UNKNOWN)
-            value = self._as_given(call, starts)
-            yield Variant(request, call, value, frozenset(marks), self._is_compaction(request, call))
+            if part == "system" and value and self._is_taken_from_history(value):
+                continue
+            yield Variant(request, call, value, inner_marks | marks, self._is_compaction(request, call))
+
+    def _is_taken_from_history(self, value: Value) -> bool:
+        flows = self.graph.trace(value, (), None, NEARBY_STEPS)
+        return any(isinstance(flow.value, Value) and self.history.holds_turns(flow.value) for flow in flows)
 
     def _arguments_for(self, parameters: list[tuple[Param, Path]]) -> dict[Site, list[Source]]:
         """What each caller that sends this history passes for the parameters."""
@@ -133,4 +145,6 @@ def _oddness(variant: Variant, variants: list[Variant]) -> tuple[bool, bool, int
 
 def _differ(one: Variant, other: Variant) -> bool:
     possible = one.marks | other.marks
+    if (one.value and one.marks and not other.marks) or (other.value and other.marks and not one.marks):
+        return True  # whatever the one is given, the other has none
     return bool(possible) and UNKNOWN not in possible and one.marks.isdisjoint(other.marks)

@@ -1,13 +1,15 @@
 """What a value reads that can change between two requests of one conversation."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from ptlint.conversations.history.shapes import is_built
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, Survey
-from ptlint.conversations.timing.expressions import depth_of, is_operation
+from ptlint.conversations.timing.expressions import depth_of, is_operation, is_same_read, wider_operands
+from ptlint.conversations.timing.guards import tested_for_presence
+from ptlint.conversations.timing.reach import Reach
 from ptlint.conversations.timing.reads import VolatileReads
+from ptlint.conversations.timing.resumption import Resumption
 from ptlint.conversations.timing.state import Found, State
 from ptlint.conversations.timing.writes import is_harmless
 from ptlint.facts.records import Call, Const, Copy, Copying, Each, Index, Operation, Text, Value, Write
@@ -16,27 +18,32 @@ from ptlint.flow.calls import Frame, Site
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS, Input, inputs
 from ptlint.flow.slots import Slot
-from ptlint.flow.sources import Source
+from ptlint.flow.sources import SERIALISED, Source
 from ptlint.knowledge.effects import CACHING_DECORATORS, Changing
 
 _MOST_STEPS = 1500  # and as many again for what can change within one run
 _MOST_STEPS_ASIDE = 300  # for a filter's test, or the client
 _NEAR_CALLS = 2
-_LONGEST_CHOICE = 14  # steps from a test to what it reads; further away, a link is seldom real
 
 
 class Volatility:
     def __init__(self, cadence: Cadence, declarations: Declarations) -> None:
         self.cadence, self.history, self.graph = cadence, cadence.history, cadence.graph
         self.reads = VolatileReads(cadence, declarations)
-        self.state = State(self.reads)
+        self.resumption = Resumption(cadence)
+        self.state = State(self.reads, self.resumption)
 
-    def survey(self, starts: list[Source], as_test: bool = False, of_client: bool = False) -> Survey:
+    def survey(
+        self, starts: list[Source], as_test: bool = False, of_client: bool = False, once: bool = False
+    ) -> Survey:
         """Walk back from the starts, and stop at each thing that changes."""
         changes: list[Change] = []
         hoists: list[Flow[Reading]] = []
+        reach = Reach()
 
         def step(flow: Flow[Reading]) -> Iterator[tuple[Source, Reading]]:
+            if not reach.includes(flow):
+                return
             if self.reads.walks_history(flow.value):
                 if not flow.tag.chooses:
                     hoists.append(flow)
@@ -47,14 +54,14 @@ class Volatility:
                 else:
                     yield found
 
-        reading = Reading(chooses=as_test, whole=not as_test)
+        reading = Reading(once, chooses=as_test, whole=not as_test)
         limit = _MOST_STEPS_ASIDE if as_test or of_client else _MOST_STEPS
         flows = self.graph.walk([(start, reading) for start in starts], step, limit, _can_change_in_one_run)
-        return Survey(changes, hoists, any(map(_is_loaded, flows)))
+        return Survey(changes, hoists, any(map(self.resumption.brings_back, flows)))
 
     def _look_at(self, flow: Flow[Reading], of_client: bool) -> Iterator[Found]:
         value = flow.value
-        if not _can_change_in_one_run(flow.tag) and not self.history.loads:
+        if not _can_change_in_one_run(flow.tag) and not self.resumption.places:
             return
         if is_operation(value, "isinstance", "hasattr"):  # a value's type stays as it is
             return
@@ -62,7 +69,7 @@ class Volatility:
             if change := self.reads.change_in_history(flow):
                 yield change
             return
-        if (not of_client and self.reads.is_fixed(flow)) or _is_far_from_choice(flow):
+        if not of_client and self.reads.is_fixed(flow):
             return
         if isinstance(value, Slot):
             yield from self.state.through_slot(flow, value)
@@ -70,7 +77,7 @@ class Volatility:
         is_whole_body = not isinstance(value, Call) and bool(BODY_PARTS.intersection(flow.path[:1]))
         if not is_whole_body and (change := self.reads.change_in(flow, value)):
             yield change
-        else:
+        elif not (isinstance(value, Call) and value in self.history.route.sends):
             yield from self._inputs(flow, value)
 
     def _inputs(self, flow: Flow[Reading], value: Value) -> Iterator[Found]:
@@ -80,6 +87,8 @@ class Volatility:
             write = source.via if isinstance(source.via, Write) else None
             if (write and is_harmless(self.graph, write)) or self._is_other_keyword(flow, source):
                 continue
+            if self._is_other_end_of_storage(flow, source):
+                continue
             if chooses and isinstance(source.value, Value) and self.cadence.resets.depends_on(source.value):
                 continue
             if write and not chooses and self.state.alters(flow, write, source.frame):
@@ -87,8 +96,9 @@ class Volatility:
             elif self.history.follows(flow, source):
                 reading = as_test if chooses else as_part
                 yield source, reading._replace(once=reading.once or self._is_evaluated_once(flow, value, source))
-                if write and flow.tag.chooses and depth_of(flow.frame) <= _NEAR_CALLS:
-                    yield from ((walked, as_test) for walked in _walked_to_fill(value, write, source.frame))
+                if write and not chooses and (not flow.tag.chooses or depth_of(flow.frame) <= _NEAR_CALLS):
+                    as_source = as_part._replace(whole=False, shared=False)
+                    yield from ((walked, as_source) for walked in _walked_to_fill(value, write, source.frame))
 
     def _is_other_keyword(self, flow: Flow[Reading], source: Source) -> bool:
         """One field of a library's record does not depend on the keywords that fill the others."""
@@ -96,6 +106,12 @@ class Volatility:
         if not flow.path or source.path or not isinstance(call, Call):
             return False
         return source.value is call.keywords and is_built(self.graph, call)
+
+    def _is_other_end_of_storage(self, flow: Flow[Reading], source: Source) -> bool:
+        """Whatever its module saves is only a guess at what a load gives."""
+        call = flow.value
+        is_load = isinstance(call, Call) and SERIALISED in flow.path and not self.graph.calls.callees(call)
+        return is_load and flow.fact is not None and getattr(source.value, "place", None) is not flow.fact.place
 
     def _reading_inside(self, flow: Flow[Reading], value: Value) -> Reading:
         """How a value's inputs stand to the result: only some expressions hand them on whole, or uncopied."""
@@ -130,13 +146,12 @@ def _can_change_in_one_run(reading: Reading) -> bool:
 
 
 def _without_presence_tests(found: list[Input]) -> Iterator[Input]:
-    """In `if tools: body["tools"] = tools`, the test can change only if what it tests does."""
-    parts = {each.source.value for each in found if not each.chooses}
+    """In `if tools: body["tools"] = convert(tools)`, the test can change only if what it tests does."""
+    parts = [each.source.value for each in found if not each.chooses and isinstance(each.source.value, Value)]
     for each in found:
-        match each.source.value:
-            case Operation(operator="bool" | "not", parts=[tested]) if each.chooses and tested in parts:
-                continue
-        yield each
+        tested = tested_for_presence(each.source.value) if each.chooses else None
+        if not tested or not any(is_same_read(tested, other) for part in parts for other in wider_operands(part)):
+            yield each
 
 
 def _walked_to_fill(container: Value, write: Write, frame: Frame | None) -> Iterator[Source]:
@@ -151,13 +166,3 @@ def _passes_on(value: Value) -> bool:
     if is_operation(value, "+"):
         return not any(isinstance(part, Const | Text) for part in value.operands())
     return is_operation(value, "or", "default")
-
-
-def _is_loaded(flow: Flow[Reading]) -> bool:
-    return flow.tag.whole and isinstance(flow.value, Copy) and flow.value.kind is Copying.DECODED
-
-
-def _is_far_from_choice(flow: Flow[Reading]) -> bool:
-    return flow.tag.chooses and any(
-        each.tag.chooses for each in islice(flow.onward(), _LONGEST_CHOICE, _LONGEST_CHOICE + 1)
-    )

@@ -2,7 +2,7 @@
 
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.shapes import entries_of, is_built
-from ptlint.conversations.timing.expressions import body_of, is_constant
+from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant
 from ptlint.conversations.timing.guards import certainties, empty_at
 from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import (
@@ -63,6 +63,8 @@ def fills_in(write: Write, name: str) -> bool:
             return True
         case Write(value=Operation(operator="or", parts=[first, *_])) if name in text_of(first):
             return True
+    if write.value and reads_old_value(write, close_operands(write.value)):
+        return False
     tested = computed_from(empty_at(write))
     tested_names = {each.key if isinstance(each, Field) else each.name for each in tested}
     done_flags = {each.constant_key for each in body_of(write).writes if _raises_flag(each)}
@@ -99,6 +101,8 @@ def only_holds(graph: Graph, write: Write, path: Path) -> bool:
     value = write.value
     if not path or path[0] == ELEMENT or value is None:
         return False
+    if is_blank(value):
+        return True
     if is_built(graph, value):
         return str(path[0]) not in entries_of(graph, value)
     return isinstance(value, Call | Copy | Field) or path[0] in BODY_PARTS
