@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ptlint.checks import ADVICE_CHECKS, CONVERSATION_CHECKS, REQUEST_CHECKS
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
+from ptlint.conversations.edits.selections import Cut
 from ptlint.conversations.thinking.replay import Replay
 from ptlint.facts.describe import quote, span_of
 from ptlint.facts.records import Call
@@ -30,12 +31,18 @@ def advise(conversation: Conversation) -> list[Judged]:
 
 
 def _judged(conversation: Conversation, problem: Problem) -> Judged:
-    only_cache = problem.only_cache or (_edits_prefix(problem.code) and conversation.thinking.replay is Replay.NONE)
+    only_cache = problem.only_cache or (_edits_prefix(problem.code) and _has_no_thinking(conversation, problem))
     caveat = "; this restarts the prompt cache" if only_cache else _caveat(conversation, problem)
     severity = Severity.ERROR if not caveat and _draws_error(conversation, problem) else Severity.WARNING
     span = span_of(problem.fact)
     finding = Finding(span, problem.code, problem.message + caveat, severity, _steps(problem, span))
     return Judged(problem, finding, only_cache)
+
+
+def _has_no_thinking(conversation: Conversation, problem: Problem) -> bool:
+    if conversation.thinking.replay is Replay.NONE:
+        return True
+    return isinstance(problem.subject, Cut) and conversation.thinking.is_spared_by(problem.subject.flow)
 
 
 def _edits_prefix(code: str) -> bool:

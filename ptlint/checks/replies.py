@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.block_keys import COMPACTION_KEY
 from ptlint.conversations.thinking.order import regroupings, sorts_by_type
-from ptlint.conversations.thinking.replies import StreamReader
+from ptlint.conversations.thinking.replies import Parser, StreamReader
 from ptlint.conversations.thinking.textless import empty_thinking_removed, loses_only_empty
+from ptlint.conversations.thinking.thinning import single_blocks
 from ptlint.facts.describe import name_of, quote
 from ptlint.facts.records import Fact
 
@@ -18,10 +19,7 @@ _TYPE_NAMES = {Kind.THINKING: "`thinking`", Kind.REDACTED: "`redacted_thinking`"
 
 def empty_thinking_filtered(conversation: Conversation) -> Iterator[Problem]:
     def problem(test: Fact, flow: Turn, subject: object = None) -> Problem:
-        message = (
-            f"{quote(test)} drops thinking blocks whose text is empty, though their signature carries the reasoning"
-        )
-        return _replayed(conversation, "PTL401", test, message, flow, subject)
+        return _replayed(conversation, "PTL401", test, _drops_empty(test), flow, subject)
 
     blocks = conversation.blocks
     for content in blocks.filtered:
@@ -29,14 +27,14 @@ def empty_thinking_filtered(conversation: Conversation) -> Iterator[Problem]:
             yield problem(blocks.test_of_text(content), content.flow, content)
     for flow, removal in empty_thinking_removed(conversation.history):
         yield problem(removal, flow)
-    for block in blocks.rebuilt:
+    for block in conversation.thinking.losses.rebuilt:
         if test := blocks.needs_text(block):
             yield problem(test, block.flow, block)
 
 
 def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
     losses = conversation.thinking.losses
-    builders = {piece.fact: each for each in losses.builders if each.loses_thinking for piece, _ in each.pieces}
+    builders = {piece.fact: each for each in losses.builders if each.loses_thinking for piece, _, _ in each.pieces}
     for content in filter(losses.loses_types, conversation.blocks.filtered):
         same = [builders[piece.fact] for piece, _ in content.pieces if piece.fact in builders]
         if not same or content.fact is same[0].fact:
@@ -46,6 +44,12 @@ def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
             yield _replayed(conversation, "PTL402", same[0].fact, _only_answer(same[0].fact), content.flow, content)
     for flow, turn in losses.chat_turns:
         yield _replayed(conversation, "PTL402", turn, _only_answer(turn), flow)
+    for flow, listed in single_blocks(conversation.blocks):
+        message = f"{quote(listed)} keeps one block of the reply, so its thinking is missing when the turn is replayed"
+        yield _replayed(conversation, "PTL402", listed, message, flow)
+    for key in dict.fromkeys(filter(None, (request.reasoning_key for request in conversation.requests))):
+        for flow, copy in losses.turns.key_filters(key):
+            yield _replayed(conversation, "PTL402", copy, f"Copying turns with {quote(copy)} loses their `{key}`", flow)
 
 
 def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
@@ -54,9 +58,9 @@ def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
     takes_history = len(conversation.route.sends) > len(conversation.requests)
     if not (conversation.can_continue or (takes_history and losses.replays_tool_calls)):
         return
-    for parser in losses.parsers:
-        steps = ((parser.content, "the reply's blocks"), *request)
-        yield Problem("PTL402", parser.fact, _only_listed(parser.fact, parser.kept), steps, parser)
+    for parser in dict.fromkeys([*losses.parsers, *losses.sorting_parsers]):
+        code, message = _loss_in_parser(parser)
+        yield Problem(code, parser.fact, message, ((parser.content, "the reply's blocks"), *request), parser)
     for reader in losses.chat_readers:
         source = "stream" if reader.is_stream else "reply"
         key = next(filter(None, (each.reasoning_key for each in conversation.requests)))
@@ -64,10 +68,18 @@ def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
         yield Problem("PTL402", reader.fact, message, request)
     for fact in (*(each.fact for each in losses.builders if each.loses_thinking), *losses.unwalked_chat_turns):
         yield Problem("PTL402", fact, _only_answer(fact), request)
-    for builder in losses.builders:
+    for builder in losses.thinking_builders:
         if apart := builder.thinking_apart:
             yield Problem("PTL405", apart, _regrouped(apart), request)
     yield from stream_loses_signature(conversation)
+
+
+def _loss_in_parser(parser: Parser) -> tuple[str, str]:
+    if loses_only_empty(parser.kept):
+        return "PTL401", _drops_empty(parser.fact)
+    if parser.thinking_apart and parser.kept >= SIGNED:
+        return "PTL405", _regrouped(parser.fact)
+    return "PTL402", _only_listed(parser.fact, parser.kept)
 
 
 def block_keys_stripped(conversation: Conversation) -> Iterator[Problem]:
@@ -77,7 +89,7 @@ def block_keys_stripped(conversation: Conversation) -> Iterator[Problem]:
             f"Copying blocks with {quote(copy.write)} can lose {_listed(copy.lost, 'and')} from a {block_type} block"
         )
         yield _replayed(conversation, "PTL403", copy.write, message, copy.flow, copy)
-    for block in conversation.blocks.rebuilt:
+    for block in conversation.thinking.losses.rebuilt:
         if missing := conversation.blocks.missing_keys(block):
             message = f"This `{block.type}` block is rebuilt without its {_listed(missing, 'or')}"
             yield _replayed(conversation, "PTL403", block.value, message, block.flow, block)
@@ -129,7 +141,7 @@ def _loss_in_stream(conversation: Conversation, reader: StreamReader) -> tuple[s
 
 
 def unsigned_thinking(conversation: Conversation) -> Iterator[Problem]:
-    for block in conversation.blocks.rebuilt:
+    for block in conversation.thinking.losses.rebuilt:
         if signature := conversation.blocks.made_up_signature(block):
             message = f"This `thinking` block has {name_of(signature)} as its signature, which Claude did not make"
             yield _replayed(conversation, "PTL407", block.value, message, block.flow, block)
@@ -144,6 +156,10 @@ def _replayed(
 
 def _request_step(conversation: Conversation) -> tuple[tuple[Fact, str], ...]:
     return () if conversation.is_assumed else ((conversation.requests[0].call, "the turn is replayed here"),)
+
+
+def _drops_empty(test: Fact) -> str:
+    return f"{quote(test)} drops thinking blocks whose text is empty, though their signature carries the reasoning"
 
 
 def _regrouped(fact: Fact) -> str:

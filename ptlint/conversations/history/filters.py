@@ -89,7 +89,7 @@ def kinds_where(keeps: Callable[[Kind, bool], bool]) -> frozenset[Kind]:
     return frozenset.intersection(*handled) if handled else forms[0] | forms[1]
 
 
-def _converters_test(graph: Graph, item: Value | None) -> Value | None:
+def converters_test(graph: Graph, item: Value | None) -> Value | None:
     sites = graph.calls.callees(item) if isinstance(item, Call) else ()
     results = [graph.project.body(site.function).result for site in sites]
     tests = [
@@ -109,7 +109,7 @@ def deciding_test(graph: Graph, piece: Piece) -> Value | None:
     tests = [
         guard.test for guard in guards_in_loop(piece.fact, piece.loop) if piece.element in computed_from([guard.test])
     ]
-    test = tests[-1] if tests else _converters_test(graph, piece.fact.value)
+    test = tests[-1] if tests else converters_test(graph, piece.fact.value)
     while isinstance(test, Operation) and test.operator == "not" and test.syntax is test.parts[0].syntax:
         test = test.parts[0]
     return test

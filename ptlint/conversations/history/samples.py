@@ -61,14 +61,14 @@ def _is_a(block_type: object, as_dict: bool) -> Callable[[str], bool | None]:
             return as_dict
         if name in ("str", "list", "tuple", "bytes"):
             return False
-        named = _type_of_class(name)
+        named = type_of_class(name)
         return named == block_type if named else None
 
     return answer
 
 
 @cache
-def _type_of_class(name: str) -> str | None:
+def type_of_class(name: str) -> str | None:
     return next((kind for kind, words in _KNOWN_CLASSES.items() if re.search(words, name.lower())), None)
 
 

@@ -13,6 +13,7 @@ from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.shapes import entries_of, spreads_of
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.thinking.key_copies import copies_key
+from ptlint.conversations.thinking.streams import is_on_event
 from ptlint.facts.outline import Class
 from ptlint.facts.records import Action, Call, Const, Copy, Each, Fact, Field, Mapping, Operation, Slice, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame
@@ -143,7 +144,7 @@ class BlockKeys:
         """Where the text or signature of a thinking block is cut, tidied, merged or replaced."""
         for flow, write in self._writes():
             if write.constant_key in _SIGNED_TEXTS and not write.call and _replaces_text(write.value):
-                yield flow, write
+                yield from [] if is_on_event(self.graph, write, "content_block_start") else [(flow, write)]
         for flow, block in self.history.built(Role.BLOCK):
             if flow.tag.signed and self._is_built_altered(block):
                 yield flow, block

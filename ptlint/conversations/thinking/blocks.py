@@ -179,7 +179,9 @@ class Blocks:
 
     def missing_keys(self, block: Rebuilt) -> list[str]:
         needed = ("signature", "thinking") if block.type == "thinking" else ("data",)
-        return [key for key in needed if self.lacks(block, key)]
+        is_saved_form = "text" in entries_of(self.graph, block.value) and not self.lacks(block, "signature")
+        is_neutral = is_saved_form or (isinstance(block.value, Call) and self._is_neutral(block.value))
+        return [] if is_neutral else [key for key in needed if self.lacks(block, key)]
 
     def _later_writes(self, block: Rebuilt, key: str) -> list[Write]:
         """Writes of a key in the function or class that makes the block, which may fill it in."""
@@ -190,7 +192,8 @@ class Blocks:
 
     def needs_text(self, block: Rebuilt) -> Value | None:
         """The test that keeps a signed block from being made when its text is empty."""
-        text = entries_of(self.graph, block.value).get("thinking")
+        entries = entries_of(self.graph, block.value)
+        text = entries.get("thinking") or entries.get("text")
         if text is None or isinstance(text, Const) or not self._is_signed_on_the_spot(block):
             return None
         return guard_needing_text(self.graph, block.value, text, block.flow.frame)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ptlint.conversations.history.filters import kinds_kept
 from ptlint.conversations.history.lists import Piece, Shape, computed_from, pieces_of
-from ptlint.conversations.history.samples import SIGNED
+from ptlint.conversations.history.samples import SIGNED, type_of_class
 from ptlint.conversations.history.shapes import entries_of, is_built, label_of
 from ptlint.conversations.thinking.literals import has_literal, literals_in
 from ptlint.facts.outline import Function
@@ -21,6 +21,7 @@ from ptlint.facts.records import (
     Choice,
     Const,
     Copy,
+    Each,
     Fact,
     Field,
     Items,
@@ -33,10 +34,12 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Graph
+from ptlint.flow.sources import Source
 from ptlint.knowledge.api import THINKING_TYPES
 
-BUILDER_WORDS = ("tool_use", "toolUse")
-BUILDER_LINE = r"type[\"']? *[:=] *[\"']tool_use[\"']|[\"']toolUse[\"'] *:"
+_CALL_CLASSES = tuple(f"Tool{noun}{form}" for noun in ("Use", "Call") for form in ("Block", "Part", "Content"))
+BUILDER_WORDS = ("tool_use", "toolUse", *_CALL_CLASSES)
+BUILDER_LINE = r"type[\"']? *[:=] *[\"']tool_use[\"']|[\"']toolUse[\"'] *:|\bTool(Use|Call)(Block|Part|Content)\("
 
 _MOST_JOINS = 8
 _NAMES_THINKING = re.compile(r"think|reasoning|thought", re.IGNORECASE)
@@ -49,11 +52,17 @@ class Holds(Enum):
     ANYTHING = auto()
 
 
+class Part(NamedTuple):
+    piece: Piece
+    item: Value
+    holds: Holds
+
+
 class Builder(NamedTuple):
     content: Value  # the whole list of blocks
-    call: Value  # the `tool_use` block in it
+    joint: Fact  # where the tool calls join it
     fact: Fact  # the first test that picks blocks, or else where the tool calls join the list
-    pieces: list[tuple[Piece, Holds]]
+    pieces: list[Part]
 
     @property
     def function(self) -> Function:
@@ -61,13 +70,17 @@ class Builder(NamedTuple):
 
     @property
     def loses_thinking(self) -> bool:
-        return all(holds is Holds.ANSWER for _, holds in self.pieces)
+        return all(each.holds is Holds.ANSWER for each in self.pieces)
+
+    @property
+    def thinking(self) -> list[Part]:
+        return [each for each in self.pieces if each.holds is Holds.THINKING]
 
     @property
     def thinking_apart(self) -> Fact | None:
         """What adds the thinking, if that is not done in the loop that adds the tool calls."""
-        loops = set(self.call.place.loops) - set(self.content.place.loops)
-        thinking = [piece.fact for piece, holds in self.pieces if holds is Holds.THINKING]
+        loops = set(self.joint.place.loops) - set(self.content.place.loops)
+        thinking = [each.piece.fact for each in self.thinking]
         return thinking[0] if thinking and all(loops.isdisjoint(each.place.loops) for each in thinking) else None
 
 
@@ -76,7 +89,7 @@ def builders_in(graph: Graph, body: Body) -> Iterator[Builder]:
         for content, joint in _lists_around(graph, call):
             pieces = list(_pieces(graph, content))
             if (len(pieces) > 1 or _is_content(content)) and not _has_other_way(graph, content):
-                yield Builder(content, call, _first_test(call, pieces) or joint, pieces)
+                yield Builder(content, joint, _first_test(call, pieces) or joint, pieces)
 
 
 def is_tool_call(graph: Graph, block: Value, frame: Frame | None) -> bool:
@@ -88,9 +101,13 @@ def _copies_tool_call(graph: Graph, block: Value) -> bool:
     if isinstance(block, Mapping) and "toolUse" in block.entries:
         given: Value | None = block.entries["toolUse"]
     else:
-        given = entries_of(graph, block).get("id") if has_literal(block, "type", "tool_use") else None
+        is_call = has_literal(block, "type", "tool_use") or (isinstance(block, Call) and block.spelled in _CALL_CLASSES)
+        entries = entries_of(graph, block) if is_call else {}
+        given = next((value for key, value in entries.items() if key.endswith("id")), None)
     parts = computed_from([given]) if given else []
-    return any(isinstance(each, Param) or (isinstance(each, Field) and "id" in each.key.lower()) for each in parts)
+    return any(
+        isinstance(each, Param | Each) or (isinstance(each, Field) and "id" in each.key.lower()) for each in parts
+    )
 
 
 def _lists_around(graph: Graph, value: Value, joint: Fact | None = None, depth: int = 0) -> list[tuple[Value, Fact]]:
@@ -99,7 +116,7 @@ def _lists_around(graph: Graph, value: Value, joint: Fact | None = None, depth: 
     if depth > _MOST_JOINS:
         return []
     found = [each for outer, step in steps for each in _lists_around(graph, outer, step, depth + 1)]
-    is_whole = isinstance(value, Items | Operation) and all(step is joint for _, step in steps)
+    is_whole = isinstance(value, Items | Operation | Copy) and all(step is joint for _, step in steps)
     return found or ([(value, joint)] if joint and is_whole else [])
 
 
@@ -112,7 +129,7 @@ def _onward(graph: Graph, use: Fact, value: Value, joint: Fact | None) -> list[t
             return [(use, value)]
         case Operation(operator="+") if joint:
             return [(use, use)]
-        case Choice(uses=[], name=None):  # a function's result
+        case Choice(uses=[], name=None) if joint or isinstance(value, Mapping):  # a result, but not a decoder's
             return [(site.call, joint) for site in graph.calls.callers(use.place.function)]
         case Spread() | Choice():
             return [(use, joint)]
@@ -143,8 +160,9 @@ def _has_other_way(graph: Graph, content: Value) -> bool:
     return any(isinstance(each, Field) and each not in own and _SIDE_CHANNEL.search(each.key) for each in parts)
 
 
-def _pieces(graph: Graph, blocks: Value, depth: int = 0) -> Iterator[tuple[Piece, Holds]]:
-    for piece in pieces_of(graph, blocks, None):
+def _pieces(graph: Graph, blocks: Value, depth: int = 0) -> Iterator[Part]:
+    copied = [Piece(Shape.LIST, Source(blocks.base), blocks)] if isinstance(blocks, Copy) else []
+    for piece in (*copied, *pieces_of(graph, blocks, None)):
         item = (piece.item or piece.source).value
         assert isinstance(item, Value)
         is_list = piece.shape is Shape.LIST or (isinstance(piece.fact, Write) and piece.fact.action is Action.EXTEND)
@@ -152,7 +170,7 @@ def _pieces(graph: Graph, blocks: Value, depth: int = 0) -> Iterator[tuple[Piece
             if is_list and isinstance(each, Items | Operation) and depth < _MOST_JOINS:
                 yield from _pieces(graph, each, depth + 1)
             else:
-                yield piece, _holds(graph, piece, each)
+                yield Part(piece, each, _holds(graph, piece, each))
 
 
 def _alternatives(graph: Graph, value: Value, depth: int = 0) -> list[Value]:
@@ -171,10 +189,16 @@ def _alternatives(graph: Graph, value: Value, depth: int = 0) -> list[Value]:
     return [each for inner in onward for each in _alternatives(graph, inner, depth + 1)]
 
 
+def type_of(graph: Graph, block: Value) -> str | None:
+    """By its `type`, or else by the name of its class."""
+    label = label_of(graph, block, "type", None)
+    return (type_of_class(block.spelled) if isinstance(block, Call) else None) or label
+
+
 def _holds(graph: Graph, piece: Piece, item: Value) -> Holds:
     if isinstance(item, Mapping) and item.entries and not item.spreads and "type" not in item.entries:  # Converse
         return Holds.THINKING if "reasoningContent" in item.entries else Holds.ANSWER
-    if is_built(graph, item) and (label := label_of(graph, item, "type", None)):
+    if is_built(graph, item) and (label := type_of(graph, item)):
         return Holds.THINKING if label in THINKING_TYPES else Holds.ANSWER
     if piece.shape is Shape.WALK and not kinds_kept(graph, piece) & SIGNED:
         return Holds.ANSWER
@@ -184,9 +208,9 @@ def _holds(graph: Graph, piece: Piece, item: Value) -> Holds:
     return Holds.THINKING if any(map(_NAMES_THINKING.search, names)) else Holds.ANYTHING
 
 
-def _first_test(call: Value, pieces: list[tuple[Piece, Holds]]) -> Value | None:
+def _first_test(call: Value, pieces: list[Part]) -> Value | None:
     """For a list that one loop fills from blocks of several types, the first test of the type."""
     loop = call.place.loops[-1] if call.place.loops else None
-    facts = [piece.fact for piece, _ in pieces if loop in piece.fact.place.loops]
+    facts = [piece.fact for piece, _, _ in pieces if loop in piece.fact.place.loops]
     tests = [guard.test for fact in facts for guard in fact.place.guards(loop) if not guard.early]
     return min(tests, key=lambda test: test.order) if len(facts) > 1 and tests else None

@@ -8,7 +8,7 @@ from ptlint.conversations.history.shapes import entries_of, spreads_of
 from ptlint.conversations.thinking.keeping import is_kept_whole, reads
 from ptlint.conversations.thinking.literals import has_literal, literals_in
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Body, Each, Field, Value
+from ptlint.facts.records import Body, Choice, Const, Each, Field, Value
 from ptlint.flow.graph import Graph
 
 CHAT_THINKING_KEYS = ("thinking_blocks", "reasoning_details")
@@ -36,8 +36,13 @@ def chat_readers_in(graph: Graph, body: Body) -> Iterator[ChatReader]:
         calls = [read for each in messages for read in reads(graph, each, "tool_calls")]
         if calls and any(reads(graph, each, "content") for each in messages):
             reader = ChatReader(messages[0], calls[0], is_stream=key == "delta")
-            if not _keeps_thinking(graph, reader, messages):
+            if (reader.is_stream or _gives_result(body)) and not _keeps_thinking(graph, reader, messages):
                 yield reader
+
+
+def _gives_result(body: Body) -> bool:
+    """False for a hook that only looks at a reply."""
+    return not isinstance(body.result, Choice) or not all(isinstance(each, Const) for each in body.result.operands())
 
 
 def _keeps_thinking(graph: Graph, reader: ChatReader, messages: list[Field]) -> bool:

@@ -1,5 +1,6 @@
 """Whether a reply, its content or a block is kept as it is, as opposed to only being read."""
 
+import re
 from collections.abc import Iterator
 
 from ptlint.facts.records import Call, Choice, Copy, Fact, Field, Items, Mapping, Operation, Slice, Value, Write
@@ -7,7 +8,7 @@ from ptlint.flow.graph import Graph
 from ptlint.knowledge.effects import LOGGING_CALL
 
 _MOST_ALIASES = 24
-_ONLY_LOOKING = frozenset({"enumerate", "zip", "type", "items", "keys"})
+_ONLY_LOOKING = re.compile(rf"^(enumerate|zip|type|items|keys)$|trace|usage|cost|{LOGGING_CALL.pattern}")
 
 
 def aliases(graph: Graph, value: Value) -> list[Value]:
@@ -27,7 +28,9 @@ def _aliases_by(graph: Graph, use: Fact, value: Value) -> list[Value]:
         case Call() if use.meaning is value:
             return [use]
     call = _call_given(use)
-    return [parameter for _, parameter, path in graph.calls.receivers(call, value) if not path] if call else []
+    if not call or _ONLY_LOOKING.search(call.spelled):
+        return []
+    return [parameter for _, parameter, path in graph.calls.receivers(call, value) if not path]
 
 
 def _call_given(use: Fact) -> Call | None:
@@ -53,7 +56,7 @@ def keepers(graph: Graph, value: Value) -> Iterator[Fact]:
 
 def _keeps(graph: Graph, use: Fact, alias: Value, original: Value) -> bool:
     if call := _call_given(use):
-        if call.meaning or call.spelled in _ONLY_LOOKING or LOGGING_CALL.search(call.spelled):
+        if call.meaning or _ONLY_LOOKING.search(call.spelled):
             return False
         if isinstance(use, Mapping) and _is_never_read(graph, use, call, alias):
             return False

@@ -1,22 +1,26 @@
 """The places where a conversation loses thinking by accident: readers of the reply, filters and rebuilt turns."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from ptlint.conversations.history.lists import Piece
-from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.roles import Phase, Role, Tag
 from ptlint.conversations.history.samples import SIGNED, Kind
-from ptlint.conversations.history.shapes import entries_of
+from ptlint.conversations.history.shapes import entries_of, is_built
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.requests.request import Request
-from ptlint.conversations.thinking.blocks import Content
-from ptlint.conversations.thinking.builders import Builder, is_tool_call
-from ptlint.conversations.thinking.chat import keeps_only_calls
+from ptlint.conversations.requests.request import Client, Request
+from ptlint.conversations.thinking.blocks import Content, Rebuilt
+from ptlint.conversations.thinking.builders import Builder, is_tool_call, type_of
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import ChatReader, Parser, StreamReader, speaks_chat
+from ptlint.conversations.thinking.streams import takes_whole_reply
+from ptlint.conversations.thinking.turns import Turns
 from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Const, Copy, Value, Write
+from ptlint.facts.records import Call, Copy, Mapping, Value, Write
+from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
 from ptlint.knowledge.senders import OTHER_VENDOR_CALLS
 
 
@@ -24,11 +28,13 @@ class Losses:
     def __init__(self, origins: Origins) -> None:
         self.origins, self.history, self.blocks = origins, origins.history, origins.blocks
         self.replies, self.graph, self.requests = origins.replies, origins.graph, origins.requests
+        self.turns = Turns(self.blocks)
 
     @property
     def is_lost_by_reader(self) -> bool:
+        loses_blocks = any(Kind.THINKING not in each.kept for each in self.parsers)
         ignores_signature = not all(reader.reads_signature for reader in self.stream_readers)
-        return bool(self.parsers or self.chat_readers) or ignores_signature
+        return loses_blocks or bool(self.chat_readers) or ignores_signature
 
     @cached_property
     def type_filters(self) -> list[Content]:
@@ -68,9 +74,8 @@ class Losses:
         kept = content.kept
         if not kept & SIGNED:
             return content in self.type_filters
-        if not kept & {Kind.TEXT, Kind.TOOL_USE} or not self._walks_raw_blocks(content):
-            return False
-        return not kept >= {Kind.THINKING, Kind.REDACTED, Kind.OTHER}
+        is_picking = bool(kept & {Kind.TEXT, Kind.TOOL_USE}) and not isinstance(content.fact, Write)
+        return is_picking and not kept >= {Kind.THINKING, Kind.REDACTED, Kind.OTHER} and self._walks_raw_blocks(content)
 
     def _walks_raw_blocks(self, content: Content) -> bool:
         """False for a loop over the project's own parts, whose kinds are a closed set."""
@@ -96,17 +101,11 @@ class Losses:
     @cached_property
     def replays_tool_calls(self) -> bool:
         """Whether the project's own code puts tool calls into the turns."""
-        return bool(self._turns_with_calls or self._blocks_with_calls or self._own_builders)
+        return bool(self.turns.with_calls or self._blocks_with_calls or self._own_builders)
 
     @cached_property
     def _blocks_with_calls(self) -> list[Turn]:
         return [flow for flow, block in self.history.built(Role.BLOCK) if is_tool_call(self.graph, block, flow.frame)]
-
-    @cached_property
-    def _turns_with_calls(self) -> list[tuple[Turn, Value]]:
-        turns = self.history.built(Role.MESSAGE)
-        found = {turn: flow for flow, turn in turns if self.history.role_of(turn, flow.frame) in (None, "assistant")}
-        return [(flow, turn) for turn, flow in found.items() if keeps_only_calls(self.graph, turn)]
 
     @cached_property
     def _own_builders(self) -> list[Builder]:
@@ -123,20 +122,25 @@ class Losses:
         return self.replays_tool_calls or bool(self.origins.unknown and not self.origins.text_turns)
 
     def _keeps_reply(self, request: Request) -> bool:
-        """Whether the function that sends the request keeps the reply as it is. A stream is no reply."""
-        replies = [flow.fact for flow in self.origins.raw if flow.fact and self.replies.is_request(flow.fact)]
-        is_kept = any(reply.place.function is request.call.place.function for reply in replies)
-        return is_kept and request.method != "stream"
+        """Whether the request's reply gets to the history as it is. A block from a stream's event is no reply."""
+        return any(flow.fact is request.call and "content_block" not in flow.path for flow in self.origins.raw)
 
     @cached_property
     def parsers(self) -> list[Parser]:
-        """The parsers that lose thinking, less those that the walk from the request has judged itself."""
-        requests = filter(self._depends_on_reader, self.requests)
-        parsers = dict.fromkeys(each for request in requests for each in self.replies.parsers.get(request, []))
+        """The parsers that lose some kind of block, less those that the walk from the request has judged itself."""
         contents = [each for each in self.blocks.filtered if each.kept & SIGNED or each in self._picking]
         judged = {walk.loop for content in contents for walk in content.walks}
-        lossy = [each for each in parsers if Kind.TEXT in each.kept and not each.kept >= SIGNED]
-        return [each for each in lossy if judged.isdisjoint(each.loops) and not self._reads_other_reply(each.content)]
+        parsers = self._parsers_of(filter(self._depends_on_reader, self.requests))
+        return [each for each in parsers if not each.kept >= {*SIGNED, Kind.OTHER} and judged.isdisjoint(each.loops)]
+
+    @cached_property
+    def sorting_parsers(self) -> list[Parser]:
+        """Those that put the thinking in one place and the tool calls in another."""
+        return [each for each in self._parsers_of(self.requests) if each.thinking_apart and self.replays_tool_calls]
+
+    def _parsers_of(self, requests: Iterable[Request]) -> list[Parser]:
+        parsers = dict.fromkeys(each for request in requests for each in self.replies.parsers.get(request, []))
+        return [each for each in parsers if not self._reads_other_reply(each.content)]
 
     def _reads_other_reply(self, part: Value) -> bool:
         """Whether the reply is asked for by another conversation's call of a function that this one calls too."""
@@ -165,7 +169,8 @@ class Losses:
             return True
         if reader.reads_signature:  # which is of no use except to replay it
             return bool(self.history.with_past) and not self._keeps_reply(request)
-        return "tool" in reader.deltas and self._depends_on_reader(request)
+        is_for_display = takes_whole_reply(self.graph, request.call.place.function)
+        return "tool" in reader.deltas and not is_for_display and self._depends_on_reader(request)
 
     @cached_property
     def _block_makers(self) -> set[Function]:
@@ -177,17 +182,20 @@ class Losses:
         """Less those that make the turn themselves from a whole reply, where that is the one place to change."""
         requests = [each for each in self.requests if speaks_chat(each) and self._depends_on_reader(each)]
         readers = dict.fromkeys(each for request in requests for each in self.replies.chat_readers.get(request, []))
-        makers = {turn.place.function for _, turn in self._turns_with_calls}
+        makers = {turn.place.function for _, turn in self.turns.with_calls}
         return [each for each in readers if each.is_stream or each.function not in makers]
 
     @cached_property
     def chat_turns(self) -> list[tuple[Turn, Value]]:
-        """Assistant turns in the chat format that copy a reply's tool calls and leave its thinking behind."""
-        is_chat = any(map(speaks_chat, self.requests))
-        if self.origins.raw or not (is_chat or self._is_converted_later):
+        """Assistant turns that copy a reply's tool calls and leave its thinking behind."""
+        turns = self.turns
+        if any(request.client in (Client.LANGCHAIN, Client.AGENT) for request in self.requests):
+            return [(flow, turn) for flow, turn in turns.made if turns.has_text_content(turn)]
+        if self.origins.raw:
             return []
-        turns = [(flow, turn) for flow, turn in self._turns_with_calls if not self.blocks.is_in_other_adapter(turn)]
-        return [(flow, turn) for flow, turn in turns if not self._only_copies(turn)] or (turns if is_chat else [])
+        if any(map(speaks_chat, self.requests)):
+            return turns.made or turns.own
+        return turns.made if self._is_converted_later else []
 
     @property
     def _is_converted_later(self) -> bool:
@@ -195,28 +203,44 @@ class Losses:
         phases = {flow.tag.phase for flow in self._blocks_with_calls}
         return Phase.WIRE in phases if phases else self.is_lost_by_reader
 
-    def _only_copies(self, turn: Value) -> bool:
-        """Whether a turn is made from another one, whatever its role."""
-        role = entries_of(self.graph, turn).get("role")
-        return role is not None and not isinstance(role, Const) and not self.history.role_of(turn, None)
-
     @cached_property
     def unwalked_chat_turns(self) -> list[Value]:
         """What puts the turn together again after a reader, if the walk from the request came to nothing that does."""
-        if self.origins.raw or not self.chat_readers or any(not self._only_copies(each) for _, each in self.chat_turns):
+        if self.origins.raw or not self.chat_readers or self.turns.made:
             return []
         return [each for each in self.replies.chat_turns if not self.blocks.is_in_other_adapter(each)]
 
     @cached_property
     def builders(self) -> list[Builder]:
         """The lists of blocks around tool calls that are this conversation's, or can be no other's."""
-        if all(map(speaks_chat, self.requests)) or (self.origins.raw and not self.is_lost_by_reader):
+        if self.origins.raw and not self.is_lost_by_reader:
             return []
-        builders = self.replies.builders if self.is_lost_by_reader else self._own_builders
+        return self._claudes(self.replies.builders if self.is_lost_by_reader else self._own_builders)
+
+    @cached_property
+    def thinking_builders(self) -> list[Builder]:
+        """Those that put thinking in, where it can be Claude's."""
+        modules = {request.call.place.function.module for request in self.requests}
+        is_signed = any(each.reads_signature for each in self.stream_readers) or bool(self.sorting_parsers)
+        near = [each for each in self.replies.builders if is_signed or each.function.module in modules]
+        return [each for each in self._claudes([*self._own_builders, *near]) if each.thinking]
+
+    def _claudes(self, builders: list[Builder]) -> list[Builder]:
+        if all(map(speaks_chat, self.requests)):
+            return []
         readers = {reader.function for reader in self.stream_readers}
-        return [
-            each for each in builders if each.function not in readers and not self.blocks.is_in_other_adapter(each.fact)
-        ]
+        own = [each for each in builders if each.function not in readers or each.thinking]
+        return [each for each in own if not self.blocks.is_in_other_adapter(each.fact)]
+
+    @cached_property
+    def rebuilt(self) -> list[Rebuilt]:
+        """The thinking blocks that the walk comes to, and those that builders make."""
+        found = {each.value: each for each in self.blocks.rebuilt}
+        for item in (part.item for builder in self.thinking_builders for part in builder.thinking):
+            label = type_of(self.graph, item) if is_built(self.graph, item) else None
+            if label and (isinstance(item, Mapping) or "signature" in entries_of(self.graph, item)):
+                found.setdefault(item, Rebuilt(Flow(Source(item), Tag(Role.BLOCK, signed=True), None), item, label))
+        return list(found.values())
 
 
 def _makes_anew(piece: Piece) -> bool:

@@ -49,9 +49,15 @@ def _run_of(piece: Piece, content: Turn) -> Hashable:
 
 def _place_to_change(history: History, content: Content, apart: Fact) -> Fact:
     """The write that adds the thinking, or else where the separate lists are joined."""
-    if isinstance(apart, Write) and apart.target is content.flow.value:
+    target = apart.target if isinstance(apart, Write) else None
+    if target and (target is content.flow.value or any(_adds_answer(each, target) for each in content.pieces)):
         return apart
     return next((piece.fact for piece in history.pieces(content.flow) if piece.shape is not Shape.ITEM), apart)
+
+
+def _adds_answer(held: tuple[Piece, frozenset[Kind]], target: Value) -> bool:
+    piece, kinds = held
+    return isinstance(piece.fact, Write) and piece.fact.target is target and bool(kinds & _ANSWER)
 
 
 def sorts_by_type(history: History) -> Iterator[tuple[Turn, Value]]:

@@ -55,10 +55,14 @@ class Origins:
             return flow.tag.role is not Role.MESSAGE
         return (bool(flow.path) and flow.path[-1] in _TEXT_KEYS) or "text" in flow.path or "text_stream" in flow.path
 
+    def may_be_blocks(self, flow: Turn) -> bool:
+        """Whether content comes from outside the project, and is not plainly text."""
+        return self.history.is_unknown(flow) and not self._is_text(flow) and not _is_bare_call(flow)
+
     @cached_property
     def unknown(self) -> list[Turn]:
         """Where turns come from outside the project."""
-        return [flow for flow in self._ends if not self._is_text(flow) and not _is_bare_call(flow)]
+        return [flow for flow in self._ends if self.may_be_blocks(flow)]
 
     @cached_property
     def text_turns(self) -> list[Turn]:

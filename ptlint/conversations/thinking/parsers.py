@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.conversations.history import samples
-from ptlint.conversations.history.filters import assuming, kinds_where, passes
+from ptlint.conversations.history.filters import assuming, converters_test, kinds_where, passes
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
@@ -28,6 +28,7 @@ class Parser(NamedTuple):
     fact: Fact  # the first test that picks blocks
     kept: frozenset[Kind]
     loops: frozenset[Loop]
+    thinking_apart: bool
     is_surely_reply: bool
 
     @property
@@ -74,14 +75,37 @@ def _parser_of(graph: Graph, reply: Value) -> Parser | None:
     is_stored = any(isinstance(use, Write) and use.action is Action.APPEND and use.value is reply for use in reply.uses)
     if is_stored or any(is_kept_whole(graph, each) for each in contents):
         return None
-    blocks = [use for each in contents for alias in aliases(graph, each) for use in alias.uses if isinstance(use, Each)]
-    outputs = [_Output(block, fact) for block in dict.fromkeys(blocks) for fact in _made_of(graph, block)]
-    kept, tests = _kinds_kept(graph, outputs), _tests_of_block(graph, outputs)
-    if Kind.TOOL_USE not in kept or not tests:
+    uses = [use for each in contents for alias in aliases(graph, each) for use in alias.uses]
+    blocks = list(dict.fromkeys(use for use in uses if isinstance(use, Each)))
+    outputs = [_Output(block, fact) for block in blocks for fact in _made_of(graph, block)]
+    calls, kept = _taking(graph, outputs, Kind.TOOL_USE), _kinds_kept(graph, outputs)
+    if not calls or not (test := _first_test(graph, outputs, calls[0].block.place.function)):
         return None
-    first = min(tests, key=lambda test: test.order)
-    loops = frozenset(block.loop for block in blocks)
-    return Parser(contents[0], first, kept, loops, any(reads(graph, reply, key) for key in _SIGNS_OF_REPLY))
+    if Kind.TEXT not in kept and (is_kept_whole(graph, reply) or not _takes_whole_call(graph, calls[0].block)):
+        return None  # the calls are only picked out to be run, or their input is the answer
+    return Parser(
+        contents[0],
+        test,
+        kept,
+        frozenset(block.loop for block in blocks),
+        thinking_apart=_are_apart(_taking(graph, outputs, Kind.THINKING), calls),
+        is_surely_reply=any(reads(graph, reply, key) for key in _SIGNS_OF_REPLY),
+    )
+
+
+def _takes_whole_call(graph: Graph, block: Value) -> bool:
+    return all(reads(graph, block, key) for key in ("id", "input"))
+
+
+def _taking(graph: Graph, outputs: list[_Output], kind: Kind) -> list[_Output]:
+    return [each for each in outputs if any(_happens(graph, each, kind, as_dict) for as_dict in (True, False))]
+
+
+def _are_apart(thinking: list[_Output], calls: list[_Output]) -> bool:
+    def target(output: _Output) -> Fact:
+        return output.fact.target if isinstance(output.fact, Write) else output.fact
+
+    return bool(thinking) and set(map(target, thinking)).isdisjoint(map(target, calls))
 
 
 def _made_of(graph: Graph, block: Each) -> Iterator[Fact]:
@@ -127,13 +151,10 @@ def _kinds_kept(graph: Graph, outputs: list[_Output]) -> frozenset[Kind]:
     return kinds_where(lambda kind, as_dict: any(_happens(graph, output, kind, as_dict) for output in outputs))
 
 
-def _tests_of_block(graph: Graph, outputs: list[_Output]) -> list[Value]:
-    """Those of the function that takes the tool calls."""
-    takers = [each for each in outputs if any(_happens(graph, each, Kind.TOOL_USE, form) for form in (True, False))]
-    return [
-        guard.test
-        for block, fact in outputs
-        if takers and block.place.function is takers[0].block.place.function
-        for guard in fact.place.guards(block.loop)
-        if block in computed_from([guard.test])
-    ]
+def _first_test(graph: Graph, outputs: list[_Output], function: Function) -> Value | None:
+    """The first that picks blocks in the function, or else in the helper that converts each."""
+    own = [each for each in outputs if each.block.place.function is function]
+    guards = [(block, guard) for block, fact in own for guard in fact.place.guards(block.loop)]
+    tests = [guard.test for block, guard in guards if block in computed_from([guard.test])]
+    helpers = (converters_test(graph, fact.value) for _, fact in own if isinstance(fact, Write))
+    return min(tests, key=lambda test: test.order, default=None) or next(filter(None, helpers), None)

@@ -4,19 +4,24 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cached_property
 
+from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.thinking.blocks import Blocks, Content
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import Replies
+from ptlint.conversations.thinking.transcripts import Transcripts
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Fact
 from ptlint.flow.calls import ELEMENT
+from ptlint.flow.graph import Flow
 from ptlint.flow.memo import remembered
+from ptlint.flow.sources import Source
 
 _CALLS_BELOW_AN_EDIT = 3  # how deep a removal of thinking may lie, and still go with it
 _CALLS_BELOW_A_HANDLER = 2
+_MOST_STEPS_TO_TOOLS = 100
 
 
 class Replay(Enum):
@@ -31,6 +36,7 @@ class Thinking:
         self.requests = history.route.requests
         self.origins = Origins(blocks, replies)
         self.losses = Losses(self.origins)
+        self.transcripts = Transcripts(self.origins)
 
     @property
     def raw(self) -> list[Turn]:
@@ -43,14 +49,44 @@ class Thinking:
     @cached_property
     def replay(self) -> Replay:
         losses = self.losses
+        if not (self._is_managed or self.raw) and self._is_text_only:
+            return Replay.NONE
         if self.raw or any(not self.blocks.lacks(each, "signature") for each in self.blocks.rebuilt):
             return Replay.POSSIBLE
         if self.blocks.rebuilt or losses.type_filters or losses.is_lost_by_reader or losses.chat_turns:
             return Replay.LOST
         if losses.stream_readers:  # they take the signature, so it is kept somewhere
             return Replay.POSSIBLE
-        is_managed = any(request.client in (Client.ASSUMED, Client.AGENT) for request in self.requests)
-        return Replay.POSSIBLE if (self.unknown or is_managed) and not self.origins.text_turns else Replay.NONE
+        if losses.replays_tool_calls and self._offers_tools:
+            return Replay.LOST
+        return Replay.POSSIBLE if (self.unknown or self._is_managed) and not self.origins.text_turns else Replay.NONE
+
+    @property
+    def _is_managed(self) -> bool:
+        """Whether the replies are stored by code that is out of sight."""
+        return any(request.client in (Client.ASSUMED, Client.AGENT) for request in self.requests)
+
+    @property
+    def _is_text_only(self) -> bool:
+        """True even where the turns go through a converter that could take tool calls."""
+        sent = [flow for flow in self.history.flows if not flow.parent and flow.tag.role is Role.HISTORY]
+        return bool(sent) and all(map(self.transcripts.is_text_only, sent)) and not self._offers_tools
+
+    @cached_property
+    def _offers_tools(self) -> bool:
+        """If so, turns with tool calls may be added in some way that the walk does not see."""
+
+        def step(flow: Flow[None]) -> list[tuple[Source, None]]:
+            sources = self.graph.sources.of(flow.value, flow.path, flow.frame)
+            return [(source, None) for source in sources if self.history.follows(flow, source)]
+
+        starts = [(source, None) for request in self.requests for source in request.part("tools", ELEMENT)]
+        flows = self.graph.walk(starts, step, _MOST_STEPS_TO_TOOLS)
+        return any(flow.is_cut_off or not flow.path or self.history.is_unknown(flow) for flow in flows)
+
+    def is_spared_by(self, edited: Turn) -> bool:
+        """Whether an edit is made to a list of text turns, though others in the conversation have thinking."""
+        return not self._is_managed and edited.tag.role is Role.HISTORY and self.transcripts.is_text_only(edited)
 
     @cached_property
     def strips(self) -> list[Content]:

@@ -53,7 +53,9 @@ class Replies:
 
     @cached_property
     def parsers(self) -> dict[Request, list[Parser]]:
-        found = [each for body in self._bodies(PARSER_LINE, PARSER_WORDS) for each in parsers_in(self.graph, body)]
+        senders = (self.project.body(request.call.place.function) for request in self._native)
+        bodies = dict.fromkeys([*self._bodies(PARSER_LINE, PARSER_WORDS), *senders])
+        found = [each for body in bodies for each in parsers_in(self.graph, body)]
         return _by_request(
             (each, self._answered(each.content) or (self._near(each.function) if each.is_surely_reply else []))
             for each in dict.fromkeys(found)
@@ -64,7 +66,8 @@ class Replies:
         return _by_request(filter(None, map(self._stream_reader, self._bodies(READER_LINE, READER_WORDS))))
 
     def _stream_reader(self, body: Body) -> tuple[StreamReader, list[Request]] | None:
-        deltas = [each for each in body.mentions.get("delta", []) if isinstance(each, Field)]
+        parts = body.mentions.get("delta") or body.mentions.get("content_block", [])
+        deltas = [each for each in parts if isinstance(each, Field)]
         if not deltas:
             return None
         requests = [each for delta in deltas[:_MOST_DELTAS_TRACED] for each in self._answered(delta)]

@@ -15,12 +15,14 @@ from ptlint.flow.graph import Graph
 # A reader names the delta events, in one of these ways.
 READER_WORDS = (
     "content_block_delta",
+    "content_block_stop",
     "text_delta",
     "RawContentBlockDeltaEvent",
     "ContentBlockDeltaEvent",
     "contentBlockDelta",
 )
-READER_LINE = r"content_block_delta|text_delta|input_json_delta|thinking_delta|ContentBlockDelta|contentBlockDelta"
+_ON_DELTA = r"content_block_delta|text_delta|input_json_delta|thinking_delta|ContentBlockDelta|contentBlockDelta"
+READER_LINE = rf"{_ON_DELTA}|content_block_stop"
 
 _DELTAS = {
     "text": re.compile(r"text"),
@@ -47,23 +49,24 @@ class StreamReader(NamedTuple):
 
 
 def read_stream_reader(graph: Graph, delta: Field) -> StreamReader:
-    """Describes the function that reads this `delta` of an event."""
+    """Describes the function that reads this `delta` or `content_block` of an event."""
     function = delta.place.function
     body = graph.project.body(function)
     words = {test: " ".join(graph.strings(test)) for test in _tests_in(body)}
-    on_deltas = [test for test in words if re.search(READER_LINE, words[test])]
+    on_deltas = [test for test in words if re.search(_ON_DELTA, words[test])]
     on_thinking = [test for test in words if _DELTAS["thinking"].search(words[test])]
     on_start = [test for test in words if "content_block_start" in words[test]]
+    on_stop = [test for test in words if "content_block_stop" in words[test]]
     # The words of a test include those of a table that it looks the delta's type up in.
     code = "\n".join([_code_with_helpers(graph, function), *(words[test] for test in on_deltas)])
     names_redacted = "redacted" in code.lower() and bool(_READS_SEALED_DATA.search(code))
     return StreamReader(
         function,
-        _first(on_thinking or on_deltas) or delta,
+        _first(on_thinking or on_deltas or on_start or on_stop) or delta,
         frozenset(name for name, spelling in _DELTAS.items() if spelling.search(code)),
         reads_signature=bool(_READS_SIGNATURE.search(code)),
         reads_redacted=names_redacted or any(is_kept_whole(graph, each) for each in _blocks_of_events(body)),
-        takes_whole_reply=_takes_whole_reply(graph, function),
+        takes_whole_reply=takes_whole_reply(graph, function),
         opening=_first(on_start),
     )
 
@@ -89,14 +92,15 @@ def _blocks_of_events(body: Body) -> list[Value]:
     return body.mentions.get("content_block", [])
 
 
-def _takes_whole_reply(graph: Graph, function: Function) -> bool:
+def takes_whole_reply(graph: Graph, function: Function) -> bool:
     """Whether it also takes the finished reply or blocks from the SDK, so that the deltas are only for display."""
     body = graph.project.body(function)
-    for call in body.calls:
-        if _WHOLE_REPLY.search(call.spelled):
-            return is_kept_whole(graph, call) or bool(reads(graph, call, "content"))
+    if replies := [call for call in body.calls if _WHOLE_REPLY.search(call.spelled)]:
+        return any(is_kept_whole(graph, call) or reads(graph, call, "content") for call in replies)
+    if _WHOLE_REPLY.search(_COMMENT.sub("", function.text)):
+        return True
     finished = [each for each in _blocks_of_events(body) if is_on_event(graph, each, "content_block_stop")]
-    return bool(_WHOLE_REPLY.search(function.text)) or any(is_kept_whole(graph, each) for each in finished)
+    return any(is_kept_whole(graph, each) for each in finished)
 
 
 def is_on_event(graph: Graph, fact: Fact, event_type: str) -> bool:

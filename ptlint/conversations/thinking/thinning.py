@@ -7,13 +7,31 @@ from ptlint.conversations.history.filters import assuming, guards_in_loop, kinds
 from ptlint.conversations.history.lists import Piece, Shape, computed_from, pieces_of
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import SIGNED, Kind
+from ptlint.conversations.history.shapes import is_built, label_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.blocks import Blocks
-from ptlint.facts.records import Choice, Guard, Operation, Position, Slice, Value, Write
+from ptlint.facts.records import (
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Each,
+    Field,
+    Guard,
+    Index,
+    Items,
+    Operation,
+    Position,
+    Slice,
+    Value,
+    Write,
+)
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Graph
+from ptlint.knowledge.api import THINKING_TYPES
 
 _MOST_TEST_PARTS = 20
+_TOLD_APART = (Kind.TOOL_USE, Kind.THINKING)
 
 
 def thinned_turns(blocks: Blocks) -> Iterator[tuple[Turn, Value]]:
@@ -29,6 +47,33 @@ def thinned_turns(blocks: Blocks) -> Iterator[tuple[Turn, Value]]:
             and _is_all_thinking(blocks.graph, flow.value.base, flow.frame)
         ):
             yield flow, flow.value
+
+
+def single_blocks(blocks: Blocks) -> Iterator[tuple[Turn, Value]]:
+    """Each turn's content that is one block picked from a reply, with at most some text beside it."""
+    for content in blocks.contents:
+        if content.flow.tag.signed and isinstance(listed := content.flow.value, Items) and not listed.writes():
+            taken = [each for each in listed.items if not is_built(blocks.graph, each)]
+            is_single = len(taken) == 1 and not _builds_thinking(blocks.graph, listed)
+            if is_single and _is_picked(blocks.graph, taken[0], list(listed.place.guards())):
+                yield content.flow, listed
+
+
+def _builds_thinking(graph: Graph, listed: Items) -> bool:
+    return any(label_of(graph, each, "type", None) in THINKING_TYPES for each in listed.items)
+
+
+def _is_picked(graph: Graph, block: Value, guards: list[Guard]) -> bool:
+    """Whether it is the block at a fixed position, or a loop's block under a test that thinking fails."""
+    while isinstance(block, Copy) or (isinstance(block, Call) and block.meaning):
+        block = block.operands()[-1]
+    match block:
+        case Index(base=Field(key="content", attribute=True), index=Const()):
+            return True
+        case Each(base=Field(key="content")):
+            passes = [assuming(graph, block, samples.block(kind, False)).allows(guards, None) for kind in _TOLD_APART]
+            return passes == [True, False]
+    return False
 
 
 def _thinning_tests(graph: Graph, walk: Piece) -> Iterator[Value]:
