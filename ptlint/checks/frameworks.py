@@ -22,7 +22,7 @@ def known_edit(conversation: Conversation) -> Iterator[Problem]:
 
 
 def changing_hook(conversation: Conversation) -> Iterator[Problem]:
-    """One for each hook and part, in the hook: whatever else it reads, that is where it has to change."""
+    """One for each hook and part: whatever else the hook reads, the remedy is the same."""
     for request in conversation.requests:
         for part, sources in request.hooked.items():
             hook = request.hooks[0]
@@ -30,7 +30,7 @@ def changing_hook(conversation: Conversation) -> Iterator[Problem]:
             if found := next(own, None):
                 message = f"`{part}` depends on {found.cause} ({quote(found.origin)}), so it differs between requests"
                 steps = ((found.origin, "read again for each request"), (request.call, "given to the framework here"))
-                yield Problem(_CODES[part], _place_in(hook, found) or request.call, message, steps)
+                yield Problem(_CODES[part], _place_of(found) or request.call, message, steps)
 
 
 def _changing_inputs(conversation: Conversation, hook: Function, sources: list[Source]) -> Iterator[HookInput]:
@@ -46,9 +46,11 @@ def _is_another_hooks(found: HookInput) -> bool:
     return any(frame.site.function.name in PYDANTIC_AI_HOOKS for frame in frames)
 
 
-def _place_in(hook: Function, found: HookInput) -> Fact | None:
-    """The text that the input goes into, or else the first expression of the hook's own that it reaches."""
-    facts = [flow.fact for flow in found.flow.onward() if flow.fact and flow.fact.place.function is hook]
+def _place_of(found: HookInput) -> Fact | None:
+    """In the function that sets the part: the text that the input goes into, or else the first call or read."""
+    way = [(flow.fact, flow.path) for flow in found.flow.onward() if flow.fact]
+    setter = next((fact.place.function for fact, path in reversed(way) if not path), None)
+    facts = [fact for fact, _ in way if fact.place.function is setter]
     texts = [fact for fact in facts if isinstance(fact, Text)]
     calls = [fact for fact in facts if isinstance(fact, Call | Field)]
     return next(iter(texts or calls or [fact for fact in facts if not isinstance(fact, Param)]), None)

@@ -37,6 +37,9 @@ LANGCHAIN_HOOKS = {
     "awrap_model_call": Hook(_MODEL_REQUEST, wraps=True),
     "modify_model_request": Hook(_MODEL_REQUEST),
     "dynamic_prompt": PROMPT_HOOK,
+    # These return what is to be added, so only a change that they make in place is an edit.
+    **dict.fromkeys(("before_model", "abefore_model", "after_model", "aafter_model"), Hook({"messages": ()})),
+    **dict.fromkeys(("before_agent", "abefore_agent", "after_agent", "aafter_agent"), Hook({"messages": ()})),
 }
 PYDANTIC_AI_HOOKS = {
     "wrap_model_request": Hook(_REQUEST_CONTEXT, wraps=True),
@@ -48,6 +51,13 @@ PYDANTIC_AI_HOOKS = {
     "get_instructions": PROMPT_HOOK,
     "instructions": PROMPT_HOOK,
 }
+# Functions that are handed over: to a class or method of this name, or under this keyword.
+PYDANTIC_AI_TAKERS = {
+    **dict.fromkeys(("ProcessHistory", "HistoryProcessor"), HISTORY_HOOK),
+    **dict.fromkeys(("PrepareTools", "PreparedToolset", "FilteredToolset", "prepared", "filtered"), TOOLS_HOOK),
+    "instructions": PROMPT_HOOK,
+}
+PYDANTIC_AI_KEYWORDS = {"instructions": PROMPT_HOOK, "history_processors": HISTORY_HOOK, "prepare_tools": TOOLS_HOOK}
 
 LANGCHAIN_PACKAGES = ("langchain", "langgraph", "deepagents")
 LANGCHAIN_AGENTS = ("create_agent", "create_deep_agent", "create_react_agent")
@@ -69,4 +79,6 @@ EDITING_MIDDLEWARE = {
 
 # What a hook can read from its arguments that differs from one request to the next.
 PER_REQUEST_FIELDS = frozenset({"messages", "run_step", "usage", "retry", "todos", "remaining_steps"})
-STATE_UPDATE = r"Command\(|def a?(?:before_model|after_model|wrap_tool_call)\("
+STEP_FUNCTION = r"a?(?:before|after|wrap)_(?:model|tool)\w*"
+TOOL_DECORATORS = frozenset({"tool", "tool_plain"})
+STATE_UPDATE = rf"Command\(|def {STEP_FUNCTION}\("

@@ -29,7 +29,7 @@ class DirectRequests:
         for source, ways in candidates.items():
             requests = [each for way, patterns in ways.items() for each in self._in_file(source, way, patterns)]
             if not requests and Way.HTTP in ways:
-                requests = list(bodies_sent_elsewhere(self.graph, source))
+                requests = bodies_sent_elsewhere(self.graph, source)
             for request in sorted(requests, key=lambda each: each.call.place.function.lines.start):
                 found.setdefault(request.call, request)
         return list(found.values())
@@ -46,25 +46,23 @@ class DirectRequests:
     def _in_body(self, body: Body, way: Way) -> Iterator[Request]:
         match way:
             case Way.SDK:
-                references = filter(_may_be_sdk_method, _mentions(body, senders.SDK_METHODS))
+                references = list(filter(_may_be_sdk_method, _mentions(body, senders.SDK_METHODS)))
                 yield from (request for each in references for request in self._sdk_requests(each))
             case Way.LITELLM:
-                references = filter(self._is_litellm, _mentions(body, sorted(senders.LITELLM_METHODS)))
+                references = list(filter(self._is_litellm, _mentions(body, sorted(senders.LITELLM_METHODS))))
                 yield from (request for each in references for request in self._litellm_requests(each))
+            case Way.BEDROCK:
+                references = _mentions(body, sorted(senders.BEDROCK_CONVERSE | senders.BEDROCK_INVOKE))
+                yield from (request for each in references for request in self._bedrock_requests(each))
             case _:
                 yield from filter(None, (self._made_by(call, way) for call in body.calls))
 
     def _made_by(self, call: Call, way: Way) -> Request | None:
-        name = call.spelled
-        match way:
-            case Way.DECLARED:
-                sender = next((each for each in self.declared if self._is_declared(call, each)), None)
-                return _declared_request(call, sender) if sender else None
-            case Way.BEDROCK if name in senders.BEDROCK_CONVERSE or name in senders.BEDROCK_INVOKE:
-                return self._bedrock_request(call)
-            case Way.HTTP if name in senders.HTTP_METHODS and not self._sdk_method(call.function):
-                return http_request(self.graph, call)
-        return None
+        if way is Way.DECLARED:
+            sender = next((each for each in self.declared if self._is_declared(call, each)), None)
+            return _declared_request(call, sender) if sender else None
+        is_http = call.spelled in senders.HTTP_METHODS and not self._sdk_method(call.function)
+        return http_request(self.graph, call) if is_http else None
 
     def _sdk_method(self, function: Value) -> re.Match[str] | None:
         if isinstance(function, Field) and function.key not in senders.SDK_METHODS:
@@ -95,16 +93,15 @@ class DirectRequests:
                 fixed = [each.call for each in self.graph.targets.of(call.function) if isinstance(each, Partial)]
                 yield call, [each.keywords for each in (call, *fixed)]
 
-    def _bedrock_request(self, call: Call) -> Request | None:
-        parts = {"model": [Source(call.keywords, ("modelId",))]}
-        if self.graph.calls.callees(call) or not self.models.can_be_claude(parts["model"]):
-            return None
-        if call.spelled in senders.BEDROCK_CONVERSE:
-            parts["tools"] = [Source(call.keywords, ("toolConfig", "tools"))]
-            request = Request(call, Client.CONVERSE, [Source(call.keywords)], parts)
-        else:
-            request = Request(call, Client.HTTP, [Source(call.keywords, ("body",))], parts)
-        return request if request.may_have_messages(self.graph) else None
+    def _bedrock_requests(self, reference: Value) -> Iterator[Request]:
+        if not isinstance(reference, Field) or not reference.attribute:
+            return
+        for call, keywords in self._calls_of(reference):
+            request = _bedrock_request(call, keywords, is_converse=reference.key in senders.BEDROCK_CONVERSE)
+            is_projects_own = call.function is reference and self.graph.calls.callees(call)
+            is_claudes = not is_projects_own and self.models.can_be_claude(request.part("model"))
+            if is_claudes and request.may_have_messages(self.graph):
+                yield request
 
     def _is_litellm(self, reference: Value) -> bool:
         names = self.graph.targets.externals(reference)
@@ -147,6 +144,15 @@ def _may_be_sdk_method(reference: Value) -> bool:
 
 def _may_pass_messages(call: Call) -> bool:
     return bool(call.keywords.spreads) or not call.keywords.entries.keys().isdisjoint(("messages", "requests"))
+
+
+def _bedrock_request(call: Call, keywords: list[Mapping], is_converse: bool) -> Request:
+    def at(*path: str) -> list[Source]:
+        return [Source(each, path) for each in keywords]
+
+    if is_converse:
+        return Request(call, Client.CONVERSE, at(), {"model": at("modelId"), "tools": at("toolConfig", "tools")})
+    return Request(call, Client.HTTP, at("body"), {"model": at("modelId")})
 
 
 def _declared_request(call: Call, sender: DeclaredSender) -> Request:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from ptlint.facts.records import Call, Field
+from ptlint.facts.records import Call, Field, Operation, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import Graph
 from ptlint.flow.sources import Source
@@ -42,9 +42,16 @@ def makers_of(graph: Graph, call: Call) -> list[Call]:
     for each in found:
         is_followed = each is call or each.spelled in _KEEPS_MODEL
         if is_followed and isinstance(each.function, Field) and len(found) < _MOST_MAKERS:
-            origins = (flow.value for flow in graph.origins(each.function.base))
-            found += [origin for origin in origins if isinstance(origin, Call) and origin not in found]
+            found += [origin for origin in _calls_making(graph, each.function.base) if origin not in found]
     return found[1:]
+
+
+def _calls_making(graph: Graph, value: Value) -> list[Call]:
+    """For a chain, `prompt | model`, those of its last link."""
+    origins = [flow.value for flow in graph.origins(value)]
+    links = [each.parts[-1] for each in origins if isinstance(each, Operation) and each.operator == "|"]
+    origins += [flow.value for link in links for flow in graph.origins(link)]
+    return [each for each in origins if isinstance(each, Call)]
 
 
 def model_of(maker: Call) -> list[Source]:

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Call, Value
+from ptlint.facts.records import Call, Field, Param, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT, Path
 from ptlint.flow.graph import Graph
+from ptlint.flow.mutations import ANY
 from ptlint.flow.names import External
 from ptlint.flow.sources import Source
-from ptlint.flow.targets import Instance, Method
+from ptlint.flow.targets import Instance, Method, Partial, is_receiver
 from ptlint.knowledge.frameworks import Hook
 
 
@@ -62,16 +63,29 @@ def _requests_of(graph: Graph, function: Function, hook: Hook) -> Iterator[Reque
 
 
 def hook_requests(graph: Graph, functions: Sequence[Function], hook: Hook) -> Iterator[Request]:
+    """None for a hook that only watches."""
     for function in functions:
-        if outputs := _outputs(graph, function, hook):
-            call = outputs[-1][0]
-            parts = {
-                part: [Source(value, path) for _, value in outputs for path in paths]
-                for part, paths in hook.parts.items()
-            }
-            history = {"messages": parts.pop("messages", [])}
-            hooked = {part: sources for part, sources in parts.items() if any(_is_set(graph, each) for each in sources)}
-            yield Request(call, Client.AGENT, [], history, hooks=[function], hooked=hooked, is_kept=hook.is_kept)
+        outputs = _outputs(graph, function, hook)
+        parts = {
+            part: [Source(value, path) for _, value in outputs for path in paths] for part, paths in hook.parts.items()
+        }
+        parts = {part: sources for part, sources in parts.items() if any(_is_set(graph, each) for each in sources)}
+        messages = parts.pop("messages", []) + (_changed_in_place(graph, function) if "messages" in hook.parts else [])
+        if outputs and (messages or parts):
+            call, history = outputs[-1][0], {"messages": messages}
+            yield Request(call, Client.AGENT, [], history, hooks=[function], hooked=parts, is_kept=hook.is_kept)
+
+
+def _changed_in_place(graph: Graph, hook: Function) -> list[Source]:
+    """The reads of the history that a hook is given, if it goes on to write into it."""
+    reads = [each for each in graph.project.body(hook).mentions.get("messages", []) if _is_of_argument(each)]
+    return [Source(each) for each in reads if graph.mutations.of(each, (ELEMENT, ANY, ANY))]
+
+
+def _is_of_argument(read: Value) -> bool:
+    while isinstance(read, Field):
+        read = read.base
+    return isinstance(read, Param) and not is_receiver(read)
 
 
 def _is_set(graph: Graph, part: Source) -> bool:
@@ -98,6 +112,8 @@ def functions_in(graph: Graph, value: Value, path: Path = ()) -> list[Function]:
         match target:
             case Method(function) | (Function() as function):
                 found.append(function)
+            case Partial(call):
+                found += [site.function for site in graph.calls.callees(call)]
             case Instance(cls):
                 found += graph.names.implementations(cls, "__call__")
     return list(dict.fromkeys(found))

@@ -8,7 +8,7 @@ from ptlint.conversations.requests.hooks import defined_hooks, functions_in, hoo
 from ptlint.conversations.requests.models import Models
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.conversations.requests.state_updates import state_edits
-from ptlint.facts.records import Call, Param
+from ptlint.facts.records import Call, Mapping, Param, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import Graph
 from ptlint.flow.project import Project
@@ -80,14 +80,20 @@ class LangChain:
             return None
         tools = [source for each in makers if each.spelled == "bind_tools" for source in _argument(each, "tools", 0)]
         bodies = [Source(each.keywords) for each in (call, *filter(_is_chat_model, makers))]
-        return Request(call, Client.LANGCHAIN, bodies, {"messages": [Source(given)], "system": [], "tools": tools})
+        return Request(call, Client.LANGCHAIN, bodies, {"messages": _messages_in(given), "system": [], "tools": tools})
 
     def _is_claudes_model(self, call: Call, makers: list[Call]) -> bool:
         types = " ".join(self.graph.targets.externals(call.function))
         if chat_models := list(filter(_is_chat_model, makers)):
             return any(map(self._can_be_claude, chat_models))
+        if "ChatAnthropic" in types or any(map(self._is_derived_from_claudes, makers)):
+            return True
         is_any_model = any(each.spelled == "bind_tools" for each in makers) or any(map(types.count, _CHAT_MODEL_TYPES))
-        return "ChatAnthropic" in types or (is_any_model and self._makes_claude_model)
+        return is_any_model and self._makes_claude_model
+
+    def _is_derived_from_claudes(self, maker: Call) -> bool:
+        lineage = (each for cls in self.graph.calls.constructed(maker) for each in self.graph.names.ancestors(cls))
+        return any("ChatAnthropic" in base for cls in lineage for base in cls.bases)
 
     @cached_property
     def _makes_claude_model(self) -> bool:
@@ -115,6 +121,13 @@ class LangChain:
 
 def _is_chat_model(maker: Call) -> bool:
     return maker.spelled.startswith(("Chat", "AzureChat")) or maker.spelled in LANGCHAIN_MODELS
+
+
+def _messages_in(given: Value) -> list[Source]:
+    """A chain is given the variables of its template, among them those that a placeholder makes messages of."""
+    if not isinstance(given, Mapping):
+        return [Source(given)]
+    return [Source(value) for key, value in given.entries.items() if key.endswith(("messages", "history"))]
 
 
 def _prefix_of(agents: list[Call]) -> dict[str, list[Source]]:

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from ptlint.facts.outline import Module
-from ptlint.facts.records import Const, Text
+from ptlint.facts.records import Const, Param, Text
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.slots import Slot
@@ -29,14 +29,17 @@ class Models:
         names = [name for end in ends if isinstance(end, Const | Text) for name in self.graph.strings(end)]
         if any(map(CLAUDE_MODEL.search, names)):
             return True
-        is_setting = any(
-            isinstance(flow.value, Slot) and self.graph.slots.is_record_field(flow.value) for flow in flows
-        )
-        is_pinned = not is_setting and all(isinstance(end, Const) for end in ends)
+        is_pinned = all(isinstance(end, Const) for end in ends) and not any(map(self._is_setting, flows))
         if is_pinned and any(map(OTHER_MODEL.search, names)):
             self.saw_other_vendor = True
             return False
         return self._project_names_claude
+
+    def _is_setting(self, flow: Flow[None]) -> bool:
+        """Whether users choose the model here, so that what the project gives is only a default."""
+        if isinstance(flow.value, Slot):
+            return self.graph.slots.is_record_field(flow.value)
+        return isinstance(flow.value, Param) and not self.graph.calls.callers(flow.value.place.function)
 
     def is_pinned_to_claude(self, model: list[Source]) -> bool:
         ends = [flow.value for flow in self._trace(model) if not flow.sources]
@@ -56,7 +59,7 @@ class Models:
 
     @cached_property
     def _project_names_claude(self) -> bool:
-        return any(map(self.graph.project.having, ("claude", "nthropic")))
+        return any(map(self.graph.project.having, ("claude", "nthropic", "ANTHROPIC_API_KEY")))
 
 
 @remembered_in_graph

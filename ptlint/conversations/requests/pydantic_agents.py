@@ -11,20 +11,23 @@ from ptlint.conversations.requests.signs import is_library_itself
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Index, Value
 from ptlint.files.source import SourceFile
-from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Graph
 from ptlint.flow.project import Project
 from ptlint.flow.sources import Source
-from ptlint.knowledge.frameworks import HISTORY_HOOK, PROMPT_HOOK, PYDANTIC_AI_HOOKS, TOOLS_HOOK, Hook
+from ptlint.knowledge.frameworks import (
+    PROMPT_HOOK,
+    PYDANTIC_AI_HOOKS,
+    PYDANTIC_AI_KEYWORDS,
+    PYDANTIC_AI_TAKERS,
+    TOOLS_HOOK,
+    Hook,
+)
 from ptlint.knowledge.senders import PYDANTIC_AI_METHODS
 
 _IMPORTS_LIBRARY = r"(?:from|import) pydantic_ai\b"
 _AGENT_CLASSES = ("pydantic_ai.Agent", "pydantic_ai.agent.Agent")
 _DYNAMIC_PROMPT = re.compile(r"[\w.]+\.system_prompt\(.*dynamic=True")
 _PREPARED_TOOL = re.compile(r"\.tool\w*\(.*prepare=(\w+)")
-
-_HOOK_ARGUMENTS = {"instructions": PROMPT_HOOK, "history_processors": HISTORY_HOOK, "prepare_tools": TOOLS_HOOK}
-_CAPABILITIES = {"ProcessHistory": HISTORY_HOOK, "HistoryProcessor": HISTORY_HOOK, "PrepareTools": TOOLS_HOOK}
 
 Hooks = Iterator[tuple[Function, Hook]]
 
@@ -43,7 +46,7 @@ def agent_requests(graph: Graph, models: Models, files: list[SourceFile]) -> lis
             for function, hook in (*_given_hooks(graph, agent), *_decorated_hooks(graph, agent)):
                 requests += hook_requests(graph, [function], hook)
     if agents or (files and not made and models.project_names_model):
-        requests += defined_hooks(graph, files, PYDANTIC_AI_HOOKS, ["pydantic_ai"])
+        requests += defined_hooks(graph, files, PYDANTIC_AI_HOOKS, ["pydantic_ai"]) + _handed_hooks(graph, files)
     return [request for request in requests if not any(map(_appends_changes, request.hooks))]
 
 
@@ -77,12 +80,22 @@ def _request(call: Call, agent: Value, makers: list[Call]) -> Request:
 
 
 def _given_hooks(graph: Graph, maker: Call) -> Hooks:
-    for name, hook in _HOOK_ARGUMENTS.items():
+    for name, hook in PYDANTIC_AI_KEYWORDS.items():
         yield from ((function, hook) for function in functions_in(graph, maker.keywords, (name,)))
-    for flow in graph.origins(maker.keywords, ("capabilities", ELEMENT)):
-        match flow.value:
-            case Call(spelled=capability, arguments=[given, *_]) if capability in _CAPABILITIES:
-                yield from ((function, _CAPABILITIES[capability]) for function in functions_in(graph, given))
+
+
+def _handed_hooks(graph: Graph, files: list[SourceFile]) -> list[Request]:
+    """The functions that are given to a capability, a toolset or a tool."""
+
+    def read(call: Call) -> list[Request]:
+        if hook := PYDANTIC_AI_TAKERS.get(call.spelled):
+            given = [*call.arguments, *call.keywords.entries.values()][-1:]
+        else:
+            hook, given = TOOLS_HOOK, [value for name, value in call.keywords.entries.items() if name == "prepare"]
+        return [request for each in given for request in hook_requests(graph, functions_in(graph, each), hook)]
+
+    pattern = rf"\b(?:{'|'.join(PYDANTIC_AI_TAKERS)})\(|\bprepare="
+    return [request for requests in read_calls(graph, pattern, files, read) for request in requests]
 
 
 def _decorated_hooks(graph: Graph, maker: Call) -> Hooks:

@@ -9,6 +9,7 @@ from ptlint.facts.records import Call, Const, Mapping, Operation, Text, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
+from ptlint.knowledge.effects import LOGGING_CALL
 from ptlint.knowledge.senders import CLAUDE_ADAPTER, CLAUDE_ENDPOINT, HTTP_BODY_KEYWORDS, OTHER_ENDPOINT, OTHER_MODEL
 
 _MOST_FUNCTIONS_IN_CLIENT = 40  # a larger module serves many endpoints, so the function itself must name this one
@@ -17,6 +18,8 @@ _NAMES_ENDPOINT = re.compile("messages|nthropic")
 _PATH = re.compile(r"(?<!/)/[a-z_]+$")
 _CLAUDES_PATH = re.compile("messages|invoke|nthropic|claude")
 _RECORD = re.compile(r"(Anthropic|Claude|Message)\w*(Request|Body|Params|Payload)")
+_MESSAGES_PATH = re.compile("/messages|^messages$")
+_GIVES_ADDRESS = r"^(?![ \t]*[@#]).*v1/messages[\"']"
 _NAMES_MESSAGES = r"[\"']messages[\"'] *:|[ (]messages="
 
 
@@ -54,7 +57,7 @@ def _goes_to_claude(graph: Graph, call: Call, body: Value) -> bool:
     if any(map(_is_other_path, addressing)):
         return False
     words = [word for each in addressing for word in graph.strings(each)]
-    names_endpoint = any("/messages" in word and "batches" not in word for word in words)
+    names_endpoint = any(_MESSAGES_PATH.search(word) and "batches" not in word for word in words)
     if not names_endpoint and any(map(OTHER_ENDPOINT.search, words)):
         return False
     if names_endpoint and any("v1/messages" in word for word in words):
@@ -79,8 +82,27 @@ def _has_key(graph: Graph, body: Value, key: str) -> bool:
     return any(not flow.path for flow in graph.trace(body, (key,), None, NEARBY_STEPS))
 
 
-def bodies_sent_elsewhere(graph: Graph, source: SourceFile) -> Iterator[Request]:
-    """In a file that is about Claude's endpoint and sends nothing, each value with the shape of a request."""
+def bodies_sent_elsewhere(graph: Graph, source: SourceFile) -> list[Request]:
+    """For a file that is about Claude's endpoint, and calls no HTTP library."""
+    return list(_handed_to_transport(graph, source)) or list(_shaped_like_requests(graph, source))
+
+
+def _handed_to_transport(graph: Graph, source: SourceFile) -> Iterator[Request]:
+    """The calls, of any name, that are given both the address and a body."""
+    for call in (call for body in graph.project.bodies_matching(_GIVES_ADDRESS, [source]) for call in body.calls):
+        given = [*call.arguments, *call.keywords.entries.values()]
+        if len(given) > 1 and any(map(_is_claudes_address, given)) and not LOGGING_CALL.match(call.spelled):
+            bodies = (each for each in given if not isinstance(each, Const | Text))
+            if body := next((each for each in bodies if _has_key(graph, each, "messages")), None):
+                yield Request(call, Client.HTTP, [Source(body)])
+
+
+def _is_claudes_address(value: Value) -> bool:
+    parts = value.parts[-1:] if isinstance(value, Text | Operation) else [value]
+    return any(isinstance(part, Const) and str(part.value).endswith("v1/messages") for part in parts)
+
+
+def _shaped_like_requests(graph: Graph, source: SourceFile) -> Iterator[Request]:
     project = graph.project
     if not source.has("max_tokens") or not source.has("", CLAUDE_ENDPOINT.pattern):
         return

@@ -19,7 +19,6 @@ class Client(Enum):
     GATEWAY = auto()  # an OpenAI-compatible service in front of Claude
     LANGCHAIN = auto()
     AGENT = auto()  # a framework runs the tool loop, and keeps each reply whole
-    PYDANTIC_AI = AGENT
     DECLARED = auto()
     ASSUMED = auto()  # no request is in sight; names and shapes stand in for one
 

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 from ptlint.conversations.timing.writes import fills_in
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Fact, Operation, Param
+from ptlint.facts.records import Fact, Operation, Param, Write
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.inputs import inputs
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
-from ptlint.knowledge.frameworks import PER_REQUEST_FIELDS, STATE_UPDATE
+from ptlint.knowledge.frameworks import PER_REQUEST_FIELDS, STATE_UPDATE, STEP_FUNCTION, TOOL_DECORATORS
 
 _MOST_STEPS = 1500
+_MOST_CALLS_BELOW_HOOK = 2
 
 
 class HookInput(NamedTuple):
@@ -24,7 +25,7 @@ class HookInput(NamedTuple):
 
 
 def changing_inputs(graph: Graph, hook: Function, starts: list[Source]) -> Iterator[HookInput]:
-    """What it reads of the conversation, and of the state that the framework hands it."""
+    """What it reads of the conversation, of the state that the framework hands it, and of what tools change."""
 
     def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
         is_type_test = isinstance(flow.value, Operation) and flow.value.operator in ("isinstance", "hasattr")
@@ -36,6 +37,10 @@ def changing_inputs(graph: Graph, hook: Function, starts: list[Source]) -> Itera
             cause = _change_in_argument(graph, flow.value, [key for key in flow.path if isinstance(key, str)])
             if cause and (read := _whole_read(flow)):
                 yield HookInput(flow, read, cause)
+        elif isinstance(flow.value, Slot) and "cache" not in flow.value.name.lower():
+            writes = (each for each in _changes(graph, flow.value) if _runs_with_agent(graph, each.place.function))
+            if write := next(writes, None):
+                yield HookInput(flow, write, "state that changes as the agent runs")
 
 
 def _is_argument(flow: Flow[None], hook: Function) -> bool:
@@ -53,6 +58,8 @@ def _change_in_argument(graph: Graph, argument: Param, keys: list[str]) -> str |
             return "the conversation so far"
         case ["state", key, *_] if key in PER_REQUEST_FIELDS or _is_updated(graph, key):
             return "the agent's state, which changes as it runs"
+        case ["runtime", "store", *_]:
+            return "the agent's store, which is read again"
         case ["deps", key, *_] if any(_changes(graph, slot) for slot in _dependencies(graph, argument, key)):
             return "a dependency that changes as the agent runs"
     return None
@@ -71,7 +78,15 @@ def _dependencies(graph: Graph, context: Param, key: str) -> list[Slot]:
     return [slot for cls in classes if isinstance(cls, Class) and (slot := graph.slots.attribute(cls, key))]
 
 
-def _changes(graph: Graph, slot: Slot) -> bool:
+def _changes(graph: Graph, slot: Slot) -> list[Write]:
     mutations = [each.write for read in graph.slots.mutating_reads(slot) for each in graph.mutations.of(read, ())]
     writes = [each for each in (*graph.slots.assignments(slot), *mutations) if not each.place.function.is_constructor]
-    return not all(fills_in(write, slot.name) for write in writes)
+    return [write for write in writes if not fills_in(write, slot.name)]
+
+
+def _runs_with_agent(graph: Graph, function: Function, depth: int = _MOST_CALLS_BELOW_HOOK) -> bool:
+    """Whether a function is a tool or a hook for each step, or is called by one."""
+    if re.fullmatch(STEP_FUNCTION, function.name) or TOOL_DECORATORS.intersection(function.decorators):
+        return True
+    callers = graph.calls.callers(function) if depth else ()
+    return any(_runs_with_agent(graph, site.call.place.function, depth - 1) for site in callers)
