@@ -55,7 +55,7 @@ class Conversation:
     @cached_property
     def can_continue(self) -> bool:
         """Whether there can be a second request."""
-        has_hooks = any(request.hooks for request in self.requests)
+        has_hooks = any(request.hooks or request.is_resumed for request in self.requests)
         return bool(self.history.with_past or self.thinking.raw) or has_hooks or self.is_assumed
 
     @cached_property

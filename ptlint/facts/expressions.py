@@ -218,6 +218,9 @@ class Expressions(Builder):
                 return self.emit(
                     Items([self._element(base, loop, node) for base in source.arguments[::-1]][::-1], tuple), node
                 )
+            case Call(spelled="groupby", arguments=[base, *_]):
+                group = self.emit(Items([self._element(base, loop, node)]), node)
+                return self.emit(Items([self.emit(Opaque(), node), group], tuple), node)
             case Call(spelled="range") | Copy(base=Call(spelled="range")):
                 return self.emit(Position(source, loop), node)
         loop.source, loop.element = source, self.emit(Each(source, loop), node)

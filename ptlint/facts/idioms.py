@@ -11,6 +11,7 @@ from ptlint.facts.records import (
     Const,
     Copy,
     Copying,
+    Defined,
     Each,
     Field,
     Guard,
@@ -38,11 +39,15 @@ _BUILTIN_COPIES = {
 }
 # Copies of the first argument.
 _FUNCTION_COPIES = {
-    **dict.fromkeys(["asdict", "deepcopy", "dump_python", "model_validate", "validate_python"], Copying.DEEP),
+    **dict.fromkeys(
+        ["asdict", "deepcopy", "dump_python", "model_validate", "parse_obj", "validate_python"], Copying.DEEP
+    ),
     **dict.fromkeys(["create_task", "ensure_future", "shield", "urlopen", "wait_for"], Copying.SAME),
     **dict.fromkeys(["enter_async_context", "enter_context", "run_until_complete"], Copying.SAME),
     **dict.fromkeys(["dump", "dumps", "dump_json"], Copying.ENCODED),
-    **dict.fromkeys(["load", "loads", "model_validate_json", "safe_load", "validate_json"], Copying.DECODED),
+    **dict.fromkeys(
+        ["load", "loads", "model_validate_json", "parse_raw", "safe_load", "validate_json"], Copying.DECODED
+    ),
     "copy": Copying.SHALLOW,
 }
 # Copies of the receiver.
@@ -80,7 +85,7 @@ def lower_call(
         case "Thread" | "Process", [] if "target" in keywords.entries and keywords.entries.keys() & {"args", "kwargs"}:
             _run_in_thread(at, keywords.entries, node)
         case str(), [_, *_] if len(arguments) > (skipped := _RUNNERS.get(name, len(arguments))):
-            if name != "submit" or isinstance(arguments[0], Field):
+            if name != "submit" or isinstance(arguments[0], Field | Defined):
                 return at.call(arguments[skipped], arguments[skipped + 1 :], keywords, node)
         case "get", [Const(value=str(key)), *default] if isinstance(function, Field) and not keywords.entries:
             return _or_default(at, at.field(function.base, key, False, node), default, node)
@@ -193,6 +198,10 @@ def _library_function(at: Builder, call: Call, node: ast.AST) -> Value | None:
             return keywords.entries.get("default") or next(iter(call.arguments), None)
         case "chain", _:
             return at.emit(Items([at.emit(Spread(part), node) for part in call.arguments]), node)
+        case "gather", _:
+            return at.emit(Items(list(call.arguments), list if Spread in map(type, call.arguments) else tuple), node)
+        case "run", [Call() as coroutine] if isinstance(call.function, Field) and call.function.base.name == "asyncio":
+            return at.emit(Copy(coroutine, Copying.SAME), node)
         case "from_iterable", [groups]:
             return _flattened(at, groups, node)
         case "sum", [groups, Items(items=[])]:
@@ -239,6 +248,10 @@ def _method(at: Builder, call: Call, base: Value, node: ast.AST) -> Value | None
             key = call.arguments[0] if call.arguments else at.const(-1 if call.spelled == "pop" else 0, node)
             write(Action.DELETE, key)
             return _or_default(at, item(key), call.arguments[1:], node)
+        case "set", [Const(value=str()) as key, value]:
+            write(Action.STORE, key, value)
+        case "decode" | "encode", [Const(), *_]:
+            return at.emit(Copy(base, Copying.SAME), node)
         case "setdefault", [key, value]:
             write(Action.STORE, key, value)
             return at.emit(Choice([Option(item(key)), Option(value)]), node)
@@ -251,8 +264,8 @@ def _method(at: Builder, call: Call, base: Value, node: ast.AST) -> Value | None
         case "model_copy" | "copy", [] if update := keywords.entries.get("update"):
             entries = dict(update.entries) if isinstance(update, Mapping) else {}
             return at.emit(Mapping(entries, [base] if entries else [base, update], []), node)
-        case "_replace" | "replace" | "override", [] if keywords.entries:
-            return at.emit(Mapping(dict(keywords.entries), [base], []), node)
+        case "_replace" | "replace" | "override", [] if keywords.operands():
+            return at.emit(Mapping(dict(keywords.entries), [base, *keywords.spreads], []), node)
         case "model_copy", []:
             return at.emit(Copy(base, Copying.DEEP if "deep" in keywords.entries else Copying.SHALLOW), node)
         case name, [] if name in _METHOD_COPIES:

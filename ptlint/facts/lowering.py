@@ -9,6 +9,7 @@ from ptlint.facts.outline import Class, Function, imported_names, names_bound_in
 from ptlint.facts.records import (
     Action,
     Body,
+    Call,
     Choice,
     Const,
     Defined,
@@ -75,7 +76,8 @@ class Lowering(Expressions):
             parameter = self.emit(Param(position, stars, self.value(default) if default else None), argument)
             parameter.annotation = None if stars else read_annotation(argument.annotation)
             self.body.parameters[argument.arg] = parameter
-            self.bind(argument.arg, parameter, argument)
+            is_captured = self.function.outer and isinstance(default, ast.Name) and not self._is_ever_given(position)
+            self.bind(argument.arg, (is_captured and parameter.default) or parameter, argument)
 
         positional = arguments.posonlyargs + arguments.args
         required = len(positional) - len(arguments.defaults)
@@ -87,6 +89,12 @@ class Lowering(Expressions):
             add(arguments.vararg, len(positional), 1, None)
         if arguments.kwarg:
             add(arguments.kwarg, None, 2, None)
+
+    def _is_ever_given(self, position: int | None) -> bool:
+        """False if a closure is never called with an argument, so that the default only binds a variable early."""
+        mentions = self.outer.body.mentions.get(self.function.name, []) if self.outer else []
+        calls = [use for each in mentions for use in each.uses if isinstance(use, Call) and use.function is each]
+        return any(call.keywords.operands() or len(call.arguments) > (position or 0) for call in calls)
 
     def _share_rebound_variables(self, statements: list[ast.stmt]) -> None:
         if self.function.runs_at_import or "nonlocal " not in self.function.text:
@@ -196,7 +204,10 @@ class Lowering(Expressions):
 
     def _augment(self, node: ast.AugAssign) -> None:
         old, added = self.value(node.target), self.value(node.value)
-        if isinstance(node.op, ast.Add) and (isinstance(added, Items) or isinstance(old, Items)):
+        first = old
+        while isinstance(first, Choice) and first.options:
+            first = first.options[0].value
+        if isinstance(node.op, ast.Add) and (isinstance(added, Items) or isinstance(first, Items)):
             self.write(node, Action.EXTEND, old, None, added)
         elif isinstance(node.op, ast.BitOr):
             self.write(node, Action.UPDATE, old, None, added)

@@ -166,6 +166,7 @@ class Module:
         self.statements = Function(self, WHOLE_FILE, tree)
         self.definitions: dict[str, Function | Class] = {}
         self.imports: dict[str, Import] = {}
+        self.fallback_imports: dict[str, Import] = {}  # as under `except ImportError`
         self.star_imports: list[Import] = []
         self.variables: set[str] = set()
         self.strings: dict[str, str] = {}  # the variables that are bound once, to a string literal
@@ -189,8 +190,8 @@ class Module:
                 for name, imported in imported_names(statement):
                     if name == "*":
                         self.star_imports.append(imported)
-                    else:
-                        self.imports.setdefault(name, imported)
+                    elif self.imports.setdefault(name, imported) != imported:
+                        self.fallback_imports[name] = imported
             case _:
                 self._read_variables(statement)
 

@@ -26,14 +26,14 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import ELEMENT, Frame, Path, Site, call_given
 from ptlint.flow.memo import remembered
-from ptlint.flow.slots import Slot, Slots
+from ptlint.flow.slots import Compartment, Slot, Slots
 
 ANY = "*"  # in a wanted path: any key or item
 
 _DEEPEST_CALL = 4
 _MOST_ALIASES = 300
 _DEEPEST_WRAPPING = 2
-_MOST_CALLS_IN_GETTER = 2
+_MOST_CALLS_IN_GETTER = 5
 _WRITES_SOME_KEY = r"\] *[+|]?=[^=]|\.\w+ *[+|]?= |\|=|\.(?:setdefault|update)\(|setattr\("
 _SHARES_ITEMS = (Copying.SHALLOW, Copying.REVERSED, Copying.SORTED, Copying.UNORDERED, Copying.BOUNDED)
 
@@ -116,6 +116,8 @@ class Mutations:
         return tuple(found)
 
     def _first_aliases(self, start: Value | Slot) -> list[Alias]:
+        if isinstance(start, Compartment):
+            return [alias._replace(wrapped=start.path) for alias in self._first_aliases(start.whole)]
         if isinstance(start, Slot):
             return [Alias(read, detached=True) for read in self.slots.reads(start)]
         slot = self.slots.bound_to(start)

@@ -43,7 +43,10 @@ class Names:
         if name in module.definitions:
             return module.definitions[name]
         if name in module.imports:
-            return self.imported(module, *module.imports[name])
+            found = self.imported(module, *module.imports[name])
+            fallback = module.fallback_imports.get(name) if isinstance(found, External) else None
+            other = self.imported(module, *fallback) if fallback else None
+            return found if isinstance(other, External | None) else other
         if name in module.variables:
             return Variable(module, name)
         for star in module.star_imports:
@@ -69,7 +72,17 @@ class Names:
         module = self.project.module_at(package.path)
         found = self.lookup(module, name) if module else None
         path = os.path.join(package.path, name)
-        return Package(path) if self.project.exists(path) and isinstance(found, External | None) else found
+        if self.project.exists(path) and isinstance(found, External | None):
+            return Package(path)
+        is_lazy = found is None and module and "__getattr__" in module.definitions
+        return self._exported_lazily(package, name) if is_lazy else found
+
+    def _exported_lazily(self, package: Package, name: str) -> Meaning | None:
+        """The one definition of a name inside a package that looks its members up on demand."""
+        inside = [each for each in self.project.holding(name) if each.path.startswith(package.path + os.sep)]
+        defining = [each for each in inside if each.has(f"class {name}") or each.has(f"def {name}(")]
+        found = {self.lookup(module, name) for module in map(self.project.module, defining) if module} - {None}
+        return found.pop() if len(found) == 1 else None
 
     def dotted(self, module: Module, dotted: str) -> Meaning | None:
         first, *rest = dotted.split(".")
@@ -93,14 +106,19 @@ class Names:
 
     @remembered()
     def descendants(self, cls: Class) -> tuple[Class, ...]:
-        heirs = [source for source in self.project.holding(cls.name) if cls.name in self._base_names(source)]
         children = [
             child
-            for module in filter(None, map(self.project.module, heirs))
+            for source in self.project.holding(cls.name)
+            if (spellings := self._base_names(source).intersection([cls.name, *self.aliases_in(source, cls.name)]))
+            if (module := self.project.module(source))
             for child in module.classes
-            if any(self.dotted(module, base) is cls for base in child.bases if base.endswith(cls.name))
+            if any(self.dotted(module, base) is cls for base in child.bases if base.endswith(tuple(spellings)))
         ]
         return tuple(dict.fromkeys([*children, *(each for child in children for each in self.descendants(child))]))
+
+    def aliases_in(self, source: SourceFile, name: str) -> list[str]:
+        """What a file imports a name as."""
+        return self.project.findall_beside(name, rf"\b{name} as (\w+)", source) if source.has(f"{name} as ") else []
 
     @remembered()
     def _base_names(self, source: SourceFile) -> set[str]:

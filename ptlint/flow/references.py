@@ -57,8 +57,7 @@ class References:
         return [value for value in values if isinstance(value, Field) and value.attribute]
 
     def _aliases(self, name: str) -> list[str]:
-        renaming = [source for source in self.project.holding(name) if source.has(f"{name} as ")]
-        return [alias for each in renaming for alias in self.project.findall_beside(name, rf"\b{name} as (\w+)", each)]
+        return [alias for source in self.project.holding(name) for alias in self.names.aliases_in(source, name)]
 
     def _users_of_method(self, method: Function, owner: Class) -> list[Function]:
         name = method.name

@@ -7,16 +7,9 @@ from ptlint.facts.outline import Class, Module
 from ptlint.facts.records import (
     Action,
     Body,
-    Call,
-    Copy,
-    Copying,
     Field,
     Global,
     Imported,
-    Items,
-    Mapping,
-    Operation,
-    Text,
     Value,
     Write,
 )
@@ -26,7 +19,8 @@ from ptlint.flow.memo import remembered
 from ptlint.flow.names import Package, Variable
 from ptlint.flow.search import MOST_LINES_SEARCHED
 from ptlint.flow.targets import Instance, is_receiver
-from ptlint.knowledge.effects import LOG_FILE, SESSION_STORES, STORING_METHODS
+from ptlint.knowledge.containers import PARSING_METHODS
+from ptlint.knowledge.effects import SESSION_STORES
 
 _MOST_READING_LINES = 150  # past this, only lines that visibly write are read
 _MUTATORS = "append|appendleft|extend|insert|pop|popleft|remove|clear|sort|reverse|update|add|discard|setdefault"
@@ -55,6 +49,16 @@ class SessionEntry(Slot):
     """What a module keeps under one key of a web framework's session."""
 
     __slots__ = ()
+
+
+class Compartment(Slot):
+    """What lies at a path in another slot, such as each user's list in a dict of them."""
+
+    __slots__ = ("path", "whole")
+
+    def __init__(self, whole: Slot, path: Path) -> None:
+        super().__init__(whole.owner, whole.name, whole.viewer)
+        self.whole, self.path = whole, path
 
 
 class Slots:
@@ -105,6 +109,10 @@ class Slots:
     def variable(self, module: Module, name: str) -> Slot:
         return Slot(module, name, None)
 
+    @remembered(None)
+    def compartment(self, whole: Slot, path: Path) -> Slot:
+        return Compartment(whole, path)
+
     def bound_to(self, value: Value) -> Slot | None:
         """The global variable that a value in a module's own statements is bound to."""
         function = value.place.function
@@ -138,18 +146,31 @@ class Slots:
     def constructor_arguments(self, slot: Slot) -> tuple[tuple[Value, Path], ...]:
         if not self.is_record_field(slot) or not slot.viewer:
             return ()
-        return tuple(
+        given = [
             argument
             for call in self.calls.constructions(slot.viewer)
             for cls in self.calls.constructed(call)
             for argument in self.calls.field_arguments(call, cls, slot.name)
-        )
+        ]
+        return (*given, *((parsed, (slot.name,)) for parsed in self._parsed_into(slot.viewer)))
+
+    @remembered()
+    def _parsed_into(self, cls: Class) -> list[Value]:
+        """The data that a library makes instances from, as in `Saved.model_validate_json(text)`."""
+        if not cls.bases:
+            return []
+        users = self.calls.search.global_users(cls.module, cls.name, rf"\.(?:{'|'.join(sorted(PARSING_METHODS))})\(")
+        users += [each for each in cls.functions if "classmethod" in each.decorators]
+        calls = [call for body in self.project.bodies(*users) for call in body.calls if call.spelled in PARSING_METHODS]
+        return [call.meaning for call in calls if call.meaning and cls in self.targets.classes(call)]
 
     def is_record_field(self, slot: Slot) -> bool:
         return isinstance(slot.owner, Class) and slot.name in slot.owner.fields and self.names.is_record(slot.owner)
 
     def is_constant(self, slot: Slot) -> bool:
-        return slot.viewer is None and not self.assignments(slot) and not self.mutating_reads(slot)
+        if slot.viewer or isinstance(slot, Compartment | SessionEntry):
+            return False
+        return not self.assignments(slot) and not self.mutating_reads(slot)
 
     def is_scalar(self, slot: Slot) -> bool:
         annotation = slot.owner.annotation_of(slot.name) if isinstance(slot.owner, Class) else None
@@ -157,6 +178,8 @@ class Slots:
 
     @remembered()
     def assignments(self, slot: Slot) -> tuple[Write, ...]:
+        if isinstance(slot, Compartment):
+            return self.assignments(slot.whole)
         if isinstance(slot, SessionEntry):
             stores = (write for body in self._bodies(slot, r"\b") for write in body.writes)
             return tuple(each for each in stores if each.constant_key == slot.name and self._is_session(each.target))
@@ -225,36 +248,3 @@ class Slots:
                         yield value
                 elif slot in self.read_by(value):
                     yield value
-
-    @remembered()
-    def saved_in(self, module: Module) -> tuple[Copy, ...]:
-        """What a module serialises and keeps: the other end of whatever it loads."""
-        bodies = self.project.bodies_matching(r"dumps?\(|dump_json\(|to_json\(", [module.source])
-        encoded = (call.meaning for body in bodies for call in body.calls)
-        return tuple(
-            each
-            for each in encoded
-            if isinstance(each, Copy) and each.kind is Copying.ENCODED and _is_kept(each) and not _is_logged(each)
-        )
-
-
-def _is_logged(encoded: Value) -> bool:
-    return bool(LOG_FILE.search(encoded.place.function.text))
-
-
-def _is_kept(encoded: Value) -> bool:
-    values = [encoded]
-    for value in values:
-        for use in value.uses:
-            match use:
-                case Call(spelled="dump") if use.meaning is value:
-                    return True
-                case Call() if use.meaning is not value and use.spelled in STORING_METHODS:
-                    return True
-                case Write(action=Action.STORE | Action.ASSIGN):
-                    return True
-                case Call() if use.meaning is not value and not use.spelled[:1].isupper():
-                    pass
-                case Call() | Items() | Mapping() | Copy() | Operation(operator="+") | Text() if use not in values:
-                    values.append(use)
-    return False

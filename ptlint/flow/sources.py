@@ -31,7 +31,8 @@ from ptlint.facts.records import (
 from ptlint.flow.calls import ELEMENT, Frame, Path, Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations, key_matches
-from ptlint.flow.slots import Slot
+from ptlint.flow.slots import Compartment, Slot
+from ptlint.flow.storage import Storage
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.senders import CLAUDE_ADAPTER, MESSAGE_CLASSES, OTHER_MODEL
 
@@ -55,23 +56,27 @@ class Sources:
     def __init__(self, mutations: Mutations) -> None:
         self.mutations, self.slots, self.calls = mutations, mutations.slots, mutations.calls
         self.targets, self.names, self.project = self.calls.targets, self.calls.names, self.calls.project
+        self.storage = Storage(self.project)
 
     @remembered()
     def of(self, value: Value | Slot, path: Path, frame: Frame | None) -> tuple[Source, ...]:
         if len(path) > _LONGEST_PATH:
             return ()
         found = list(self.direct(value, path, frame))
-        if path and path[0] != SERIALISED and (isinstance(value, Slot) or self._may_be_written(value)):
+        if path and path[0] != SERIALISED and self._may_be_written(value):
             found += self.written(value, path, frame)
         return tuple(found)
 
     @staticmethod
-    def _may_be_written(value: Value) -> bool:
-        return not (isinstance(value, Const | Choice) or is_receiver(value))
+    def _may_be_written(value: Value | Slot) -> bool:
+        return not (is_receiver(value) if isinstance(value, Param) else isinstance(value, Const | Choice | Compartment))
 
     def direct(self, value: Value | Slot, path: Path, frame: Frame | None) -> Iterator[Source]:
         """The sources that the value's own expression gives, without what is written into it later."""
         match value:
+            case Compartment():
+                yield from self.of(value.whole, value.path + path, None)
+                return
             case Slot():
                 yield from self._slot(value, path)
                 return
@@ -84,7 +89,8 @@ class Sources:
             case Call():
                 yield from self._call(value, path, frame)
             case Each() | Index():
-                yield Source(value.base, (_key_of(value), *path), frame)
+                named = self.targets.string_in(value.index) if isinstance(value, Index) else None
+                yield Source(value.base, (named or _key_of(value), *path), frame)
             case Global() | Imported():
                 yield from (Source(slot, path) for slot in self.slots.read_by(value))
             case Operation(operator="or" | "default"):
@@ -113,6 +119,9 @@ class Sources:
                     yield from (Source(item, rest, frame) for item in value.entries.values())
                 if key_matches(ELEMENT, key):
                     yield from (Source(item, rest, frame) for _, item in value.computed)
+                else:
+                    named = [item for name, item in value.computed if self.targets.string_in(name) == key]
+                    yield from (Source(item, rest, frame) for item in named)
             case Items(kind=kind) if (
                 kind is tuple and isinstance(key, int) and -len(value.items) <= key < len(value.items)
             ):
@@ -186,19 +195,30 @@ class Sources:
             return
         if classes := self.calls.constructed(call):
             yield from self._iterated(classes, path)
+            path = self._by_field_name(classes[0], path)
             if path and isinstance(path[0], str):
                 yield from (source for cls in classes for source in self._built(call, cls, path[0], path[1:], frame))
         elif sites := self.calls.callees(call):
             yield from (source for site in _for_claude(sites) for source in self._result(site, path, frame))
         elif call.meaning:
             yield Source(call.meaning, path, frame)
+            if call.spelled == "get" and SERIALISED in path:  # of a dict, or of a key-value store
+                yield from self._saved(call, path)
         elif SERIALISED in path:
-            rest = path[path.index(SERIALISED) + 1 :]
-            yield from (Source(saved.base, rest) for saved in self.slots.saved_in(call.place.function.module))
+            yield from self._saved(call, path)
         elif path and call.spelled[:1].isupper():  # a library's record, such as `MessageParam(role=...)`
             if path[0] == "content" and call.arguments and call.spelled in MESSAGE_CLASSES:
                 yield Source(call.arguments[0], path[1:], frame)
             yield Source(call.keywords, path, frame)
+
+    def _saved(self, load: Call, path: Path) -> list[Source]:
+        rest = path[path.index(SERIALISED) + 1 :]
+        return [Source(saved.base, rest) for saved in self.storage.saved_for(load.place.function.module, rest)]
+
+    def _by_field_name(self, cls: Class, path: Path) -> Path:
+        """For a named tuple that is unpacked."""
+        fields = self.names.record_fields(cls) if path and isinstance(path[0], int) else ()
+        return next(((name, *path[1:]) for index, name in enumerate(fields) if index == path[0]), path)
 
     def _iterated(self, classes: list[Class], path: Path) -> Iterator[Source]:
         """An object that can be looped over stands for its items."""
@@ -245,11 +265,16 @@ class Sources:
                 if _leaves_out(write, rest[0]):
                     continue
                 source = Source(original, rest)
-            elif rest[0] == write.constant_key or (key_matches(ELEMENT, rest[0]) and write.action is not Action.ASSIGN):
+            elif self._is_written_at(write, rest[0]):
                 source = Source(write.value, rest[1:])
             else:
                 continue
             yield source._replace(frame=self.mutations.frame(mutation, frame), via=write)
+
+    def _is_written_at(self, write: Write, key: str | int) -> bool:
+        if key_matches(ELEMENT, key):
+            return write.action is not Action.ASSIGN
+        return key == write.constant_key or (write.key is not None and key == self.targets.string_in(write.key))
 
 
 def copied_entry(write: Write) -> Value | None:

@@ -28,7 +28,7 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import External, Meaning, Names, Package, Variable
-from ptlint.knowledge.containers import holds_objects
+from ptlint.knowledge.containers import PARSING_METHODS, holds_objects
 
 UNKNOWN = "?"
 _MOST_TARGETS = 48
@@ -80,6 +80,22 @@ class Targets:
 
     def is_untyped(self, value: Value) -> bool:
         return all(isinstance(target, External) and target.dotted.startswith(UNKNOWN) for target in self.of(value))
+
+    def string_in(self, value: Value) -> str | None:
+        """The text that a constant of another module, a class or an enum stands for."""
+        match value:
+            case Field(attribute=True, key="value"):
+                return self.string_in(value.base)
+            case Global() if value.identifier.isupper():
+                return _text_of(self.names.lookup(value.place.function.module, value.identifier))
+            case Field(attribute=True) if value.key.isupper():
+                match self.of(value.base):
+                    case [Package() as package]:
+                        return _text_of(self.names.member(package, value.key))
+                    case [Class() as cls] | [Instance(cls)]:
+                        bound = self.project.body(cls.statements).bindings.get(value.key, [])
+                        return next((str(each.value) for each in bound if isinstance(each, Const)), None)
+        return None
 
     def _infer(self, value: Value) -> Iterable[Target]:
         function = value.place.function
@@ -203,6 +219,8 @@ class Targets:
         if wrapped := self.wrapped_by(call):
             yield from self.of(wrapped)
             return
+        if call.spelled in PARSING_METHODS and isinstance(call.function, Field):
+            yield from (Instance(each) for each in self.of(call.function.base) if isinstance(each, Class))
         resolved = False
         for target in self.called(call):
             match target:
@@ -262,6 +280,10 @@ class Targets:
         methods = [method for method in self.names.namesakes(function.key) if not method.is_property]
         fitting = [method for method in methods if accepts(method, [call], method.takes_receiver)]
         return (*found, *(Method(method, function.base) for method in fitting))
+
+
+def _text_of(meaning: Meaning | None) -> str | None:
+    return meaning.module.strings.get(meaning.name) if isinstance(meaning, Variable) else None
 
 
 def accepts(function: Function, calls: list[Call], implicit: int) -> bool:

@@ -1,4 +1,4 @@
-"""Where libraries keep objects that belong to the project."""
+"""Where libraries keep the project's objects and data, and how they give them back."""
 
 import re
 from functools import cache
@@ -6,6 +6,18 @@ from functools import cache
 _HOLDER = re.compile(
     r"(?:\(\)\.(?:app|context|ctx|deps|obj|screen|state)|\.session_state|^(?:flask|quart)\.(?:g|current_app))$"
 )
+
+# Class methods that make an instance from data.
+PARSING_METHODS = frozenset({"model_validate", "model_validate_json", "parse_obj", "parse_raw"})
+
+# Calls that read a file or a database, as opposed to a reply.
+LOADING_CALL = re.compile(
+    r"a?(open|read_text|read_bytes|readlines|execute|exec|fetch_?(all|one|many|row|val)?|find_one|lrange|hget(all)?"
+    r"|xrange|scalars|get_item|get_object)"
+)
+
+SAVING_NAME = re.compile(r"(?<![a-z])(save|persist|store|write|append|flush|checkpoint)")
+NOT_FOR_RESUMING = re.compile(r"export|share|report|audit|debug|trace|log(?!_?(file|manager))|transcript")
 
 
 @cache

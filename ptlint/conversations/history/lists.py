@@ -1,5 +1,6 @@
 """A list as the pieces that it is put together from: single items, other lists, and lists walked by a loop."""
 
+import re
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -30,7 +31,7 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.calls import Frame, Path, Site
-from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.slots import Slot
@@ -39,6 +40,9 @@ from ptlint.knowledge.effects import LOGGING_CALL
 from ptlint.knowledge.senders import HISTORY_FILTERS, HISTORY_WINDOWS
 
 _MOST_OPERANDS = 300
+_MAKES_SOMETHING_ELSE = re.compile(
+    r"summar|compact|search|retriev|query|recall|count|embed|invoke|create|complet|generate|chat|send|stream|run|ask"
+)
 
 
 class Shape(Enum):
@@ -162,6 +166,27 @@ def whole_list_sources(graph: Graph, value: Value | Slot, path: Path, frame: Fra
         and not graph.calls.callees(value)
     ):
         yield Source(value.arguments[0], (), frame) if value.arguments else Source(value.keywords, ("messages",), frame)
+    elif isinstance(value, Call):
+        yield from (Source(given, (), frame) for given in lists_given(graph, value, frame))
+
+
+@remembered_in_graph
+def lists_given(graph: Graph, call: Call, frame: Frame | None) -> list[Value]:
+    """The list that a call which cannot be entered is taken to convert."""
+    given = call.arguments[0] if call.arguments else call.keywords.entries.get("messages")
+    if given is None or call.meaning or call.spelled[:1].isupper() or _MAKES_SOMETHING_ELSE.search(call.spelled):
+        return []
+    if graph.calls.callees(call) or graph.calls.constructed(call):
+        return []
+    whole = given.base if isinstance(given, Slice) else given
+    origins = [flow.fact for flow in graph.trace(whole, (), frame, NEARBY_STEPS) if not flow.path]
+    return [given] if any(map(_is_plainly_list, origins)) else []
+
+
+def _is_plainly_list(fact: Fact | None) -> bool:
+    if isinstance(fact, Items):
+        return fact.kind is list
+    return isinstance(fact, Value) and bool(fact.annotation and {"list", "List", "Sequence"} & {*fact.annotation.names})
 
 
 def list_sources(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:

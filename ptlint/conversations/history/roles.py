@@ -11,6 +11,7 @@ from ptlint.conversations.history.lists import (
     Shape,
     computed_from,
     grows,
+    lists_given,
     pieces_of,
     refills,
     whole_list_sources,
@@ -19,6 +20,7 @@ from ptlint.conversations.history.samples import SIGNED
 from ptlint.conversations.history.shapes import is_built, is_text, label_of, spreads_of
 from ptlint.facts.records import (
     Action,
+    Call,
     Choice,
     Const,
     Copy,
@@ -32,14 +34,16 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame, Path
+from ptlint.flow.calls import ELEMENT, Frame, Path
 from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered_in_graph
-from ptlint.flow.slots import Slot
-from ptlint.flow.sources import Source, copied_entry
+from ptlint.flow.slots import Compartment, Slot
+from ptlint.flow.sources import SERIALISED, Source, copied_entry
 
 _ADDITIONS = (Action.APPEND, Action.EXTEND, Action.INSERT)
 _MOST_MESSAGE_PARTS = 6
+_DEEPEST_COMPARTMENT = 3
+_IN_TURNS = ((ELEMENT,), (ELEMENT, "content"))
 
 
 class Role(Enum):
@@ -84,6 +88,11 @@ def steps_back(
 
 
 def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | None, tag: Tag) -> Steps:
+    if tag.role is Role.HISTORY and isinstance(value, Slot) and (part := _stored_part(graph, value, path)):
+        yield Source(part), tag
+        return
+    if tag.signed and path in _IN_TURNS and isinstance(value, Call):
+        yield from ((Source(given, path, frame), tag) for given in lists_given(graph, value, frame))
     if tag.signed and path[0] == "content" and isinstance(value, Value) and is_built(graph, value):
         tag = tag._replace(signed=label_of(graph, value, "role", frame) in (None, "assistant"))
     if tag.signed or tag.role is Role.HISTORY or len(path) == 1:  # the history's own walk gets to the rest
@@ -91,11 +100,22 @@ def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | No
             yield source, tag._replace(signed=False) if tag.signed and _is_for_other_turns(graph, source) else tag
 
 
+def _stored_part(graph: Graph, slot: Slot, path: Path) -> Slot | None:
+    """A history that is kept inside an attribute or global, under a key or in a dict of sessions."""
+    if len(path) > _DEEPEST_COMPARTMENT or SERIALISED in path or isinstance(slot, Compartment):
+        return None
+    part = graph.slots.compartment(slot, path)
+    is_by_key = ELEMENT in path and any(each.write.action is Action.STORE for each in graph.mutations.of(slot, ()))
+    return part if is_by_key or graph.mutations.of(part, ()) else None
+
+
 def _is_for_other_turns(graph: Graph, source: Source) -> bool:
     """Whether a message is passed on only in a branch that an assistant turn with blocks cannot take."""
     guards = [*source.guards, *(source.via.place.guards() if isinstance(source.via, Write) else ())]
     message = source.value
     if not guards or source.path[:1] != ("content",) or isinstance(message, Slot):
+        return False
+    if is_built(graph, message) and label_of(graph, message, "role", source.frame) == "assistant":
         return False
     originals = [
         each for each in computed_from([message])[:_MOST_MESSAGE_PARTS] if isinstance(each, Each | Index | Param)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from ptlint.conversations.history.lists import list_sources
+from ptlint.conversations.history.lists import list_sources, moments_in
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
@@ -193,10 +193,20 @@ class Sends:
         for top in tops or list(inner)[-1:]:  # there is no top if the only callers are recursive
             route, homes = Route([request], {}), list(self._homes(top))
             for send in _reachable(top, inner):
-                route.sends.setdefault(send.call, send)
+                for each in (send, *self._enclosing(send)):
+                    route.sends.setdefault(each.call, each)
             if len(inner) > _MOST_SENDS_KEPT_APART:
                 homes.append((request, top.is_self_contained))
             yield route, homes
+
+    @remembered()
+    def _enclosing(self, send: Send) -> list[Send]:
+        """A closure that sends its function's history makes that function send it, wherever it uses the closure."""
+        outer = send.function.outer
+        origins = [*send.births, *(parameter for parameter, _, _ in send.parameters)]
+        if outer is None or any(each.place.function is send.function for each in origins):
+            return []
+        return [replace(send, call=moment) for moment in moments_in(outer, send.call) if isinstance(moment, Value)]
 
     @staticmethod
     def _homes(send: Send) -> list[Hashable]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ptlint.conversations.history.filters import kinds_kept
 from ptlint.conversations.history.lists import Piece, grows
+from ptlint.conversations.history.loads import is_load
 from ptlint.conversations.history.roles import Phase, Role, Tag, is_open, role_pieces, steps_back
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.sends import MOST_FORKS, Route
@@ -17,9 +18,10 @@ from ptlint.facts.records import (
     Choice,
     Const,
     Copy,
-    Copying,
     Fact,
     Items,
+    Loop,
+    Operation,
     Param,
     Slice,
     Value,
@@ -37,6 +39,8 @@ _MOST_STEPS = 10_000
 
 
 Turn = Flow[Tag]
+
+_KEPT_TURN = Tag(Role.MESSAGE, Phase.KEPT, signed=True)
 
 
 class History:
@@ -158,6 +162,7 @@ class History:
                 if source.tag.role is Role.HISTORY:
                     consumers.setdefault(source, []).append(flow)
         pending = [flow for flow in flows if self._is_source_of_past(flow)]
+        pending += self._filled_from_storage()
         found = set(pending)
         for flow in pending:
             fresh = [each for each in consumers.get(flow, []) if each not in found]
@@ -165,10 +170,18 @@ class History:
             pending += fresh
         return found
 
+    def _filled_from_storage(self) -> list[Turn]:
+        """The lists that get their turns one by one from a file, or from records that the project keeps."""
+        kept = [flow for flow in self.flows if flow.tag == _KEPT_TURN and flow.path and isinstance(flow.value, Slot)]
+        origins = [*self.loads, *(flow for flow in kept if flow.path[0] == ELEMENT)]
+        on_the_way = dict.fromkeys(each for flow in origins for each in flow.onward() if each.path == (ELEMENT,))
+        lists = [flow for each in on_the_way for flow in self.at(Role.HISTORY, Source(each.value, (), each.frame))]
+        return [flow for flow in lists if flow.tag.phase is not Phase.NEW]
+
     def _is_source_of_past(self, flow: Turn) -> bool:
         if flow.tag.phase is Phase.NEW:
             return False
-        return self.is_unknown(flow) or (not flow.path and self.is_store(flow))
+        return self.is_unknown(flow) or _comes_round(flow) or (not flow.path and self.is_store(flow))
 
     def is_unknown(self, flow: Flow[Any]) -> bool:
         """Whether the value comes from a caller, a library or a file that is not in the project."""
@@ -209,9 +222,7 @@ class History:
     @cached_property
     def loads(self) -> list[Turn]:
         """Where earlier turns are read back from storage."""
-        candidates = [*self.of(Role.HISTORY), *self.of(Role.MESSAGE)]
-        candidates += [flow for flow in self.flows if flow.tag.role is Role.HISTORY and flow.path]
-        return [flow for flow in candidates if _decodes_stored_text(flow)]
+        return list(filter(is_load, self.flows))
 
     @cached_property
     def mutations(self) -> dict[Write, list[tuple[Turn, Mutation]]]:
@@ -225,9 +236,9 @@ class History:
 
 
 def _starts(request: Request) -> Iterator[tuple[Source, Tag]]:
-    yield from ((source, Tag(Role.HISTORY)) for source in request.part("messages"))
-    yield from ((source, Tag(Role.MESSAGE, signed=True)) for source in request.part("messages", ELEMENT))
-    yield from ((source, Tag(Role.CONTENT, signed=True)) for source in request.part("messages", ELEMENT, "content"))
+    phase = Phase.KEPT if request.is_kept else Phase.WIRE
+    for role, inside in ((Role.HISTORY, ()), (Role.MESSAGE, (ELEMENT,)), (Role.CONTENT, (ELEMENT, "content"))):
+        yield from ((source, Tag(role, phase, bool(inside))) for source in request.part("messages", *inside))
 
 
 def _snippet_starts(request: Request) -> Iterator[tuple[Source, Tag]]:
@@ -240,10 +251,13 @@ def _is_vital(tag: Tag) -> bool:
     return tag.role is Role.HISTORY or tag.phase is Phase.NEW
 
 
-def _decodes_stored_text(flow: Turn) -> bool:
-    """False for `loads(dumps(history))`, which is only a deep copy."""
-    return _is_copy(flow, Copying.DECODED) and not any(_is_copy(each, Copying.ENCODED) for each in flow.sources)
-
-
-def _is_copy(flow: Turn, kind: Copying) -> bool:
-    return isinstance(flow.value, Copy) and flow.value.kind is kind
+def _comes_round(flow: Turn) -> bool:
+    """For an object that a loop replaces along with the history in it, and for the parameter of a recursive loop."""
+    match flow.value:
+        case Choice(loop=Loop(source=None), options=[_, _, *_]):
+            return bool(flow.path)
+        case Param() if not flow.frame:
+            longer = [each.via for each in flow.sources if isinstance(each.value, Items | Operation)]
+            sites = [site for site in longer if isinstance(site, Site)]
+            return any(site.call.place.function is site.function for site in sites)
+    return False
