@@ -23,7 +23,7 @@ _CUTS = {
     Loss.TAKEN_BACK: ("PTL306", "{edit} takes out of {history} what was added for one request"),
     Loss.ORDER: ("PTL307", "{edit} changes the order of what was already sent in {history}"),
 }
-_DIFFERS_WHEN_CONVERTED_AGAIN = (Changing.FILE, Changing.CLOCK, Changing.RANDOM)
+_DIFFERS_WHEN_CONVERTED_AGAIN = (Changing.FILE, Changing.CLOCK)
 
 
 def cut_history(conversation: Conversation) -> Iterator[Problem]:

@@ -10,10 +10,11 @@ from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import Piece, Shape, pieces_of
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
-from ptlint.conversations.timing.expressions import close_operands, depth_of, is_constant
+from ptlint.conversations.timing.expressions import close_operands, depth_of, is_constant, is_operation
 from ptlint.conversations.timing.guards import empty_at
 from ptlint.conversations.timing.positions import Condition, Positions
 from ptlint.facts.records import (
+    Action,
     Call,
     Choice,
     Const,
@@ -35,6 +36,7 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.calls import Frame
+from ptlint.flow.graph import NEARBY_STEPS, Flow
 from ptlint.flow.mutations import ANY
 from ptlint.flow.sources import Source
 
@@ -46,6 +48,7 @@ READ_KEYS = frozenset(
 _UNREAD_KEY = re.compile(r"meta|cache|usage|extra|kwargs|attr")
 _DEEPEST_HELPER = 3
 _MOST_PARTS = 200
+_TEXT_EDITORS = frozenset({"sub", "subn", "replace", "shorten", "truncate", "removeprefix", "removesuffix"})
 _SAME_TEXT = frozenset({"strip", "lstrip", "rstrip"})
 _PAYLOAD = frozenset({Kind.TEXT, Kind.IMAGE, Kind.TOOL_RESULT, Kind.TOOL_USE})
 
@@ -72,13 +75,15 @@ class Alterations:
         for each, at in pending:
             if self._alters(each, at):
                 return each
-            if len(pending) < _MOST_PARTS and not isinstance(each, Const | Text | Field | Each | Index):
+            if len(pending) < _MOST_PARTS and not isinstance(each, Const | Text | Field) and not _is_item(each):
                 pending += [part for part in self._parts(each, at) if part not in pending]
         return None
 
     def overwrites(self, write: Write, frame: Frame | None) -> bool:
         """Whether a write puts something else in the place of what was there."""
         if not write.value or (write.call and write.call.spelled == "setdefault") or _fills_blank(write):
+            return False
+        if write.action is Action.UPDATE and isinstance(write.value, Param):  # nothing shows which keys it sets
             return False
         empties = write.constant_key in READ_KEYS and _is_blank(write.value)
         return empties or self.first(write.value, frame) is not None
@@ -92,7 +97,7 @@ class Alterations:
             depth = depth_of(at) - depth_of(frame)
             if len(seen) > _MOST_PARTS:
                 return
-            if (each, at) in seen or isinstance(each, Each | Index) or depth > _DEEPEST_HELPER:
+            if (each, at) in seen or _is_item(each) or depth > _DEEPEST_HELPER:
                 continue
             seen.add((each, at))
             conditions = [(guard, at) for guard in each.place.guards(loop if at is frame else None)] + conditions
@@ -108,6 +113,10 @@ class Alterations:
         pieces = pieces_of(self.graph, blocks.value, blocks.frame) if isinstance(blocks.value, Items) else []
         guards = [guard for piece in pieces if piece.shape is Shape.WALK for guard in _guards_of(piece)]
         return self.positions.is_moving((guard, blocks.frame) for guard in guards)
+
+    def changes_by_age(self, new: Source, write: Write) -> bool:
+        changes = self.all(new.value, new.frame, write) if isinstance(new.value, Value) else ()
+        return any(self.positions.is_moving(each.conditions) for each in changes)
 
     def _inside(self, outer: Alteration) -> Iterator[Alteration]:
         options = outer.change.options if isinstance(outer.change, Choice) else []
@@ -126,7 +135,7 @@ class Alterations:
         """Whether this very expression brings in new text, or loses some."""
         match value:
             case Const(value=str(text)):
-                return bool(text)
+                return bool(text.strip())
             case Text():
                 return len(value.parts) != 1
             case Slice():  # `blocks[:-1]` only makes room for a changed last block
@@ -139,7 +148,9 @@ class Alterations:
                 return self._drops_payload(value, frame)
             case Call():
                 is_known = value.meaning or self.graph.calls.callees(value) or is_built(self.graph, value)
-                return not is_known and value.spelled not in _SAME_TEXT
+                if is_known or value.spelled in _SAME_TEXT:
+                    return False
+                return edits_text(value) or "cache_control" not in value.place.function.text
         return False
 
     def _drops_payload(self, blocks: Items, frame: Frame | None) -> bool:
@@ -163,6 +174,12 @@ class Alterations:
         if isinstance(value, Global):
             yield from (Source(flow.value) for flow in self.graph.origins(value))
             return
+        if isinstance(value, Index):  # one of a helper's results
+            yield from (Source(each.value, (), each.frame, None, each.guards) for each in self._unpacked(value, frame))
+            return
+        if is_operation(value, "or", "default"):  # the others stand in for what is empty
+            yield Source(value.operands()[0], (), frame)
+            return
         yield from self.graph.sources.direct(value, (), frame)
         if isinstance(value, Items | Operation):
             yield from (piece.item or piece.source for piece in pieces_of(self.graph, value, frame))
@@ -171,6 +188,11 @@ class Alterations:
             yield from (Source(entries[key], (), frame) for key in entries if key in READ_KEYS)
         if frame:  # a helper's `**changes`
             yield from (Source(each, (), frame) for each in spreads_of(value) if isinstance(each, Param) and each.stars)
+
+    def _unpacked(self, member: Index, frame: Frame | None) -> list[Flow[None]]:
+        flows = self.graph.trace(member, (), frame, NEARBY_STEPS)
+        inside = set(flows[0].upstream(lambda each: bool(each.path)))
+        return [each for each in flows[1:] if not each.path and each.parent in inside]
 
     def _written_into(self, value: Value, frame: Frame | None) -> Iterator[Source]:
         if not isinstance(value, Copy) and not is_built(self.graph, value):
@@ -186,6 +208,23 @@ def _guards_of(walk: Piece) -> list[Guard]:
     if guards or not isinstance(walk.fact, Write) or not walk.loop:
         return guards
     return dropping_guards(walk.fact, walk.loop)
+
+
+def edits_text(value: Value) -> bool:
+    return isinstance(value, Call) and value.spelled in _TEXT_EDITORS
+
+
+def is_wording(value: Value) -> bool:
+    """Whether a text has words of its own, and does not just join others."""
+    parts = value.parts if isinstance(value, Text) else [value]
+    is_named = isinstance(value, Field) and value.key.isupper()
+    return is_named or any(isinstance(each, Const) and bool(str(each.value).strip()) for each in parts)
+
+
+def _is_item(value: Value) -> bool:
+    """Whether a value is taken out of a list, and so is a message or block as it was."""
+    is_result = isinstance(value, Index) and value.unpacks and isinstance(value.base, Call)
+    return isinstance(value, Each | Index) and not is_result
 
 
 def _is_deep(value: Value) -> bool:

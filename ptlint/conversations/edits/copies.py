@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from ptlint.conversations.edits.alterations import READ_KEYS, Alteration, Alterations
+from ptlint.conversations.edits.alterations import READ_KEYS, Alteration, Alterations, edits_text, is_wording
 from ptlint.conversations.edits.assemblies import Assemblies
+from ptlint.conversations.edits.filtering import walks_messages
+from ptlint.conversations.edits.flags import reads_late_mark
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.edits.routines import way_to
@@ -14,7 +16,7 @@ from ptlint.conversations.history.shapes import spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import close_operands, is_constant, is_operation
 from ptlint.conversations.timing.positions import Timing, explicit
-from ptlint.facts.records import Call, Each, Field, Param, Slice, Text, Value, Write
+from ptlint.facts.records import Call, Copy, Each, Field, Param, Slice, Text, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.slots import Slot
@@ -27,6 +29,7 @@ _TOOL_RESULTS = ("tool", "tool_result", "toolreturnpart", "toolresultblock")
 class Copies:
     def __init__(self, assemblies: Assemblies, alterations: Alterations) -> None:
         self.assemblies, self.alterations, self.selections = assemblies, alterations, assemblies.selections
+        self.occasions = self.selections.occasions
         self.positions, self.history, self.graph = assemblies.positions, assemblies.history, assemblies.graph
 
     def all(self) -> Iterator[Rewrite]:
@@ -36,13 +39,19 @@ class Copies:
                 if not isinstance(message.value, Value) or not isinstance(piece.fact, Write):
                     continue
                 if piece.item and self.history.has_past(piece.source):
-                    if not grows(self.graph, piece.fact) and not _is_extra(message.value, piece.fact):
+                    if self._replaces_messages(piece, piece.fact, message.value):
                         yield from self._changed(flow, piece, message.value, message.frame)
                 elif piece.shape is Shape.ITEM and isinstance(flow.value, Slot):
                     yield from self._changed_when_saved(flow, piece.fact, message.value, message.frame)
 
+    def _replaces_messages(self, walk: Piece, write: Write, message: Value) -> bool:
+        outer = [loop for loop in write.place.loops if loop not in write.target.place.loops]
+        if any(self.assemblies.cadence.is_turn_loop(loop, write.place.function) for loop in outer):
+            return False
+        return walks_messages(walk) and not grows(self.graph, write) and not _is_extra(message, write)
+
     def _changed(self, flow: Turn, walk: Piece, message: Value, frame: Frame | None) -> Iterator[Rewrite]:
-        is_stored = self.selections.replaces_store(flow)
+        is_stored = self.occasions.replaces_store(flow)
         is_head = self.assemblies.head_of(walk) is not None
         for alteration in self.alterations.all(message, frame, walk.fact):
             change, timing = alteration.change, self._timing(walk, alteration)
@@ -50,7 +59,7 @@ class Copies:
                 yield Rewrite(Which.NEWEST, alteration.copy, flow)
             elif (
                 timing is Timing.MOVING
-                or (is_head and not isinstance(change, Call | Param))
+                or (is_head and _is_evident(change))
                 or self._comes_too_late(flow, walk, alteration)
             ):
                 yield Rewrite(Which.EARLIER, alteration.copy, flow, is_stored=is_stored)
@@ -60,33 +69,38 @@ class Copies:
     def _comes_too_late(self, flow: Turn, walk: Piece, alteration: Alteration) -> bool:
         """Whether a change that treats all messages alike is made to some that were sent without it."""
         change = alteration.change
-        shortens = isinstance(change, Slice) and _goes_by_size(alteration)
-        if (
-            shortens
-            and self._is_of_results(alteration)
-            and self.selections.routines.skips_tool_rounds(way_to(walk.fact, flow))
-        ):
+        if self._shortens_results(alteration) and self.occasions.routines.skips_tool_rounds(way_to(walk.fact, flow)):
             return True
-        if isinstance(change, Call | Param) or not self.selections.is_made_afterwards(flow, walk.fact):
+        if is_wording(change) and reads_late_mark(alteration.conditions):
+            return True
+        if not _is_evident(change) or not self.occasions.is_made_afterwards(flow, walk.fact):
             return False
-        if not _cuts_content(change) and not _goes_by_size(alteration) and not self._keeps_format(flow, walk):
+        is_loss = _cuts_content(change) or _goes_by_size(alteration) or self._keeps_format(flow, walk, alteration)
+        if not is_loss:
             return False
         filters = [(guard, alteration.frame) for write in change.writes() for guard in write.place.guards()]
         return not is_repair(self.positions, change, alteration.conditions + filters, alteration.frame)
 
-    def _is_of_results(self, alteration: Alteration) -> bool:
-        return any(self.positions.names(alteration.conditions, word) for word in _TOOL_RESULTS)
+    def _shortens_results(self, alteration: Alteration) -> bool:
+        shortens = isinstance(alteration.change, Slice) and _goes_by_size(alteration)
+        return shortens and any(self.positions.names(alteration.conditions, word) for word in _TOOL_RESULTS)
 
-    def _keeps_format(self, flow: Turn, walk: Piece) -> bool:
-        """Whether a loop hands on some messages as they are, or copies them whole. A converter does neither."""
+    def _keeps_format(self, flow: Turn, walk: Piece, alteration: Alteration) -> bool:
+        """Whether a loop copies a message whole, or hands on the others as they are. A converter does neither."""
+        copy = alteration.copy.meaning if isinstance(alteration.copy, Call) else alteration.copy
+        if isinstance(copy, Copy) or (copy and spreads_of(copy)):
+            return not _joins(alteration.change)
         items = [piece.item for piece in self.history.pieces(flow) if piece.item and piece.loop is walk.loop]
         ends = [each.value for item in items for each in self.graph.trace(*item[:3], NEARBY_STEPS) if not each.path]
-        return walk.element in ends or any(spreads_of(each) for each in ends if isinstance(each, Value))
+        return walk.element in ends and is_wording(alteration.change)
 
     def _timing(self, walk: Piece, alteration: Alteration) -> Timing:
         conditions = [each for each in alteration.conditions if not self.selections.filters.admits_turns(walk, *each)]
         timing = self.positions.timing(conditions)
         if isinstance(cut := alteration.change, Slice) and self._is_cut_by_age(cut, alteration.frame):
+            return Timing.MOVING
+        decisive = conditions if is_wording(alteration.change) else explicit(conditions)
+        if timing is Timing.NEWEST and self.positions.spares_newest(decisive):
             return Timing.MOVING
         only_follows_its_test = timing is Timing.NEWEST and self.positions.timing(explicit(conditions)) is Timing.FIXED
         return Timing.FIXED if only_follows_its_test else timing
@@ -128,3 +142,12 @@ def _cuts_content(change: Value) -> bool:
     return isinstance(change, Slice) and any(
         isinstance(each, Field) and each.key in READ_KEYS for each in (change.base, *change.base.operands())
     )
+
+
+def _is_evident(change: Value) -> bool:
+    """False for what may well be the same text in another form."""
+    return edits_text(change) or not isinstance(change, Call | Param)
+
+
+def _joins(change: Value) -> bool:
+    return isinstance(change, Text) and not is_wording(change)

@@ -43,7 +43,8 @@ class Cuts:
                 continue
             if cut:
                 yield cut
-            is_also_sent_alone = tail.flow.tag.phase is Phase.KEPT and tail.flow.value in self.selections.on_the_wire
+            on_the_wire = self.selections.occasions.on_the_wire
+            is_also_sent_alone = tail.flow.tag.phase is Phase.KEPT and tail.flow.value in on_the_wire
             if not is_also_sent_alone:
                 explained.add(tail.fact)
         yield from filter(None, map(self._insertion, self.assemblies.all))

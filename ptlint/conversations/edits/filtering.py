@@ -1,5 +1,7 @@
 """Loops that copy a history and leave some of its turns out."""
 
+import re
+
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming, guards_in_loop
 from ptlint.conversations.history.lists import Piece, computed_from
@@ -11,15 +13,34 @@ from ptlint.conversations.timing.expressions import (
     stops_early,
     wider_operands,
 )
-from ptlint.conversations.timing.guards import known_empty
+from ptlint.conversations.timing.guards import certainties, known_empty
 from ptlint.conversations.timing.positions import Positions
 from ptlint.conversations.timing.volatility import Volatility
-from ptlint.facts.records import Choice, Const, Each, Field, Guard, Items, Loop, Operation, Position, Value, Write
+from ptlint.facts.records import (
+    Call,
+    Choice,
+    Const,
+    Each,
+    Fact,
+    Field,
+    Guard,
+    Index,
+    Items,
+    Loop,
+    Operation,
+    Position,
+    Text,
+    Value,
+    Write,
+)
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import Changing
 
 _TURNS = (samples.message("user"), samples.message("assistant"))
+_TOOL_USE = ("tool_use", "tool_result", "tool_calls")
+_OF_TEXT = frozenset({"group", "groups", "split", "strip", "startswith"})
+_OWNER = re.compile(r"(session|thread|conversation|chat|user)_id")
 _ROLES = ("assistant", "user")
 _READ_FOR_PRESENCE = frozenset({"content", "role", "tool_calls", "strip", "get"})
 _DIFFERS_BY_REQUEST = (Changing.INPUT, Changing.CLOCK, Changing.RETRIEVAL)
@@ -37,7 +58,25 @@ class Filters:
         emptied = filter(_is_content, known_empty(guard._replace(truth=not guard.truth)))
         if any(not self.positions.is_picked_by_age(each, frame) for each in emptied):
             return True
-        return all(assuming(self.graph, walk.element, turn).ensures([guard], frame) for turn in _TURNS)
+        if not all(assuming(self.graph, walk.element, turn).ensures([guard], frame) for turn in _TURNS):
+            return False
+        return not self.positions.is_moving([(guard, frame)]) and not self._drops_results(walk, guard, frame)
+
+    def _drops_results(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
+        if not walk.element or not walk.item or walk.item.value is not walk.element:  # a converter moves them
+            return False
+        is_refused = not assuming(self.graph, walk.element, samples.message("tool")).allows([guard], frame)
+        return is_refused and self.positions.names([(guard, frame)], "tool")
+
+    def against_tool_rounds(self, walk: Piece, write: Write, frame: Frame | None) -> list[Guard]:
+        """Where a filter has a branch for each role, its tests for tool use that have no `else`."""
+        additions = _additions(write, walk.loop)
+        if any(each.value is not walk.element for each in additions):
+            return []
+        ways = [guards_in_loop(each, walk.loop) for each in additions]
+        taken = {guard[:2] for way in ways for guard in way}
+        open_ended = [way[0] for way in ways if way and (way[0].test, not way[0].truth) not in taken]
+        return [each for each in open_ended if any(self.positions.names([(each, frame)], word) for word in _TOOL_USE)]
 
     def drops_a_role(self, walk: Piece, guards: list[Guard], frame: Frame | None) -> bool:
         """Whether all user turns or all assistant turns go, so that what is left replays no conversation."""
@@ -58,11 +97,12 @@ class Filters:
 
     def is_selective(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
         """Whether a test picks among the messages, and does more than leave out empty or malformed ones."""
-        if walk.element not in computed_from([guard.test]):
+        if walk.element not in computed_from([guard.test]) or _asks_converter(walk, guard):
             return False
-        tested = self.positions.inputs(guard.test, frame)
+        tests = [test for test, _ in certainties(guard) if not _checks_lookup(test)]
+        tested = [each for test in tests for each in self.positions.inputs(test, frame)]
         is_about_type = any(is_operation(each, "isinstance") for each in tested)
-        if is_about_type and not self.positions.names([(guard, frame)], "tool"):
+        if is_about_type and not any(self.positions.names([(guard, frame)], word) for word in ("tool", *_TOOL_USE)):
             return False
         return any(map(_asks_more_than_presence, tested))
 
@@ -82,6 +122,38 @@ class Filters:
         return False
 
 
+def walks_messages(walk: Piece) -> bool:
+    """False if a loop neither reads its element as a message nor hands it on, so that it walks something else."""
+    if not walk.element:
+        return True
+    members = [use for use in walk.element.uses if isinstance(use, Index) and use.unpacks]
+    uses = [use for each in members for use in each.uses if not isinstance(use, Call | Text)]
+    uses += [use for use in walk.element.uses if use not in members]
+    return any(not _is_method(use) for use in uses)
+
+
+def _is_method(use: Fact) -> bool:
+    """Whether a use calls a method that no message has."""
+    is_called = isinstance(use, Field) and any(isinstance(call, Call) and call.function is use for call in use.uses)
+    return is_called and isinstance(use, Field) and use.key in _OF_TEXT
+
+
+def _checks_lookup(test: Value) -> bool:
+    """`table.get(kind) is not None`."""
+    match test:
+        case Operation(operator="==" | "!=", parts=[Call(spelled="get"), Const(value=None)]):
+            return True
+    return False
+
+
+def _asks_converter(walk: Piece, guard: Guard) -> bool:
+    """Whether a test only checks that a conversion has given something."""
+    converted = walk.item.value if walk.item else None
+    parts = guard.test.operands()
+    parts = parts[0].operands() if is_operation(guard.test, "not") and isinstance(parts[0], Operation) else parts
+    return isinstance(converted, Call) and converted in parts
+
+
 def _is_content(value: Value) -> bool:
     """Whether a value is a message's content, or a variable that holds it in another form."""
     parts = computed_from([value]) if isinstance(value, Items | Choice) else [value]
@@ -93,14 +165,14 @@ def _asks_more_than_presence(part: Value) -> bool:
         case Const():
             return bool(part.value) and part.value not in _ROLES
         case Field():
-            return part.key not in _READ_FOR_PRESENCE
+            return part.key not in _READ_FOR_PRESENCE and not _OWNER.fullmatch(part.key)
     return is_operation(part, "in", "not in", "!=")
 
 
 def dropping_guards(write: Write, loop: Loop) -> list[Guard]:
     """The tests that a message must pass to get into the list in any form, merged into another included."""
     body = body_of(write)
-    additions = [each for each in body.writes if loop in each.place.loops and each.value and _same_list(each, write)]
+    additions = _additions(write, loop)
     ways_in = [guards_in_loop(each, loop) for each in additions or [write]]
     skips = [jump for jump in body.jumps if jump.kind == "continue" and jump.place.loops[-1:] == (loop,)]
     drops = [jump for jump in skips if not any(set(way) <= set(jump.place.guards(loop)) for way in ways_in)]
@@ -109,6 +181,11 @@ def dropping_guards(write: Write, loop: Loop) -> list[Guard]:
         common = [guard for guard in common if not guard.early]
     innermost = [guard for jump in drops if (guard := next(jump.place.guards(loop), None))]
     return common or [guard._replace(truth=not guard.truth) for guard in innermost]
+
+
+def _additions(write: Write, loop: Loop | None) -> list[Write]:
+    in_loop = [each for each in body_of(write).writes if loop in each.place.loops]
+    return [each for each in in_loop if each.value and _same_list(each, write)]
 
 
 def _same_list(first: Write, second: Write) -> bool:

@@ -8,6 +8,7 @@ from ptlint.conversations.edits.queries import reorders
 from ptlint.conversations.edits.selections import Cut, Loss
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import (
     body_of,
@@ -27,7 +28,7 @@ from ptlint.flow.calls import Frame
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.sources import Source
 
-_TOOL_RESULT_WORDS = frozenset({"tool_result", "toolResult", "tool", "function"})
+_TOOL_RESULT_WORDS = frozenset({"tool_result", "toolResult", "tool", "function", "tool_call_id", "tool_use_id"})
 _NEAREST_TESTS = 2
 
 
@@ -101,7 +102,7 @@ class ListMutations:
 
     def _answers_tool_call(self, added: Value, frame: Frame | None) -> bool:
         """Whether an insert supplies a missing tool result, without which nothing after it was ever accepted."""
-        return not _TOOL_RESULT_WORDS.isdisjoint(self.graph.strings(added, frame))
+        return not _TOOL_RESULT_WORDS.isdisjoint([*self.graph.strings(added, frame), *entries_of(self.graph, added)])
 
     def _displaces(self, insert: Write, index: Value, frame: Frame | None, is_stored: bool) -> bool:
         """Whether an insert puts something before turns that were sent without it."""

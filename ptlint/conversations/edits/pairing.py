@@ -19,7 +19,8 @@ _FAULT = re.compile(r"orphan|dangling|unpaired|unanswered|unmatched|repair")
 def is_repair(positions: Positions, edit: Fact, conditions: list[Condition], frame: Frame | None) -> bool:
     if positions.timing(conditions) is Timing.MOVING:
         return False
-    if _FAULT.search(edit.place.function.name):
+    function = edit.place.function
+    if _FAULT.search(function.name) or _FAULT.search(function.docstring.partition("\n")[0]):
         return True
     added = [(edit.value, frame)] if isinstance(edit, Write) and edit.value else []
     tests = [(guard.test, at) for guard, at in conditions]

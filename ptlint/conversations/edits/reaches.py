@@ -113,7 +113,7 @@ class Reaches:
             case Const():
                 return Which.EARLIER
         timing = self.positions.timing(conditions)
-        if timing is Timing.MOVING:
+        if timing is Timing.MOVING or self.positions.spares_newest(conditions):
             return Which.EARLIER
         loops = _loops_that_pick(mutation, index)
         if any(stops_early(loop, mutation.write) for loop in loops):

@@ -10,7 +10,9 @@ from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.reaches import Reach, Reaches, Rewrite, Which
 from ptlint.conversations.edits.traces import Traces
 from ptlint.conversations.edits.transients import Transients
+from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.records import Action, Const, Field, Position, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.inputs import is_cache_marker
@@ -22,12 +24,13 @@ _NEAREST_TESTS = 2
 
 class Rewrites:
     def __init__(self, assemblies: Assemblies) -> None:
+        self.assemblies, self.occasions = assemblies, assemblies.selections.occasions
         self.positions, self.cadence = assemblies.positions, assemblies.cadence
         self.history, self.graph = assemblies.history, assemblies.graph
         self.reaches, self.alterations = Reaches(self.positions), Alterations(self.positions)
         self.copies = Copies(assemblies, self.alterations)
         self.routines, self.traces = (
-            assemblies.selections.routines,
+            assemblies.selections.occasions.routines,
             Traces(self.reaches, self.alterations, self.cadence),
         )
         self.transients = Transients(assemblies, self.alterations)
@@ -51,10 +54,20 @@ class Rewrites:
             if is_repair(self.positions, write, reach.conditions, reach.frame) or _keeps_records(write, reach):
                 continue
             value = Source(write.value, (), reach.frame) if write.value else None
-            if reach.which is Which.EVERY and value and self.alterations.drops_by_age(value):
+            if reach.which is Which.EVERY and value and self._is_by_age(write, reach, value):
                 yield Rewrite(Which.EARLIER, write, reach.flow, value, reach.is_stored)
             elif self._can_differ(write, reach):
                 yield Rewrite(reach.which, write, reach.flow, value, reach.is_stored)
+
+    def _is_by_age(self, write: Write, reach: Reach, value: Source) -> bool:
+        """For a write to every message of a list: whether the list or the new value spares the newer ones."""
+        if self.alterations.drops_by_age(value) or self.alterations.changes_by_age(value, write):
+            return True
+        flow = reach.flow
+        if not isinstance(flow.value, Value):
+            return False
+        head = self.assemblies.head_of(Piece(Shape.LIST, Source(flow.value, (), flow.frame), write))
+        return head is not None or (not reach.is_stored and self.occasions.is_made_afterwards(flow, write))
 
     def _changes_content(self, write: Write, reach: Reach) -> bool:
         inside = reach.mutation.alias.inside
@@ -79,7 +92,7 @@ class Rewrites:
         """Whether a message can be sent once with the change and once without."""
         match reach.which:
             case Which.NEWEST:
-                return not reach.is_stored
+                return not reach.is_stored and not is_side_task(write.place.function)
             case Which.EVERY:
                 way = [write, *(site.call for site in reversed(reach.mutation.alias.sites))]
                 return reach.is_stored and not self.routines.precedes_first_send(way)
@@ -109,5 +122,6 @@ def _keeps_records(write: Write, reach: Reach) -> bool:
     inside = reach.mutation.alias.inside
     if not inside:
         return isinstance(write.key, Field) and write.key.key == "id"
-    is_to_parts = "parts" in (write.constant_key, *inside[1:2]) and reach.frame is None
-    return is_to_parts and any(name.endswith("_id") or name == "part" for name in write.place.function.signature.names)
+    is_to_parts = "parts" in (write.constant_key, *inside) and reach.frame is None
+    function = write.place.function.outer or write.place.function
+    return is_to_parts and any(name.endswith("_id") or name == "part" for name in function.signature.names)

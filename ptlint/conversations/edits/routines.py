@@ -36,10 +36,11 @@ class Routines:
         send = self._next_send(step)
         if not send or set(step.place.guards()) - {*send.place.guards(), *self._own_tests(way[0])}:
             return False
+        inner = [each for each in way if each.place.function is not step.place.function]
+        if any(set(_branches(each)) - set(self._own_tests(each)) for each in inner):
+            return False
         later = (each for each in self._appends if each is not way[0] and _is_between(step, each, send))
-        in_helpers = (
-            each for inner in way if inner.place.function is not step.place.function for each in self._after(inner)
-        )
+        in_helpers = (append for each in inner for append in self._after(each))
         return not any(later) and not any(in_helpers) and not self._runs_tools(send, step)
 
     def skips_tool_rounds(self, way: list[Fact]) -> bool:
@@ -105,3 +106,7 @@ class Routines:
 
 def _is_between(first: Fact, fact: Fact, last: Fact) -> bool:
     return fact.place.function is first.place.function and first.order < fact.order < last.order
+
+
+def _branches(fact: Fact) -> list[Guard]:
+    return [guard for guard in fact.place.guards() if not guard.early]

@@ -2,21 +2,29 @@
 
 from enum import Enum, auto
 from functools import cached_property
-from itertools import chain, takewhile
 from typing import NamedTuple
 
-from ptlint.conversations.edits.filtering import Filters, dropping_guards
+from ptlint.conversations.edits.filtering import Filters, dropping_guards, walks_messages
+from ptlint.conversations.edits.flags import reads_late_mark
+from ptlint.conversations.edits.occasions import Occasions
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.queries import reorders, takes_newest
-from ptlint.conversations.edits.routines import Routines, way_to
 from ptlint.conversations.history.lists import Piece, Shape, pieces_of
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.timing.expressions import is_loop_variable, is_operation, is_range, is_reversed, stops_early
-from ptlint.conversations.timing.positions import Positions, conditions_along, conditions_at
+from ptlint.conversations.timing.expressions import (
+    body_of,
+    close_operands,
+    counts_back,
+    is_loop_variable,
+    is_operation,
+    is_range,
+    is_reversed,
+    stops_early,
+)
+from ptlint.conversations.timing.positions import Positions, conditions_at
 from ptlint.conversations.timing.volatility import Volatility
 from ptlint.facts.records import (
-    Action,
     Call,
     Choice,
     Const,
@@ -38,8 +46,6 @@ from ptlint.flow.calls import Frame
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.knowledge.senders import HISTORY_FILTERS
-
-_MANY_CALLERS = 5
 
 
 class Loss(Enum):
@@ -67,7 +73,7 @@ class Selections:
         self.positions, self.cadence = positions, volatility.cadence
         self.history, self.graph = positions.history, positions.graph
         self.filters = Filters(volatility, positions)
-        self.routines = Routines(self.cadence)
+        self.occasions = Occasions(self.cadence, positions)
 
     @cached_property
     def all(self) -> dict[Turn, Cut]:
@@ -95,7 +101,7 @@ class Selections:
                 return Cut(Loss.WINDOW, value, flow) if takes_newest(self.graph, value, flow.frame) else None
         walks: dict[Loop | None, Piece] = {}
         for piece in self.history.pieces(flow):
-            if piece.shape is Shape.WALK and self.history.has_past(piece.source):
+            if piece.shape is Shape.WALK and self.history.has_past(piece.source) and walks_messages(piece):
                 walks.setdefault(piece.loop, piece)
         return next(filter(None, (self._cut_by_loop(flow, walk) for walk in walks.values())), None)
 
@@ -115,16 +121,16 @@ class Selections:
                 return start < -1
             case Const(value=int()):  # a fixed start cuts only if it is taken once the history has grown
                 conditions = conditions_at(part, frame)
-                return self.positions.is_moving(conditions) and not self.positions.names(conditions, "system")
+                is_occasional = bool(part.place.handler) or self.positions.is_moving(conditions)
+                return is_occasional and not self.positions.names(conditions, "system")
             case Operation(operator="len", parts=[earlier]) if self.history.holds_turns(earlier):
                 return False  # what has been added since
         return not self.positions.is_boundary(part.lower, frame)
 
     def _is_of_one_role(self, turns: Value, frame: Frame | None) -> bool:
         walks = pieces_of(self.graph, turns, frame) if isinstance(turns, Items) else []
-        return len(walks) == 1 and self.filters.drops_a_role(
-            walks[0], list(walks[0].fact.place.guards(walks[0].loop)), frame
-        )
+        guards = [guard for walk in walks for guard in walk.fact.place.guards(walk.loop)]
+        return len(walks) == 1 and self.filters.drops_a_role(walks[0], guards, frame)
 
     def _cut_by_loop(self, flow: Turn, walk: Piece) -> Cut | None:
         write, loop = walk.fact, walk.loop
@@ -135,31 +141,33 @@ class Selections:
             return Cut(Loss.WINDOW if is_range(index) else Loss.MIDDLE, walk.element, flow)
         if exits := stops_early(loop, write):  # walking forward, that only leaves out the end
             return self._budget_window(flow, exits, frame) if is_reversed(loop) else None
-        guards = [guard for guard in dropping_guards(write, loop) if not self.filters.admits_turns(walk, guard, frame)]
+        guards = dropping_guards(write, loop) or self.filters.against_tool_rounds(walk, write, frame)
+        guards = [guard for guard in guards if not self.filters.admits_turns(walk, guard, frame)]
         guards = [guard for guard in guards if not self.filters.drops_only_the_end(guard, frame)]
         if self.filters.drops_a_role(walk, guards, frame):
             return None
         if moving := [guard for guard in guards if self.positions.is_moving([(guard, frame)])]:
             return Cut(Loss.WINDOW if is_reversed(loop) else Loss.MIDDLE, moving[-1].test, flow)
+        deciding = [guard for guard in guards if reads_late_mark([(guard, frame)])]
+        deciding = deciding or self._late_filters(flow, walk, guards, frame)
+        return Cut(Loss.MIDDLE, deciding[-1].test, flow) if deciding else None
+
+    def _late_filters(self, flow: Turn, walk: Piece, guards: list[Guard], frame: Frame | None) -> list[Guard]:
+        """The tests that go by the message alone, if they can leave out one that has been sent."""
         selective = [guard for guard in guards if self.filters.is_selective(walk, guard, frame)]
-        if not selective or is_repair(self.positions, write, [(guard, frame) for guard in selective], frame):
-            return None
-        if self.is_made_afterwards(flow, write) or self.filters.can_change_its_mind(selective, frame):
-            return Cut(Loss.MIDDLE, selective[-1].test, flow)
-        return None
+        in_loop = [write for write in body_of(walk.fact).writes if walk.loop in write.place.loops]
+        tests = dict.fromkeys((guard, frame) for write in in_loop for guard in write.place.guards(walk.loop))
+        if not selective or is_repair(self.positions, walk.fact, list(tests), frame):
+            return []
+        is_late = _is_old_part(walk.source.value) or self.occasions.is_made_afterwards(flow, walk.fact)
+        return selective if is_late or self.filters.can_change_its_mind(selective, frame) else []
 
     def _picked_index(self, index: Value, frame: Frame | None) -> Value | None:
         """What a loop takes its indices from, if that leaves out some turns by their age."""
         match index:
             case Position(base=Call(spelled="range", arguments=[start, _]) as indices):
-                return (
-                    None
-                    if isinstance(start, Const)
-                    or is_loop_variable(start)
-                    or self.positions.is_boundary(start, frame)
-                    or not self.positions.growth.is_measured_by(start, index, frame)
-                    else indices
-                )
+                is_fixed = is_loop_variable(start) or self.positions.is_boundary(start, frame)
+                return indices if not is_fixed and self.positions.growth.is_measured_by(start, index, frame) else None
             case Each(base=indices) if self.positions.is_picked_by_age(indices, frame):
                 return indices
         return None
@@ -169,63 +177,11 @@ class Selections:
             return None
         return Cut(Loss.WINDOW, min((guard.test for guard in exits), key=lambda test: test.order), flow)
 
-    def is_made_afterwards(self, flow: Turn, step: Fact) -> bool:
-        """Whether the turns of a list were sent before without passing through the step that fills it."""
-        way = way_to(step, flow)
-        if self.is_occasional(flow) or self._is_only_for_retries(flow, step):
-            return True
-        return self.replaces_store(flow) and not self.routines.is_routine(way) and not self._is_shared(flow)
-
-    def _is_shared(self, flow: Turn) -> bool:
-        """Whether a list is made by a helper with so many callers that every request can be taken to pass it."""
-        sites = self.graph.calls.callees(flow.frame.outermost) if flow.frame else ()
-        return any(len(self.graph.calls.callers(site.function)) >= _MANY_CALLERS for site in sites)
-
-    def _is_only_for_retries(self, flow: Turn, step: Fact) -> bool:
-        same = (each for each in self.history.of(Role.HISTORY) if each.value is flow.value)
-        return all(self.routines.is_second_try(way_to(step, each)) for each in chain([flow], same))
-
-    def is_occasional(self, flow: Turn) -> bool:
-        """Whether a list is made only once the history has grown, by a test in its function or that one's caller."""
-        frames = (flow.frame, flow.frame.outer) if flow.frame else (None,)
-        nearby = takewhile(lambda each: each.frame in frames and not isinstance(each.value, Slot), flow.onward())
-        return self.positions.is_moving(conditions_along(nearby))
-
-    def replaces_store(self, flow: Turn) -> bool:
-        """Whether the list is made from the stored history and then takes its place, while the conversation lives."""
-        if flow.value in self.on_the_wire:  # it is done for every request anyway
-            return False
-        if isinstance(flow.value, Value) and self._is_only_inspected(flow.value):
-            return False
-        for step in flow.onward():
-            match step.via:
-                case Write(action=Action.SPLICE) as write:
-                    return self.cadence.is_late(write)
-                case Write(action=Action.ASSIGN) as write:
-                    is_from_store = any(isinstance(each.value, Slot) for each in flow.upstream(is_history))
-                    return is_from_store and self.cadence.is_late(write)
-        return flow.tag.phase is Phase.KEPT and not any(isinstance(each.value, Slot) for each in flow.onward())
-
-    def _is_only_inspected(self, turns: Value) -> bool:
-        """Whether a list is wrapped in an object of the history's class just to be shown to a query."""
-        wrappers = [use for use in turns.uses if isinstance(use, Call) and self.graph.calls.constructed(use)]
-        uses = [use for wrapper in wrappers for use in wrapper.uses]
-        return bool(uses) and all(map(self._is_query, uses))
-
-    def _is_query(self, use: Fact) -> bool:
-        """Whether a use is a call of a function that returns a plain value, and stores and sends nothing."""
-        functions = [site.function for site in self.graph.calls.callees(use)] if isinstance(use, Call) else []
-        writes = [write for function in functions for write in self.graph.project.body(function).writes]
-        if not functions or any(write.action is Action.ASSIGN for write in writes):
-            return False
-        return all(each.returns and each.returns.is_scalar and each not in self.cadence.spine for each in functions)
-
-    @cached_property
-    def on_the_wire(self) -> set[Value | Slot]:
-        """The lists that helpers make between the stored history and a request."""
-        return {flow.value for flow in self.history.of(Role.HISTORY) if flow.frame and not self.history.is_kept(flow)}
-
 
 def _is_page(part: Slice) -> bool:
     """`rows[offset : offset + limit]`."""
     return is_operation(part.upper, "+") and part.upper is not None and part.lower in part.upper.operands()
+
+
+def _is_old_part(turns: Value | Slot) -> bool:
+    return isinstance(turns, Slice) and turns.upper is not None and any(map(counts_back, close_operands(turns.upper)))

@@ -13,7 +13,7 @@ from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.expressions import body_of, close_operands, inserts_throughout
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Call, Copy, Items, Operation, Param, Slice, Spread, Value, Write
+from ptlint.facts.records import Action, Call, Choice, Copy, Fact, Items, Operation, Param, Slice, Spread, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -42,7 +42,7 @@ class Transients:
                 continue
             if self._is_carried_on(assembly.value) or self._is_for_side_request(assembly):
                 continue
-            if self._becomes_working_list(assembly):
+            if self._becomes_working_list(assembly) or self._is_last_use(assembly):
                 continue
             if replaced := self._newest_replaced(assembly):
                 yield Rewrite(Which.NEWEST, assembly.value, assembly.flow, Source(replaced))
@@ -59,21 +59,30 @@ class Transients:
         )
         return any(not each.path and self.history.is_store(each) for each in same)
 
+    def _is_last_use(self, assembly: Assembly) -> bool:
+        """Whether a tool loop's own list is sent once more after the loop, and then let go."""
+        turns, function = assembly.turns[0].source.value, assembly.value.place.function
+        is_own = isinstance(turns, Items | Operation | Copy) and turns.place.function is function
+        if not is_own or not isinstance(turns, Value) or assembly.value.place.loops:
+            return False
+        is_handed_out = any(_hands_out(use, turns) for use in turns.uses)
+        sends = self.cadence.calls_that_send(function)
+        return not is_handed_out and any(send.place.loops and send.order < assembly.value.order for send in sends)
+
     def _newest_replaced(self, assembly: Assembly) -> Value | None:
         """For `turns[:i] + [changed] + turns[i + 1:]` with the latest turn of some kind at `i`, the change."""
         head = self.assemblies.head_of(assembly.turns[0])
         if not head or not head.upper or not assembly.tail or len(assembly.between) != 1:
             return None
         changed = assembly.between[0].source
-        if not isinstance(changed.value, Value) or not self.assemblies.positions.finds_newest(
-            head.upper, assembly.flow.frame
-        ):
+        is_newest = self.assemblies.positions.finds_newest(head.upper, assembly.flow.frame)
+        if not is_newest or not isinstance(changed.value, Value):
             return None
         return self.alterations.first(changed.value, changed.frame)
 
     def _unkept_text(self, piece: Piece) -> Value | None:
         messages = _edited_copies(piece) or self.assemblies.messages_in(piece)
-        if piece.source.value in self._kept or any(message in self._kept for message, _ in messages):
+        if _is_given(piece) or not self._kept.isdisjoint([piece.source.value, *(message for message, _ in messages)]):
             return None
         if isinstance(piece.source.value, Value) and self.assemblies.is_made_for_request(piece):
             return piece.source.value
@@ -156,3 +165,13 @@ def _edited_copies(piece: Piece) -> list[tuple[Value, Frame | None]]:
     items = value.items if isinstance(value, Items) else [value] if piece.shape is Shape.ITEM else []
     copies = [each for each in items if isinstance(each.meaning if isinstance(each, Call) else each, Copy)]
     return [(each, piece.source.frame) for each in copies]
+
+
+def _is_given(piece: Piece) -> bool:
+    """Whether a nested function adds what it is passed, as one that records each turn does."""
+    is_closure = piece.fact.place.function.outer is not None
+    return is_closure and isinstance(piece.source.value, Param) and not piece.source.frame
+
+
+def _hands_out(use: Fact, turns: Value) -> bool:
+    return isinstance(use, Choice | Items) or (isinstance(use, Write) and use.value is turns)

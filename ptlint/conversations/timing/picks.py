@@ -15,12 +15,15 @@ from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
     Call,
     Each,
+    Field,
     Loop,
     Operation,
     Position,
     Slice,
     Value,
 )
+
+_STEPS_TO_CONTENT = 3
 
 
 def picks_by_age(value: Value) -> bool:
@@ -64,3 +67,9 @@ def loop_that_fills_and_asks(members: Value) -> Loop | None:
 
 def is_count(value: Value) -> bool:
     return is_operation(value, "len") or (isinstance(value, Call) and value.spelled == "sum")
+
+
+def counts_blocks(value: Value) -> bool:
+    """Whether a value is a loop's place among the parts of one message."""
+    walked = close_operands(value.base)[:_STEPS_TO_CONTENT] if isinstance(value, Position) else []
+    return any(isinstance(each, Field) and each.key in ("content", "parts", "tool_calls") for each in walked)

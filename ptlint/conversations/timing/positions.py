@@ -1,13 +1,11 @@
 """Whether a test treats a message the same way on every request, or by where it now stands in the history."""
 
+import re
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import cached_property
 
-from ptlint.conversations.history.walk import History, Turn
-from ptlint.conversations.requests.request import Client
+from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import (
-    close_operands,
     counts_back,
     depth_of,
     is_constant,
@@ -17,10 +15,10 @@ from ptlint.conversations.timing.expressions import (
     is_operation,
     is_range,
     is_reversed,
-    wider_operands,
 )
-from ptlint.conversations.timing.growth import Growth
+from ptlint.conversations.timing.guards import certainties
 from ptlint.conversations.timing.picks import (
+    counts_blocks,
     counts_system_messages,
     is_count,
     is_from_end,
@@ -28,16 +26,15 @@ from ptlint.conversations.timing.picks import (
     loop_that_fills_and_asks,
     picks_by_age,
 )
+from ptlint.conversations.timing.readings import Condition as Condition
+from ptlint.conversations.timing.readings import Readings
 from ptlint.facts.records import (
     Call,
     Choice,
     Const,
-    Each,
     Fact,
     Field,
-    Global,
     Guard,
-    Index,
     Operation,
     Param,
     Position,
@@ -50,10 +47,8 @@ from ptlint.flow.inputs import local_inputs
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
 
-Condition = tuple[Guard, Frame | None]
-
 _DEEPEST_PREDICATE = 2
-_COMPACTION_SETTINGS = ("compaction", "context_management")
+_SUMMARY = re.compile(r"summary|compact")
 _ORDERINGS = ("<", "<=", ">", ">=")
 
 
@@ -92,56 +87,20 @@ def explicit(conditions: Iterable[Condition]) -> list[Condition]:
     return [(guard, frame) for guard, frame in conditions if not guard.early]
 
 
-class Positions:
-    def __init__(self, history: History) -> None:
-        self.history, self.graph = history, history.graph
-        self.growth = Growth(history)
-
+class Positions(Readings):
     def timing(self, conditions: Iterable[Condition]) -> Timing:
         return max((self._timing(guard.test, frame) for guard, frame in conditions), default=Timing.FIXED)
 
     def is_moving(self, conditions: Iterable[Condition]) -> bool:
         return self.timing(conditions) is Timing.MOVING
 
-    @remembered()
-    def inputs(self, value: Value, frame: Frame | None) -> list[Value]:
-        """What a value is computed from, back as far as the history, its messages and loop variables."""
-
-        def stop(each: Value) -> bool:
-            return isinstance(each, Each | Position) or self.growth.holds_turns(each) or self.is_message(each)
-
-        flows = local_inputs(self.graph, Source(value, (), frame), stop)
-        return [flow.value for flow in flows if isinstance(flow.value, Value)]
-
-    def is_message(self, value: Value) -> bool:
-        return isinstance(value, Each | Index) and self.growth.holds_turns(value.base)
-
-    def counts_messages(self, value: Value) -> bool:
-        return isinstance(value, Position) and any(map(self.growth.holds_turns, close_operands(value.base)))
-
-    def names(self, conditions: Iterable[Condition], word: str) -> bool:
-        """Whether a test compares with this word, or with an enum member or class named after it."""
-        return any(word in self._words(guard.test, frame) for guard, frame in conditions)
-
-    def asks_for_compaction_block(self, conditions: Iterable[Condition]) -> bool:
-        return self.names(conditions, "compaction") and self.gets_compaction_blocks
-
-    @cached_property
-    def gets_compaction_blocks(self) -> bool:
-        """Whether the API is asked to compact. If not, whatever goes by that name is the project's own summary."""
-        requests = self.history.route.requests
-        is_asked = any(request.setting(self.graph, name) for request in requests for name in _COMPACTION_SETTINGS)
-        is_assumed = all(request.client is Client.ASSUMED for request in requests)
-        return is_asked or is_assumed or bool(self.graph.project.having("compact", r"compact[-_]20\d\d"))
-
-    @remembered(frozenset())
-    def _words(self, test: Value, frame: Frame | None) -> frozenset[str]:
-        words = set()
-        for value in (*wider_operands(test), *self.inputs(test, frame)):
-            match value:
-                case Const(value=word) | Field(key=word) | Global(name=word):
-                    words.add(str(word).lower().removesuffix("message"))
-        return frozenset(words)
+    def spares_newest(self, conditions: Iterable[Condition]) -> bool:
+        """Whether the tests hold for every message but the last of some kind."""
+        return any(
+            is_operation(test, *(("!=", "<") if truth else ("==", ">="))) and self._timing(test, frame) is Timing.NEWEST
+            for guard, frame in conditions
+            for test, truth in certainties(guard)
+        )
 
     @remembered(False)
     def is_boundary(self, index: Value, frame: Frame | None) -> bool:
@@ -153,7 +112,7 @@ class Positions:
         ]
         tests = own + [condition for value in values for condition in conditions_at(value)]
         tests += [condition for use in index.uses for condition in conditions_at(use, frame)]
-        if self.asks_for_compaction_block(tests):
+        if self.asks_for_compaction_block(tests) or self._finds_summary(values, tests):
             return True
         if any(map(is_from_end, values)) or self.is_moving(own):
             return False
@@ -163,6 +122,12 @@ class Positions:
             return True
         is_by_role = self.names(own, "role") and not self.names(own, "content")
         return is_by_role and not any(map(self._comes_from_outside, values))
+
+    def _finds_summary(self, values: list[Value], tests: list[Condition]) -> bool:
+        """Whether an index is that of the latest summary, which stands for all that came before it."""
+        words = (word for guard, frame in explicit(tests) for word in self.words(guard.test, frame))
+        is_search = any(map(is_last_found, values)) and not self.is_moving(tests)
+        return is_search and any(map(_SUMMARY.search, words))
 
     def _comes_from_outside(self, value: Value) -> bool:
         is_given = isinstance(value, Param) or (isinstance(value, Field) and bool(self.graph.slots.read_by(value)))
@@ -214,19 +179,36 @@ class Positions:
         """Whether a set of messages, ids or indices holds the oldest or newest ones, or those that come later."""
         if loop := loop_that_fills_and_asks(members):
             return is_reversed(loop)
+        if any(map(self._is_noted_by_age, self._additions_to_state(members))):
+            return True
         values = self.inputs(members, frame)
         if any(map(picks_by_age, values)):
             return True
         return self.is_moving((Guard(each, True), frame) for each in values if is_operation(each, *_ORDERINGS))
 
+    def _additions_to_state(self, members: Value) -> list[Write]:
+        slots = self.graph.slots.read_by(members) if isinstance(members, Field) else ()
+        return [each.write for slot in slots for each in self.graph.mutations.of(slot, ()) if each.write.value]
+
+    def _is_noted_by_age(self, write: Write) -> bool:
+        walks_old_part = any(isinstance(loop.source, Slice) and loop.source.upper for loop in write.place.loops)
+        return walks_old_part or self.is_moving(explicit(conditions_at(write)))
+
     def _picks_newest(self, sides: list[Value], frame: Frame | None) -> bool:
         """Whether an equality is with the last message, or between a position and something computed."""
-        if any(self.is_message(side) and is_last_item(side) for side in sides):
+        if any(is_last_item(side) and self._is_of_turns(side) for side in sides):
             return True
         return not any(isinstance(side, Const) for side in sides) and self._has_position(sides, frame)
 
+    def _is_of_turns(self, item: Value) -> bool:
+        """Whether an item is one of the history, or of a selection from it."""
+        selection = item.operands()[0]
+        return self.is_message(item) or any(self.is_message(each.value) for each in selection.writes() if each.value)
+
     def _of_ordering(self, test: Operation, frame: Frame | None) -> Timing:
         sides = test.parts
+        if any(map(counts_blocks, sides)):
+            return Timing.FIXED
         has_position = self._has_position(sides, frame)
         has_cursor = any(is_loop_variable(part) for side in sides for part in (side, *side.operands()))
         if (has_position or has_cursor) and any(map(is_last_index, sides)):
@@ -244,6 +226,6 @@ class Positions:
         return Timing.MOVING if grows else Timing.FIXED
 
     def _has_position(self, sides: list[Value], frame: Frame | None) -> bool:
-        return any(
-            isinstance(side, Position) or any(map(self.counts_messages, self.inputs(side, frame))) for side in sides
-        )
+        if any(isinstance(side, Position) and not counts_blocks(side) for side in sides):
+            return True
+        return any(self.counts_messages(each) for side in sides for each in self.inputs(side, frame))

@@ -1,0 +1,77 @@
+"""What a test reads: the values that it is computed from, and the words that it compares them with."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from ptlint.conversations.history.walk import History
+from ptlint.conversations.requests.request import Client
+from ptlint.conversations.timing.expressions import (
+    close_operands,
+    wider_operands,
+)
+from ptlint.conversations.timing.growth import Growth
+from ptlint.facts.records import (
+    Const,
+    Each,
+    Field,
+    Global,
+    Guard,
+    Imported,
+    Index,
+    Position,
+    Value,
+)
+from ptlint.flow.calls import Frame
+from ptlint.flow.inputs import local_inputs
+from ptlint.flow.memo import remembered
+from ptlint.flow.sources import Source
+
+Condition = tuple[Guard, Frame | None]
+
+_COMPACTION_SETTINGS = ("compaction", "context_management")
+
+
+class Readings:
+    def __init__(self, history: History) -> None:
+        self.history, self.graph = history, history.graph
+        self.growth = Growth(history)
+
+    @remembered()
+    def inputs(self, value: Value, frame: Frame | None) -> list[Value]:
+        """What a value is computed from, back as far as the history, its messages and loop variables."""
+
+        def stop(each: Value) -> bool:
+            return isinstance(each, Each | Position) or self.growth.holds_turns(each) or self.is_message(each)
+
+        flows = local_inputs(self.graph, Source(value, (), frame), stop)
+        return [flow.value for flow in flows if isinstance(flow.value, Value)]
+
+    def is_message(self, value: Value) -> bool:
+        return isinstance(value, Each | Index) and self.growth.holds_turns(value.base)
+
+    def counts_messages(self, value: Value) -> bool:
+        return isinstance(value, Position) and any(map(self.growth.holds_turns, close_operands(value.base)))
+
+    def names(self, conditions: Iterable[Condition], word: str) -> bool:
+        """Whether a test compares with this word, or with an enum member or class named after it."""
+        return any(word in self.words(guard.test, frame) for guard, frame in conditions)
+
+    def asks_for_compaction_block(self, conditions: Iterable[Condition]) -> bool:
+        return self.names(conditions, "compaction") and self.gets_compaction_blocks
+
+    @cached_property
+    def gets_compaction_blocks(self) -> bool:
+        """Whether the API is asked to compact. If not, whatever goes by that name is the project's own summary."""
+        requests = self.history.route.requests
+        is_asked = any(request.setting(self.graph, name) for request in requests for name in _COMPACTION_SETTINGS)
+        is_assumed = all(request.client is Client.ASSUMED for request in requests)
+        return is_asked or is_assumed or bool(self.graph.project.having("compact", r"compact[-_]20\d\d"))
+
+    @remembered(frozenset())
+    def words(self, test: Value, frame: Frame | None) -> frozenset[str]:
+        words = set()
+        for value in (*wider_operands(test), *self.inputs(test, frame)):
+            match value:
+                case Const(value=word) | Field(key=word) | Global(name=word) | Imported(name=word):
+                    words.add(str(word).lower().removesuffix("message"))
+        return frozenset(words)
