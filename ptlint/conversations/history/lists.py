@@ -66,7 +66,7 @@ class Piece(NamedTuple):
 def loop_of(element: Value) -> Loop | None:
     if isinstance(element, Each):
         return element.loop
-    if isinstance(element, Index) and isinstance(element.index, Position):
+    if isinstance(element, Index) and isinstance(element.index, Position | Each):
         return element.index.loop
     return element.place.loops[-1] if element.place.loops else None
 
@@ -126,6 +126,8 @@ def _walked_element(write: Write, sites: tuple[Site, ...]) -> Value | None:
     born_in = write.target.place.loops if isinstance(write.target, Items) else ()
     elements = [each for each in computed_from(values) if _is_element(each) and loop_of(each) in loops]
     elements = [each for each in elements if loop_of(each) not in born_in]
+    picks = {each.index for each in elements if isinstance(each, Index)}  # `turns[i] for i in kept` walks the turns
+    elements = [each for each in elements if each not in picks]
     return min(elements, key=lambda each: loops.index(loop_of(each)), default=None)
 
 
@@ -133,8 +135,13 @@ def _is_element(value: Value) -> bool:
     if isinstance(value, Index):
         popped = any(isinstance(use, Call) and use.spelled in ("pop", "popleft") for use in value.uses)
         counted = isinstance(value.index, Position) or (isinstance(value.index, Choice) and value.index.loop)
-        return bool(popped or counted)
+        return bool(popped or counted or _is_picked_by_number(value))
     return isinstance(value, Each)
+
+
+def _is_picked_by_number(item: Index) -> bool:
+    """A loop's element that does nothing but subscript is a position, where a record's key is read from it."""
+    return isinstance(item.index, Each) and not any(isinstance(use, Field) for use in item.index.uses)
 
 
 def computed_from(values: Iterable[Value]) -> list[Value]:
@@ -243,12 +250,22 @@ def _hands_on(use: Fact, writers: set[Call]) -> bool:
     """Whether a use passes the whole list to a call that does not fill it."""
     match use:
         case Call():
-            return use.meaning is None and use not in writers and not LOGGING_CALL.match(use.spelled)
+            is_aside = LOGGING_CALL.match(use.spelled) or _is_measure(use)
+            return use.meaning is None and use not in writers and not is_aside
         case Mapping():
             return not writers.intersection(use.uses)
         case Operation(operator="+") | Spread() | Slice() | Items() | Copy(kind=Copying.SHALLOW | Copying.DEEP):
             return any(_hands_on(onward, writers) for onward in use.uses)
     return False
+
+
+def _is_measure(value: Value) -> bool:
+    """Whether a result is compared by size, alone or in a sum."""
+    return any(
+        use.operator in ("<", "<=", ">", ">=") or (use.operator in ("+", "-") and _is_measure(use))
+        for use in value.uses
+        if isinstance(use, Operation)
+    )
 
 
 def _is_part_of_local(value: Value) -> bool:

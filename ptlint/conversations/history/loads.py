@@ -1,13 +1,19 @@
 """Where turns are read back from storage."""
 
+from collections.abc import Container
 from itertools import islice
+from typing import Any
 
+from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Role, Tag
-from ptlint.facts.records import Call, Copy, Copying
-from ptlint.flow.graph import Flow
+from ptlint.facts.records import Call, Copy, Copying, Field, Value
+from ptlint.flow.calls import Frame
+from ptlint.flow.graph import Flow, Graph
 from ptlint.knowledge.containers import LOADING_CALL
 
 _MOST_STEPS_TO_FILE = 20
+_MOST_STEPS_TO_RECORD = 120
+_MOST_FIELDS = 4
 
 
 def is_load(flow: Flow[Tag]) -> bool:
@@ -19,15 +25,35 @@ def is_load(flow: Flow[Tag]) -> bool:
         return False  # `loads(dumps(history))` is only a deep copy
     if is_whole or (flow.tag.role is Role.MESSAGE and not flow.path):
         return True
-    return flow.tag.role is Role.MESSAGE and any(map(_reads_storage, islice(flow.upstream(), _MOST_STEPS_TO_FILE)))
+    return flow.tag.role is Role.MESSAGE and _is_from_storage(flow)
 
 
-def _reads_storage(flow: Flow[Tag]) -> bool:
+def loads_behind(graph: Graph, message: Value, frame: Frame | None, sends: Container[object]) -> list[Flow[None]]:
+    """Where the data comes from, for a turn that is made again from a stored record and not from a reply."""
+    fields = [each for each in computed_from([message]) if isinstance(each, Field)]
+    found: list[Flow[None]] = []
+    for field in [each for each in fields if not _is_called(each)][:_MOST_FIELDS]:
+        flows = graph.trace(field, (), frame, _MOST_STEPS_TO_RECORD)
+        if any(flow.value in sends for flow in flows):
+            return []
+        found += [flow for flow in flows if _is_copy(flow, Copying.DECODED) and _is_from_storage(flow)]
+    return found
+
+
+def _is_called(field: Field) -> bool:
+    return any(isinstance(use, Call) and use.function is field for use in field.uses)
+
+
+def _is_from_storage(decoded: Flow[Any]) -> bool:
+    return any(map(_reads_storage, islice(decoded.upstream(), _MOST_STEPS_TO_FILE)))
+
+
+def _reads_storage(flow: Flow[Any]) -> bool:
     call = flow.value
     while isinstance(call, Call) and not LOADING_CALL.fullmatch(call.spelled):  # `path.read_text().splitlines()`
         call = next(iter(call.function.operands()), call.function)
     return isinstance(call, Call)
 
 
-def _is_copy(flow: Flow[Tag], kind: Copying) -> bool:
+def _is_copy(flow: Flow[Any], kind: Copying) -> bool:
     return isinstance(flow.value, Copy) and flow.value.kind is kind

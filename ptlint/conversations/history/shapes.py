@@ -42,8 +42,11 @@ def label_of(graph: Graph, value: Value, key: str, frame: Frame | None) -> str |
     if isinstance(value, Call) and key == "role" and value.spelled in MESSAGE_CLASSES:
         return MESSAGE_CLASSES[value.spelled]
     given = entries_of(graph, value).get(key)
+    if isinstance(given, Field) and given.key == "value" and isinstance(given.base, Field):
+        given = given.base
     if isinstance(given, Field):  # a member of an enum, or a copy of another message's
-        return given.key.lower() if given.key.isupper() else None
+        is_member = given.key.isupper() or (given.attribute and (given.base.name or "")[:1].isupper())
+        return given.key.lower() if is_member else None
     if given is None:
         classes = graph.calls.constructed(value) if isinstance(value, Call) else []
         slots = [slot for cls in classes if (slot := graph.slots.attribute(cls, key))]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ptlint.conversations.history.filters import kinds_kept
 from ptlint.conversations.history.lists import Piece, grows
-from ptlint.conversations.history.loads import is_load
+from ptlint.conversations.history.loads import is_load, loads_behind
 from ptlint.conversations.history.roles import Phase, Role, Tag, is_open, role_pieces, steps_back
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.sends import MOST_FORKS, Route
@@ -173,7 +173,7 @@ class History:
     def _filled_from_storage(self) -> list[Turn]:
         """The lists that get their turns one by one from a file, or from records that the project keeps."""
         kept = [flow for flow in self.flows if flow.tag == _KEPT_TURN and flow.path and isinstance(flow.value, Slot)]
-        origins = [*self.loads, *(flow for flow in kept if flow.path[0] == ELEMENT)]
+        origins = [*self._decoded, *(flow for flow in kept if flow.path[0] == ELEMENT)]
         on_the_way = dict.fromkeys(each for flow in origins for each in flow.onward() if each.path == (ELEMENT,))
         lists = [flow for each in on_the_way for flow in self.at(Role.HISTORY, Source(each.value, (), each.frame))]
         return [flow for flow in lists if flow.tag.phase is not Phase.NEW]
@@ -220,8 +220,16 @@ class History:
         return {value.identity for value in self._past_values if isinstance(value, Slot)}
 
     @cached_property
-    def loads(self) -> list[Turn]:
+    def loads(self) -> list[Flow[Any]]:
         """Where earlier turns are read back from storage."""
+        if self._decoded:
+            return self._decoded
+        stored = {turn: flow.frame for flow, turn in self.built(Role.MESSAGE) if flow.tag.phase is not Phase.WIRE}
+        replies = [(turn, frame) for turn, frame in stored.items() if self.role_of(turn, frame) in (None, "assistant")]
+        return [load for turn, frame in replies for load in loads_behind(self.graph, turn, frame, self.route.sends)]
+
+    @cached_property
+    def _decoded(self) -> list[Turn]:
         return list(filter(is_load, self.flows))
 
     @cached_property
