@@ -25,7 +25,7 @@ LANGCHAIN_MODELS = (
     *("ChatAnthropic", "ChatAnthropicBedrock", "ChatAnthropicVertex", "ChatBedrock", "ChatBedrockConverse"),
     *("ChatLiteLLM", "ChatOpenRouter", "init_chat_model"),
 )
-LANGCHAIN_METHODS = frozenset({"invoke", "ainvoke", "stream", "astream"})
+LANGCHAIN_METHODS = frozenset({"invoke", "ainvoke", "stream", "astream", "astream_events"})
 
 PYDANTIC_AI_METHODS = frozenset({"run", "run_sync", "run_stream", "run_stream_sync", "run_stream_events", "iter"})
 

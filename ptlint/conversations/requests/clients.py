@@ -25,14 +25,13 @@ class DirectRequests:
         self.graph, self.project, self.models, self.declared = graph, graph.project, models, declared
 
     def find(self, candidates: Candidates) -> list[Request]:
-        found: dict[Value, Request] = {}
+        found: list[Request] = []
         for source, ways in candidates.items():
             requests = [each for way, patterns in ways.items() for each in self._in_file(source, way, patterns)]
             if not requests and Way.HTTP in ways:
                 requests = bodies_sent_elsewhere(self.graph, source)
-            for request in sorted(requests, key=lambda each: each.call.place.function.lines.start):
-                found.setdefault(request.call, request)
-        return list(found.values())
+            found += sorted(requests, key=lambda each: each.call.place.function.lines.start)
+        return found
 
     def _in_file(self, source: SourceFile, way: Way, patterns: list[str]) -> list[Request]:
         requests: list[Request] = []

@@ -25,15 +25,16 @@ def read_calls(graph: Graph, pattern: str, sources: Iterable[SourceFile], read: 
     return found
 
 
-def read_method_calls(graph: Graph, names: frozenset[str], read: Callable[[Call], T | None]) -> list[T]:
+def read_method_calls(
+    graph: Graph, names: frozenset[str], sources: Iterable[SourceFile], read: Callable[[Call], T | None]
+) -> list[T]:
     """What `read` makes of each call of a library's method with one of these names."""
 
     def read_if_named(call: Call) -> T | None:
         is_named = call.spelled in names and isinstance(call.function, Field)
         return read(call) if is_named and not graph.calls.callees(call) else None
 
-    ordered = sorted(names)
-    return read_calls(graph, rf"\.(?:{'|'.join(ordered)})\(", graph.project.holding_any(ordered), read_if_named)
+    return read_calls(graph, rf"\.(?:{'|'.join(sorted(names))})\(", dict.fromkeys(sources), read_if_named)
 
 
 def makers_of(graph: Graph, call: Call) -> list[Call]:

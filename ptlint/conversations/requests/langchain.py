@@ -34,7 +34,8 @@ class LangChain:
             return []
         agents = read_calls(self.graph, "|".join(frameworks.LANGCHAIN_AGENTS), self.files, self._agent)
         ours = [each for each in agents if self._is_claudes_agent(each)]
-        requests = read_method_calls(self.graph, LANGCHAIN_METHODS, lambda call: self._run(call, agents, ours))
+        users = [*self.files, *self.project.having("invoke("), *self.project.having(".astream")]
+        requests = read_method_calls(self.graph, LANGCHAIN_METHODS, users, lambda call: self._run(call, agents, ours))
         for agent in ours:
             with self.project.isolated(agent.place.function):
                 requests += self._agents_own(agent)

@@ -40,7 +40,7 @@ def agent_files(project: Project) -> list[SourceFile]:
 def agent_requests(graph: Graph, models: Models, files: list[SourceFile]) -> list[Request]:
     made = read_calls(graph, r"\bAgent[\[(]", files, lambda call: call if _is_agent(graph, call) else None)
     agents = [each for each in made if models.can_be_claude(model_of(each))]
-    requests = _runs(graph, agents) if agents else []
+    requests = _runs(graph, agents, files) if agents else []
     for agent in agents:
         with graph.project.isolated(agent.place.function):
             for function, hook in (*_given_hooks(graph, agent), *_decorated_hooks(graph, agent)):
@@ -55,7 +55,7 @@ def _is_agent(graph: Graph, call: Call) -> bool:
     return any(name in _AGENT_CLASSES for name in graph.targets.externals(cls))
 
 
-def _runs(graph: Graph, agents: list[Call]) -> list[Request]:
+def _runs(graph: Graph, agents: list[Call], files: list[SourceFile]) -> list[Request]:
     """A request for each run of an agent, and one for each agent that is not seen to run."""
     idle = dict.fromkeys(agents)
 
@@ -66,7 +66,8 @@ def _runs(graph: Graph, agents: list[Call]) -> list[Request]:
         is_run = makers or "message_history" in call.keywords.entries
         return _request(call, call.function.operands()[0], makers) if is_run else None
 
-    requests = read_method_calls(graph, PYDANTIC_AI_METHODS, read_run)
+    users = [*files, *graph.project.having("message_history")]
+    requests = read_method_calls(graph, PYDANTIC_AI_METHODS, users, read_run)
     return requests + [_request(agent, agent, [agent]) for agent in idle]
 
 

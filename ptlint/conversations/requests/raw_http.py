@@ -9,24 +9,24 @@ from ptlint.facts.records import Call, Const, Mapping, Operation, Text, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
-from ptlint.knowledge.effects import LOGGING_CALL
 from ptlint.knowledge.senders import CLAUDE_ADAPTER, CLAUDE_ENDPOINT, HTTP_BODY_KEYWORDS, OTHER_ENDPOINT, OTHER_MODEL
 
 _MOST_FUNCTIONS_IN_CLIENT = 40  # a larger module serves many endpoints, so the function itself must name this one
 _TAKES_VERB_FIRST = frozenset({"request", "stream", "build_request"})
-_NAMES_ENDPOINT = re.compile("messages|nthropic")
 _PATH = re.compile(r"(?<!/)/[a-z_]+$")
 _CLAUDES_PATH = re.compile("messages|invoke|nthropic|claude")
-_RECORD = re.compile(r"(Anthropic|Claude|Message)\w*(Request|Body|Params|Payload)")
 _MESSAGES_PATH = re.compile("/messages|^messages$")
 _GIVES_ADDRESS = r"^(?![ \t]*[@#]).*v1/messages[\"']"
-_NAMES_MESSAGES = r"[\"']messages[\"'] *:|[ (]messages="
+_TRANSPORT = re.compile(r"^(?!.*log)(?:.*_)?a?(?:post|send|request|stream|sse|call|fetch|http)(?:_|$)")
+_NAMES_MESSAGES = r"[\"']messages[\"'] *:"
 
 
 def may_post_messages(function: Function) -> bool:
-    if _NAMES_ENDPOINT.search(function.text):
+    """Following an address or a body can parse much of a project, so the text around the call must fit first."""
+    if function.has("", "messages|nthropic"):
         return True
-    return len(function.module.source.findall("def ", r"def \w")) <= _MOST_FUNCTIONS_IN_CLIENT
+    is_client = len(function.module.source.findall("def ", r"def \w")) <= _MOST_FUNCTIONS_IN_CLIENT
+    return is_client and not function.has("", OTHER_ENDPOINT.pattern)
 
 
 def body_of(call: Call) -> Value | None:
@@ -91,7 +91,7 @@ def _handed_to_transport(graph: Graph, source: SourceFile) -> Iterator[Request]:
     """The calls, of any name, that are given both the address and a body."""
     for call in (call for body in graph.project.bodies_matching(_GIVES_ADDRESS, [source]) for call in body.calls):
         given = [*call.arguments, *call.keywords.entries.values()]
-        if len(given) > 1 and any(map(_is_claudes_address, given)) and not LOGGING_CALL.match(call.spelled):
+        if len(given) > 1 and any(map(_is_claudes_address, given)) and _TRANSPORT.search(call.spelled):
             bodies = (each for each in given if not isinstance(each, Const | Text))
             if body := next((each for each in bodies if _has_key(graph, each, "messages")), None):
                 yield Request(call, Client.HTTP, [Source(body)])
@@ -124,8 +124,7 @@ def _bodies_in(graph: Graph, function: Function) -> list[Value]:
     given = [each for call in body.calls for each in (*call.arguments, *call.keywords.entries.values())]
     bound = [each for each in body.bound_values() if isinstance(each, Mapping) and "messages" in each.entries]
     literals = [each for each in (*returned, *given) if isinstance(each, Mapping) and _is_whole_body(each)]
-    records = [call for call in body.calls if _RECORD.search(call.spelled) and _is_whole_body(call.keywords)]
-    return list(dict.fromkeys([*bound, *literals, *records]))
+    return list(dict.fromkeys([*bound, *literals]))
 
 
 def _is_whole_body(entries: Mapping) -> bool:

@@ -19,7 +19,7 @@ _COMPLETION = r"a?completion(?:_with_retries)?\b"
 _QUALIFIED_COMPLETION = rf"(?:itellm|outer)\w*(?:\(\))?\.{_COMPLETION}"
 _FROM_LITELLM = r"(?:\.main|\.router)? import (?:\([^)]*|.*)(?:\ba?completion|Router\b|\*)"
 _HIDES_QUALIFIER = rf"litellm(?: as |\.Router\(|{_FROM_LITELLM})"
-_ENDPOINT = r"v1/messages|anthropic[-_]version|api\.anthropic\.com|/messages[\"']"
+_ENDPOINT = r"v1/messages|anthropic[-_]version|api\.anthropic\.com"
 _CONSTANT = r"(?m)^([A-Z]\w+)(?:: [\w\[\]]+)? *=.*api\.anthropic\.com"
 _MOST_CONSTANTS = 4
 
@@ -47,6 +47,7 @@ _SIGNS = (
     _Sign(Way.SDK, ".beta.messages", _SDK_RESOURCE, rf"\.{_SDK_METHOD}"),
     _Sign(Way.HTTP, "messages", _ENDPOINT, _HTTP_CALL),
     _Sign(Way.HTTP, "nthropic", r"anthropic-version|class \w*Anthropic", _HTTP_CALL),
+    _Sign(Way.HTTP, "/messages", r"\bmax_tokens|nthropic|laude", _HTTP_CALL),
     _Sign(Way.HTTP, "x-api-key", "max_tokens", _HTTP_CALL),
     _Sign(Way.HTTP, "ANTHROPIC", r"ANTHROPIC_\w*(?:URL|ENDPOINT|VERSION)", _HTTP_CALL),
     _Sign(Way.BEDROCK, "converse", r"\.converse(?:_stream)?\b", r"\.converse"),

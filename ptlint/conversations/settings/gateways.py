@@ -104,7 +104,8 @@ class Gateways:
 
     def _passes_callers_body(self, request: Request) -> bool:
         flows = (flow for source in request.bodies for flow in self.graph.trace(*source[:3]))
-        return request.client is Client.HTTP and any(map(self.history.is_unknown, flows))
+        outside = (flow.value for flow in flows if self.history.is_unknown(flow) and isinstance(flow.value, Value))
+        return request.client is Client.HTTP and not all(map(_is_own_body, outside))
 
     def _relists_callers_body(self, body: Mapping, frame: Frame | None) -> bool:
         """Whether a body is made of the same keys of another, one by one, and `thinking` is not among them."""
@@ -118,6 +119,11 @@ class Gateways:
     def _may_have_other_keys(self, original: Value, frame: Frame | None) -> bool:
         is_from_outside = any(map(self.history.is_unknown, self.graph.trace(original, (), frame)))
         return is_from_outside or not self.graph.is_fully_known(original, (_NEW_PARAMETERS.key,), frame)
+
+
+def _is_own_body(value: Value) -> bool:
+    """Whether a library's call only encodes a body that is written out beside it."""
+    return any(isinstance(each, Mapping) and "messages" in each.entries for each in computed_from([value]))
 
 
 def _copies_beside(copy: Write) -> list[Write]:
