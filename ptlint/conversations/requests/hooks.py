@@ -4,13 +4,14 @@ A hook is known by its own definition, since the way from there to an agent ofte
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Call, Field, Param, Value
+from ptlint.facts.records import Call, Field, Param, Value, Write
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT, Path
-from ptlint.flow.graph import Graph
+from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.mutations import ANY
 from ptlint.flow.names import External
 from ptlint.flow.sources import Source
@@ -69,11 +70,40 @@ def hook_requests(graph: Graph, functions: Sequence[Function], hook: Hook) -> It
         parts = {
             part: [Source(value, path) for _, value in outputs for path in paths] for part, paths in hook.parts.items()
         }
-        parts = {part: sources for part, sources in parts.items() if any(_is_set(graph, each) for each in sources)}
-        messages = parts.pop("messages", []) + (_changed_in_place(graph, function) if "messages" in hook.parts else [])
-        if outputs and (messages or parts):
+        messages = [each for each in parts.pop("messages", []) if _settings(graph, each)]
+        messages += _changed_in_place(graph, function) if "messages" in hook.parts else []
+        hooked = {part: found for part, sources in parts.items() if (found := _with_conditions(graph, sources))}
+        if outputs and (messages or hooked):
             call, history = outputs[-1][0], {"messages": messages}
-            yield Request(call, Client.AGENT, [], history, hooks=[function], hooked=parts, is_kept=hook.is_kept)
+            yield Request(call, Client.AGENT, [], history, hooks=[function], hooked=hooked, is_kept=hook.is_kept)
+
+
+def _settings(graph: Graph, part: Source) -> list[Flow[None]]:
+    """The values that a hook gives a part. None if it only passes the part on."""
+    flows = graph.trace(part.value, part.path)
+    return [flow for flow in flows if not flow.path and all(each.path for each in islice(flow.onward(), 1, None))]
+
+
+def _with_conditions(graph: Graph, sources: list[Source]) -> list[Source]:
+    """What a part is set to, and the tests that decide whether it is."""
+    settings = [flow for source in sources for flow in _settings(graph, source)]
+    tests = [test for setting in settings for test in _tests_before(setting)]
+    return list(dict.fromkeys([*(Source(flow.value, (), flow.frame) for flow in settings), *tests]))
+
+
+def _tests_before(setting: Flow[None]) -> Iterator[Source]:
+    fact = setting.via if isinstance(setting.via, Write) else setting.parent and setting.parent.fact
+    frame = setting.frame
+    if fact and _marks_cache(fact.place.function):
+        return
+    while fact:
+        yield from (Source(guard.test, (), frame) for guard in fact.place.guards())
+        fact, frame = (frame.site.call, frame.outer) if frame else (None, None)
+
+
+def _marks_cache(setter: Function) -> bool:
+    """Such a hook may set a part on some requests only, and leave its content as it is."""
+    return (setter.owner.statements if setter.owner else setter).has("cache_control")
 
 
 def _changed_in_place(graph: Graph, hook: Function) -> list[Source]:
@@ -86,11 +116,6 @@ def _is_of_argument(read: Value) -> bool:
     while isinstance(read, Field):
         read = read.base
     return isinstance(read, Param) and not is_receiver(read)
-
-
-def _is_set(graph: Graph, part: Source) -> bool:
-    """False for a part that the hook only passes on."""
-    return any(not flow.path for flow in graph.trace(part.value, part.path))
 
 
 def _outputs(graph: Graph, function: Function, hook: Hook) -> list[tuple[Value, Value]]:

@@ -25,6 +25,7 @@ from ptlint.knowledge.frameworks import (
 from ptlint.knowledge.senders import PYDANTIC_AI_METHODS
 
 _IMPORTS_LIBRARY = r"(?:from|import) pydantic_ai\b"
+_HAS_SECOND_STEP = r"(?i)tool|capabilit|history"
 _AGENT_CLASSES = ("pydantic_ai.Agent", "pydantic_ai.agent.Agent")
 _DYNAMIC_PROMPT = re.compile(r"[\w.]+\.system_prompt\(.*dynamic=True")
 _PREPARED_TOOL = re.compile(r"\.tool\w*\(.*prepare=(\w+)")
@@ -41,6 +42,8 @@ def agent_requests(graph: Graph, models: Models, files: list[SourceFile]) -> lis
     made = read_calls(graph, r"\bAgent[\[(]", files, lambda call: call if _is_agent(graph, call) else None)
     agents = [each for each in made if models.can_be_claude(model_of(each))]
     requests = _runs(graph, agents, files) if agents else []
+    if not graph.project.having("message_history") and not any(each.has("", _HAS_SECOND_STEP) for each in files):
+        return requests
     for agent in agents:
         with graph.project.isolated(agent.place.function):
             for function, hook in (*_given_hooks(graph, agent), *_decorated_hooks(graph, agent)):

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import entries_of, label_of
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.requests.request import Client, Request
-from ptlint.facts.records import Value
+from ptlint.facts.records import Field, Value
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Graph
+from ptlint.flow.sources import Source
 from ptlint.knowledge.api import FEATURE_BETAS
 
-_BETA_PARTS = (("betas",), ("anthropic_beta",), ("extra_headers", "anthropic-beta"), ("headers", "anthropic-beta"))
+_HEADER_SPELLINGS = ("anthropic-beta", "Anthropic-Beta")
+_BETA_PARTS = (("betas",), ("anthropic_beta",), *product(("extra_headers", "headers"), _HEADER_SPELLINGS))
 _PARAMETER_FEATURES = (("thinking", "block_binding"), ("compaction",), ("context_management",))
 _MESSAGE_FEATURES = ("clear_at", "output_config")
 _DATE_AFTER_CENTURY = re.compile(r"\d\d-\d\d-\d\d$")
@@ -52,16 +55,22 @@ def _history_features(history: History) -> Features:
 def _lacks_beta(history: History, request: Request, feature: str) -> bool:
     graph = history.graph
     stems = [_DATE_AFTER_CENTURY.sub("", beta) for beta in FEATURE_BETAS[feature]]  # any version will do
-    may_be_set_elsewhere = request.client is Client.HTTP or _project_has(graph, "default_headers", "with_options")
-    if may_be_set_elsewhere and _project_has(graph, *stems):
-        return False
     sources = [source for name, *inside in _BETA_PARTS for source in request.part(name, *inside)]
+    if _may_be_set_out_of_sight(graph, request, sources) and _project_has(graph, *stems):
+        return False
     flows = [flow for source in sources for flow in graph.trace(*source[:3])]
     if any(map(history.is_unknown, flows)):
         return False
     flows += [flow for source in sources for flow in graph.origins(source.value, (*source.path, ELEMENT))]
     given = [(flow.value, flow.frame) for flow in flows if not flow.path and isinstance(flow.value, Value)]
     return not any(stem in word for value, frame in given for word in graph.strings(value, frame) for stem in stems)
+
+
+def _may_be_set_out_of_sight(graph: Graph, request: Request, betas: list[Source]) -> bool:
+    if request.client is Client.HTTP or _project_has(graph, "default_headers", "with_options"):
+        return True
+    flows = (flow for source in betas for flow in graph.trace(source.value, (*source.path, ELEMENT)))
+    return any(isinstance(flow.value, Field) and flow.value.attribute and not flow.path for flow in flows)
 
 
 def _project_has(graph: Graph, *texts: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 
+from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.sends import Send
 from ptlint.facts.describe import spelling_of
 from ptlint.facts.records import Body, Call, Fact, Handler, Jump, Value
@@ -48,7 +49,13 @@ class Clause:
     def changes_request(self) -> bool:
         """Whether it writes to anything, sets a variable for the next try, or sends with other arguments."""
         differs = any(spelling_of(call) != spelling_of(self.tried.call) for call in self._resends)
-        return differs or bool(self._writes) or any(map(self._outlives_clause, self._bound))
+        is_mended = bool(self._writes) or any(map(self._outlives_clause, self._bound))
+        return differs or is_mended or self._tries_alternatives()
+
+    def _tries_alternatives(self) -> bool:
+        """Whether the request is made from what its loop walks, such as a list of models."""
+        elements = [loop.element for loop in self.tried.call.place.loops[-1:]]
+        return any(each in elements for each in computed_from([self.tried.call]))
 
     def _outlives_clause(self, value: Value) -> bool:
         return not all(map(self.holds, value.uses)) and not _BOOKKEEPING.search(value.name or "")

@@ -13,6 +13,7 @@ from ptlint.conversations.settings.servers import (
     NO_OTHER_PARAMETERS,
     NO_TRANSFORMATIONS,
     Omissions,
+    serves_messages,
     translation_losses,
 )
 from ptlint.conversations.thinking.key_copies import copies_key
@@ -23,7 +24,7 @@ from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.sources import Source, copied_entry
 
-_FORWARDING_WORDS = "(?i)proxy|proxies|gateway|forward|relay|upstream|passthrough|middleware"
+_FORWARDING_WORDS = "proxy|proxies|gateway|forward|relay|upstream|passthrough|middleware"
 _END_OF_PATH = 40  # characters, so that the folders above the project count for little
 _BETA_HEADER = ("nthropic-beta", "nthropic_beta", "nthropic-Beta", "NTHROPIC_BETA")
 _BODY_KEYS = ("model", "messages", "max_tokens", "system", "tools")
@@ -155,8 +156,12 @@ def _has_fixed_keys(headers: Mapping) -> bool:
 
 
 @remembered_in_graph
-def _speaks_of_forwarding(_: Graph, source: SourceFile) -> bool:
-    return bool(re.search(_FORWARDING_WORDS, source.path[-_END_OF_PATH:])) or source.has("", _FORWARDING_WORDS)
+def _speaks_of_forwarding(graph: Graph, source: SourceFile) -> bool:
+    """A plain client's comments and options speak of proxies too, so those count only in a project that serves."""
+    is_in_path = re.search(_FORWARDING_WORDS, source.path[-_END_OF_PATH:], re.IGNORECASE)
+    if is_in_path or source.has("", rf"(?i)(?:def|class) \w*(?:{_FORWARDING_WORDS})"):
+        return True
+    return source.has("", f"(?i){_FORWARDING_WORDS}") and serves_messages(graph)
 
 
 @remembered_in_graph

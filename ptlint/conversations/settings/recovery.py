@@ -72,11 +72,15 @@ class Recovery:
         helpers = self._helpers(clause)
         if not self._strips_thinking(clause, helpers):
             may_mend = clause.changes_request() or any(not LOGGING_CALL.search(each.name) for each in helpers)
-            return None if may_mend else Hidden.SAME_BODY
+            return None if may_mend or any(map(self._is_given_history, clause.other_calls)) else Hidden.SAME_BODY
         if any(self._is_stale_copy(flow, clause) for flow in self.history.of(Role.HISTORY)):
             return Hidden.SAME_BODY
-        is_logged = clause.logs() or any("log" in each.text for each in helpers)
+        calls = (call for each in helpers for call in self.graph.project.body(each).calls)
+        is_logged = clause.logs() or any(LOGGING_CALL.search(call.spelled) for call in calls)
         return None if is_logged else Hidden.UNLOGGED
+
+    def _is_given_history(self, call: Call) -> bool:
+        return not LOGGING_CALL.search(call.spelled) and any(map(self.history.holds_turns, call.arguments))
 
     def _helpers(self, clause: Clause) -> list[Function]:
         """The project's functions that the clause calls, less those that only answer one of its tests."""
@@ -90,7 +94,8 @@ class Recovery:
 
     def _strips_thinking(self, clause: Clause, helpers: list[Function]) -> bool:
         strips = [each.flow.fact for each in self.thinking.strips if each.flow.fact]
-        return any(map(clause.holds, strips)) or any(map(self.thinking.removes_thinking, helpers))
+        is_named = any(each.has("redacted_thinking") for each in helpers)  # the walk may not come to a helper's write
+        return is_named or any(map(clause.holds, strips)) or any(map(self.thinking.removes_thinking, helpers))
 
     def _is_stale_copy(self, flow: Turn, clause: Clause) -> bool:
         """Whether the retry sends a copy that was made before the loop, so before the stored messages were changed."""

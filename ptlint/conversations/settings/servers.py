@@ -29,9 +29,13 @@ Omissions = Iterator[tuple[Fact, str]]
 
 
 @remembered_in_graph
+def serves_messages(graph: Graph) -> bool:
+    return any(source.has("v1") for source in graph.project.having("/messages", _ROUTE))
+
+
+@remembered_in_graph
 def translation_losses(graph: Graph) -> list[tuple[Fact, str]]:
-    project = graph.project
-    if not any(source.has("v1") for source in project.having("/messages", _ROUTE)):
+    if not serves_messages(graph):
         return []
     return [*_relisted_requests(graph), *_rebuilt_replies(graph), *_own_headers(graph)]
 
