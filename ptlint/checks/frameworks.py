@@ -6,6 +6,7 @@ from ptlint.checks.changes import reported_changes
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.settings.hook_inputs import HookInput, changing_inputs
+from ptlint.conversations.timing.guards import empty_at
 from ptlint.facts.describe import quote
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Fact, Field, Param, Text
@@ -36,7 +37,8 @@ def changing_hook(conversation: Conversation) -> Iterator[Problem]:
 def _changing_inputs(conversation: Conversation, hook: Function, sources: list[Source]) -> Iterator[HookInput]:
     yield from changing_inputs(conversation.graph, hook, sources)
     for _, change in reported_changes(conversation, conversation.volatility.survey(sources), at_join=True):
-        if not change.between_runs:
+        is_fallback = any(isinstance(each, Field) and not each.attribute for each in empty_at(change.origin))
+        if not change.between_runs and not is_fallback:  # for a key of the state that is filled before any request
             yield HookInput(change.flow, change.origin, change.kind.value)
 
 

@@ -80,5 +80,6 @@ EDITING_MIDDLEWARE = {
 # What a hook can read from its arguments that differs from one request to the next.
 PER_REQUEST_FIELDS = frozenset({"messages", "run_step", "usage", "retry", "todos", "remaining_steps"})
 STEP_FUNCTION = r"a?(?:before|after|wrap)_(?:model|tool)\w*"
+TURN_FUNCTION = r"a?before_agent"
 TOOL_DECORATORS = frozenset({"tool", "tool_plain"})
 STATE_UPDATE = rf"Command\(|def {STEP_FUNCTION}\("

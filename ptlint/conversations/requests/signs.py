@@ -20,8 +20,6 @@ _QUALIFIED_COMPLETION = rf"(?:itellm|outer)\w*(?:\(\))?\.{_COMPLETION}"
 _FROM_LITELLM = r"(?:\.main|\.router)? import (?:\([^)]*|.*)(?:\ba?completion|Router\b|\*)"
 _HIDES_QUALIFIER = rf"litellm(?: as |\.Router\(|{_FROM_LITELLM})"
 _ENDPOINT = r"v1/messages|anthropic[-_]version|api\.anthropic\.com"
-_CONSTANT = r"(?m)^([A-Z]\w+)(?:: [\w\[\]]+)? *=.*api\.anthropic\.com"
-_MOST_CONSTANTS = 4
 
 
 class Way(Enum):
@@ -48,8 +46,6 @@ _SIGNS = (
     _Sign(Way.HTTP, "messages", _ENDPOINT, _HTTP_CALL),
     _Sign(Way.HTTP, "nthropic", r"anthropic-version|class \w*Anthropic", _HTTP_CALL),
     _Sign(Way.HTTP, "/messages", r"\bmax_tokens|nthropic|laude", _HTTP_CALL),
-    _Sign(Way.HTTP, "x-api-key", "max_tokens", _HTTP_CALL),
-    _Sign(Way.HTTP, "ANTHROPIC", r"ANTHROPIC_\w*(?:URL|ENDPOINT|VERSION)", _HTTP_CALL),
     _Sign(Way.BEDROCK, "converse", r"\.converse(?:_stream)?\b", r"\.converse"),
     _Sign(Way.BEDROCK, "invoke_model", r"\.invoke_model", r"\.invoke_model"),
     _Sign(Way.LITELLM, "litellm", _QUALIFIED_COMPLETION, _QUALIFIED_COMPLETION),
@@ -63,7 +59,6 @@ def candidate_lines(project: Project, declared: Sequence[DeclaredSender]) -> Can
     """The files that may hold a request, each with patterns for the lines to look at."""
     names = [sender.function.rpartition(".")[2] for sender in declared]
     signs = [*(_Sign(Way.DECLARED, name, re.escape(name), re.escape(name)) for name in names), *_SIGNS]
-    signs += [_Sign(Way.HTTP, name, "max_tokens", _HTTP_CALL) for name in _address_constants(project)]
     if is_library_itself(project, "litellm"):  # its own `completion` is followed down to the HTTP call
         signs = [sign for sign in signs if sign.way is not Way.LITELLM]
     found: Candidates = {}
@@ -73,11 +68,12 @@ def candidate_lines(project: Project, declared: Sequence[DeclaredSender]) -> Can
     return {source: found[source] for source in project.scope if source in found}
 
 
-def _address_constants(project: Project) -> list[str]:
-    """The names of the constants that hold Claude's address, since another file may use them."""
-    sources = project.having("api.anthropic.com")
-    names = dict.fromkeys(name for source in sources for name in source.findall("api.anthropic.com", _CONSTANT))
-    return list(names)[:_MOST_CONSTANTS]
+def distant_transports(project: Project, seen: Candidates) -> Candidates:
+    """For a project that has Claude's address and no request near it: the other files that post something."""
+    if not any(Way.HTTP in ways for ways in seen.values()):
+        return {}
+    posting = (source for source in project.having("messages", _HTTP_CALL) if Way.HTTP not in seen.get(source, {}))
+    return {source: {Way.HTTP: [_HTTP_CALL]} for source in posting}
 
 
 def is_library_itself(project: Project, package: str) -> bool:

@@ -98,6 +98,8 @@ class Gateways:
                     flows += self.graph.trace(spread, (), flow.frame)
 
     def _filtered(self, writes: list[Write], frame: Frame | None, need: _Need) -> Omissions:
+        if any(write.constant_key == need.key for write in writes):  # it is copied on its own
+            return
         for copy in filter(copied_entry, writes):
             is_lost = not any(copies_key(self.graph, each, need.key, frame) for each in _copies_beside(copy))
             if is_lost and any(copies_key(self.graph, copy, key, frame) for key in need.usual):

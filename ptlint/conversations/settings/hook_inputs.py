@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ptlint.conversations.history.lists import computed_from
+from ptlint.conversations.timing.expressions import is_operation
 from ptlint.conversations.timing.writes import fills_in
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Fact, Operation, Param, Write
+from ptlint.facts.records import Call, Fact, Mapping, Param, Write
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.inputs import inputs
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
-from ptlint.knowledge.frameworks import PER_REQUEST_FIELDS, STATE_UPDATE, STEP_FUNCTION, TOOL_DECORATORS
+from ptlint.knowledge.effects import DIFFERS_BETWEEN_RUNS, volatility_of
+from ptlint.knowledge.frameworks import PER_REQUEST_FIELDS, STATE_UPDATE, STEP_FUNCTION, TOOL_DECORATORS, TURN_FUNCTION
 
 _MOST_STEPS = 1500
 _MOST_CALLS_BELOW_HOOK = 2
@@ -26,13 +29,7 @@ class HookInput(NamedTuple):
 
 def changing_inputs(graph: Graph, hook: Function, starts: list[Source]) -> Iterator[HookInput]:
     """What it reads of the conversation, of the state that the framework hands it, and of what tools change."""
-
-    def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
-        is_type_test = isinstance(flow.value, Operation) and flow.value.operator in ("isinstance", "hasattr")
-        if not (isinstance(flow.value, Slot) or is_type_test):
-            yield from ((each.source, None) for each in inputs(graph, flow))
-
-    for flow in graph.walk([(start, None) for start in starts], step, _MOST_STEPS):
+    for flow in _inputs(graph, starts):
         if isinstance(flow.value, Param) and _is_argument(flow, hook):
             cause = _change_in_argument(graph, flow.value, [key for key in flow.path if isinstance(key, str)])
             if cause and (read := _whole_read(flow)):
@@ -41,6 +38,14 @@ def changing_inputs(graph: Graph, hook: Function, starts: list[Source]) -> Itera
             writes = (each for each in _changes(graph, flow.value) if _runs_with_agent(graph, each.place.function))
             if write := next(writes, None):
                 yield HookInput(flow, write, "state that changes as the agent runs")
+
+
+def _inputs(graph: Graph, starts: list[Source]) -> list[Flow[None]]:
+    def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
+        if not isinstance(flow.value, Slot) and not is_operation(flow.value, "isinstance", "hasattr"):
+            yield from ((each.source, None) for each in inputs(graph, flow))
+
+    return graph.walk([(start, None) for start in starts], step, _MOST_STEPS)
 
 
 def _is_argument(flow: Flow[None], hook: Function) -> bool:
@@ -66,9 +71,25 @@ def _change_in_argument(graph: Graph, argument: Param, keys: list[str]) -> str |
 
 
 def _is_updated(graph: Graph, key: str) -> bool:
-    """Whether a tool, or a hook that runs for each step, returns a new value for a key of the state."""
+    """Whether a tool or a hook returns a new value for a key of the state, as the conversation goes on."""
     lines = graph.project.lines_matching(key, rf"[\"']{re.escape(key)}[\"'] *:") if key.isidentifier() else []
-    return any(function.has("", STATE_UPDATE) for function in graph.project.functions_at(lines))
+    functions = graph.project.functions_at(lines)
+    return any(each.has("", STATE_UPDATE) or _reads_again(graph, each, key) for each in functions)
+
+
+def _reads_again(graph: Graph, hook: Function, key: str) -> bool:
+    """For a hook that runs once for each user turn: whether it fills the key from outside, whatever the state holds."""
+    if not re.fullmatch(TURN_FUNCTION, hook.name) or not (result := graph.project.body(hook).result):
+        return False
+    updates = [each for each in result.operands() if isinstance(each, Mapping) and key in each.entries]
+    values = [each.entries[key] for each in updates if not _depends_on_state(each)]
+    calls = (flow.value for flow in _inputs(graph, [Source(each) for each in values]) if isinstance(flow.value, Call))
+    return any(volatility_of(name) in DIFFERS_BETWEEN_RUNS for call in calls for name in graph.calls.externals(call))
+
+
+def _depends_on_state(update: Mapping) -> bool:
+    tested = computed_from(guard.test for guard in update.place.guards())
+    return any(isinstance(each, Param) and not is_receiver(each) for each in tested)
 
 
 def _dependencies(graph: Graph, context: Param, key: str) -> list[Slot]:

@@ -85,7 +85,8 @@ def _rebuilt_replies(graph: Graph) -> Omissions:
 def _is_rebuilt_reply(reply: Value) -> bool:
     if not isinstance(reply, Mapping) or reply.spreads or not reply.entries.keys() >= {"content", "stop_reason"}:
         return False
-    return not isinstance(reply.entries["stop_reason"], Const)  # one that the server makes up has nothing to lose
+    is_made_up = isinstance(reply.entries["stop_reason"], Const)
+    return not is_made_up and not reply.place.function.has("finish_reason")  # the chat format has nothing to lose
 
 
 def _own_headers(graph: Graph) -> Omissions:
