@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from ptlint.conversations.edits.filtering import dropping_guards
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import Piece, Shape, pieces_of
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
 from ptlint.conversations.timing.expressions import close_operands, depth_of, is_constant, is_operation
@@ -30,6 +32,7 @@ from ptlint.facts.records import (
     Mapping,
     Operation,
     Param,
+    Position,
     Slice,
     Text,
     Value,
@@ -39,6 +42,7 @@ from ptlint.flow.calls import Frame
 from ptlint.flow.graph import NEARBY_STEPS, Flow
 from ptlint.flow.mutations import ANY
 from ptlint.flow.sources import Source
+from ptlint.flow.targets import is_receiver
 
 # The keys of a message or block that the model reads.
 READ_KEYS = frozenset(
@@ -49,13 +53,9 @@ _UNREAD_KEY = re.compile(r"meta|cache|usage|extra|kwargs|attr")
 _DEEPEST_HELPER = 3
 _MOST_PARTS = 200
 _TEXT_EDITORS = frozenset({"sub", "subn", "replace", "shorten", "truncate", "removeprefix", "removesuffix"})
+_FILLS_LIST = (Action.STORE, Action.APPEND, Action.INSERT, Action.EXTEND)
 _SAME_TEXT = frozenset({"strip", "lstrip", "rstrip"})
 _PAYLOAD = frozenset({Kind.TEXT, Kind.IMAGE, Kind.TOOL_RESULT, Kind.TOOL_USE})
-
-
-def is_read(keys: list[str]) -> bool:
-    """Whether the model reads what lies in a message under these keys, each inside the one before."""
-    return READ_KEYS.issuperset(keys[-1:]) and not any(map(_UNREAD_KEY.search, keys))
 
 
 class Alteration(NamedTuple):
@@ -69,13 +69,25 @@ class Alterations:
     def __init__(self, positions: Positions) -> None:
         self.positions, self.history, self.graph = positions, positions.history, positions.graph
 
+    @cached_property
+    def read_keys(self) -> frozenset[str]:
+        """Also the fields of the project's own messages that its converter puts where the model reads."""
+        built = [*self.history.built(Role.MESSAGE), *self.history.built(Role.BLOCK)]
+        entries = [entries_of(self.graph, made) for flow, made in built if flow.tag.phase is Phase.WIRE]
+        texts = [each[key] for each in entries for key in ("content", "text") if key in each]
+        return READ_KEYS.union(key for text in texts for key in _keys_on_way_to(text))
+
+    def is_read(self, keys: list[str]) -> bool:
+        """Whether the model reads what lies in a message under these keys, each inside the one before."""
+        return self.read_keys.issuperset(keys[-1:]) and not any(map(_UNREAD_KEY.search, keys))
+
     def first(self, value: Value, frame: Frame | None) -> Value | None:
         """The expression that makes a message, block or text read differently from the one that it replaces."""
         pending = [(value, frame)]
         for each, at in pending:
             if self._alters(each, at):
                 return each
-            if len(pending) < _MOST_PARTS and not isinstance(each, Const | Text | Field) and not _is_item(each):
+            if len(pending) < _MOST_PARTS and not isinstance(each, Const | Text | Field) and not self._is_item(each):
                 pending += [part for part in self._parts(each, at) if part not in pending]
         return None
 
@@ -97,7 +109,7 @@ class Alterations:
             depth = depth_of(at) - depth_of(frame)
             if len(seen) > _MOST_PARTS:
                 return
-            if (each, at) in seen or _is_item(each) or depth > _DEEPEST_HELPER:
+            if (each, at) in seen or self._is_item(each) or depth > _DEEPEST_HELPER:
                 continue
             seen.add((each, at))
             conditions = [(guard, at) for guard in each.place.guards(loop if at is frame else None)] + conditions
@@ -127,6 +139,16 @@ class Alterations:
             own = [(guard, frame) for guard in guards.get(part, ())]
             yield Alteration(part, frame, outer.copy, own + outer.conditions)
 
+    def _is_item(self, value: Value) -> bool:
+        """Whether a value is a message or block as it was, and not a helper's result or a stand-in from a table."""
+        if not isinstance(value, Index):
+            return isinstance(value, Each)
+        base = value.base
+        if value.unpacks or self.history.holds_turns(base):
+            return not (value.unpacks and isinstance(base, Call | Choice))
+        is_table = isinstance(base, Mapping) or (isinstance(base, Field) and is_receiver(base.base))
+        return not (is_table and isinstance(value.index, Field | Position))
+
     def _overrides_keys(self, value: Value) -> bool:
         """As `{**block, "content": ...}` does."""
         return bool(spreads_of(value)) and is_built(self.graph, value) and bool(entries_of(self.graph, value))
@@ -143,7 +165,7 @@ class Alterations:
             case Param():
                 return frame is None
             case Field():
-                return value.key.isupper() or (value.key not in READ_KEYS and self.history.is_text(value))
+                return value.key.isupper() or (value.key not in self.read_keys and self.history.is_text(value))
             case Items():
                 return self._drops_payload(value, frame)
             case Call():
@@ -174,7 +196,7 @@ class Alterations:
         if isinstance(value, Global):
             yield from (Source(flow.value) for flow in self.graph.origins(value))
             return
-        if isinstance(value, Index):  # one of a helper's results
+        if isinstance(value, Index):  # one of a helper's results, or an entry of a table
             yield from (Source(each.value, (), each.frame, None, each.guards) for each in self._unpacked(value, frame))
             return
         if is_operation(value, "or", "default"):  # the others stand in for what is empty
@@ -185,7 +207,7 @@ class Alterations:
             yield from (piece.item or piece.source for piece in pieces_of(self.graph, value, frame))
         elif is_built(self.graph, value):
             entries = entries_of(self.graph, value)
-            yield from (Source(entries[key], (), frame) for key in entries if key in READ_KEYS)
+            yield from (Source(entries[key], (), frame) for key in entries if key in self.read_keys)
         if frame:  # a helper's `**changes`
             yield from (Source(each, (), frame) for each in spreads_of(value) if isinstance(each, Param) and each.stars)
 
@@ -198,8 +220,10 @@ class Alterations:
         if not isinstance(value, Copy) and not is_built(self.graph, value):
             return
         for mutation in self.graph.mutations.of(value, (ANY, ANY, ANY) if _is_deep(value) else ()):
-            if mutation.write.value and mutation.write.constant_key in READ_KEYS:
-                yield Source(mutation.write.value, (), self.graph.mutations.frame(mutation, frame))
+            write = mutation.write
+            is_block = write.action in _FILLS_LIST and not isinstance(write.constant_key, str)
+            if write.value and (write.constant_key in self.read_keys or (is_block and _is_copied_content(value))):
+                yield Source(write.value, (), self.graph.mutations.frame(mutation, frame))
 
 
 def _guards_of(walk: Piece) -> list[Guard]:
@@ -208,6 +232,17 @@ def _guards_of(walk: Piece) -> list[Guard]:
     if guards or not isinstance(walk.fact, Write) or not walk.loop:
         return guards
     return dropping_guards(walk.fact, walk.loop)
+
+
+def _keys_on_way_to(text: Value) -> list[str]:
+    """The `b` and `d` of `c.d for c in a.b`, where `a` is a message."""
+    keys, is_in_loop = [], False
+    while isinstance(text, Field | Each):
+        if isinstance(text, Field):
+            keys.append(text.key)
+        is_in_loop |= isinstance(text, Each)
+        text = text.base
+    return keys if is_in_loop else []
 
 
 def edits_text(value: Value) -> bool:
@@ -221,10 +256,9 @@ def is_wording(value: Value) -> bool:
     return is_named or any(isinstance(each, Const) and bool(str(each.value).strip()) for each in parts)
 
 
-def _is_item(value: Value) -> bool:
-    """Whether a value is taken out of a list, and so is a message or block as it was."""
-    is_result = isinstance(value, Index) and value.unpacks and isinstance(value.base, Call)
-    return isinstance(value, Each | Index) and not is_result
+def _is_copied_content(value: Value) -> bool:
+    originals = (value.base, *value.base.operands()) if isinstance(value, Copy) else ()
+    return any(isinstance(each, Field) and each.key in ("content", "parts") for each in originals)
 
 
 def _is_deep(value: Value) -> bool:

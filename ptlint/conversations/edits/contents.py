@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from ptlint.conversations.edits.selections import is_history
+from ptlint.conversations.edits.selections import is_history, is_page
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import is_built
@@ -39,7 +39,7 @@ class Contents:
         """The slice by which a piece is the history's leading part."""
         for flow in self.unjoined(piece):
             value = flow.value
-            if not flow.path and isinstance(value, Slice) and value.upper and not isinstance(value.lower, Operation):
+            if not flow.path and isinstance(value, Slice) and value.upper and _starts_at_head(value):
                 return value
         return None
 
@@ -110,3 +110,7 @@ class Contents:
 
 def _is_local_list(flow: Turn) -> bool:
     return is_history(flow) and not isinstance(flow.value, Slot | Slice | Param)
+
+
+def _starts_at_head(part: Slice) -> bool:
+    return not isinstance(part.lower, Operation) and not is_page(part)

@@ -52,16 +52,11 @@ class Copies:
 
     def _changed(self, flow: Turn, walk: Piece, message: Value, frame: Frame | None) -> Iterator[Rewrite]:
         is_stored = self.occasions.replaces_store(flow)
-        is_head = self.assemblies.head_of(walk) is not None
         for alteration in self.alterations.all(message, frame, walk.fact):
             change, timing = alteration.change, self._timing(walk, alteration)
             if timing is Timing.NEWEST:
                 yield Rewrite(Which.NEWEST, alteration.copy, flow)
-            elif (
-                timing is Timing.MOVING
-                or (is_head and _is_evident(change))
-                or self._comes_too_late(flow, walk, alteration)
-            ):
+            elif timing is Timing.MOVING or self._comes_too_late(flow, walk, alteration):
                 yield Rewrite(Which.EARLIER, alteration.copy, flow, is_stored=is_stored)
             elif isinstance(change, Call | Text):
                 yield Rewrite(Which.EVERY, alteration.copy, flow, Source(change, (), alteration.frame))
@@ -71,12 +66,17 @@ class Copies:
         change = alteration.change
         if self._shortens_results(alteration) and self.occasions.routines.skips_tool_rounds(way_to(walk.fact, flow)):
             return True
+        if _cuts_content(change) and self.occasions.is_only_saved(flow):
+            return True
         if is_wording(change) and reads_late_mark(alteration.conditions):
             return True
-        if not _is_evident(change) or not self.occasions.is_made_afterwards(flow, walk.fact):
+        if not _is_evident(change):
             return False
-        is_loss = _cuts_content(change) or _goes_by_size(alteration) or self._keeps_format(flow, walk, alteration)
-        if not is_loss:
+        is_head = self.assemblies.head_of(walk) is not None
+        if not is_head and not self.occasions.is_made_afterwards(flow, walk.fact):
+            return False
+        is_loss = _cuts_content(change) or _goes_by_size(alteration) or (is_head and is_wording(change))
+        if not is_loss and not self._keeps_format(flow, walk, alteration):
             return False
         filters = [(guard, alteration.frame) for write in change.writes() for guard in write.place.guards()]
         return not is_repair(self.positions, change, alteration.conditions + filters, alteration.frame)

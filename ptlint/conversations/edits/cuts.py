@@ -7,8 +7,8 @@ from itertools import islice
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
 from ptlint.conversations.edits.mutations import ListMutations
 from ptlint.conversations.edits.pairing import is_repair
-from ptlint.conversations.edits.refills import put_back
 from ptlint.conversations.edits.selections import Cut, Loss
+from ptlint.conversations.edits.tails import Tails
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.timing.expressions import is_constant, same_bound
@@ -49,7 +49,8 @@ class Cuts:
                 explained.add(tail.fact)
         yield from filter(None, map(self._insertion, self.assemblies.all))
         yield from (cut for cut in self.selections.all.values() if cut.fact not in explained)
-        yield from put_back(self.assemblies)
+        tails = Tails(self.selections)
+        yield from (*tails.put_back(), *tails.handed_back())
         yield from ListMutations(self.assemblies).cuts()
 
     def _follows_compaction(self, fact: Fact) -> bool:

@@ -1,10 +1,12 @@
 """Loops that copy a history and leave some of its turns out."""
 
 import re
+from functools import cached_property
 
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming, guards_in_loop
 from ptlint.conversations.history.lists import Piece, computed_from
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.expressions import (
     body_of,
     is_operation,
@@ -28,6 +30,7 @@ from ptlint.facts.records import (
     Items,
     Loop,
     Operation,
+    Param,
     Position,
     Text,
     Value,
@@ -41,6 +44,7 @@ _TURNS = (samples.message("user"), samples.message("assistant"))
 _TOOL_USE = ("tool_use", "tool_result", "tool_calls")
 _OF_TEXT = frozenset({"group", "groups", "split", "strip", "startswith"})
 _OWNER = re.compile(r"(session|thread|conversation|chat|user)_id")
+_SEARCHES = frozenset({"split", "search", "match", "find", "startswith", "endswith"})
 _ROLES = ("assistant", "user")
 _READ_FOR_PRESENCE = frozenset({"content", "role", "tool_calls", "strip", "get"})
 _DIFFERS_BY_REQUEST = (Changing.INPUT, Changing.CLOCK, Changing.RETRIEVAL)
@@ -87,6 +91,8 @@ class Filters:
     def drops_only_the_end(self, guard: Guard, frame: Frame | None) -> bool:
         """Whether a test only leaves out the newest run of one role, which is a rewind."""
         match guard.test:
+            case Operation(operator="<" | "<=" | ">" | ">=" as operator, parts=[Position(loop=loop), _]):
+                return guard.truth == operator.startswith("<") and not is_reversed(loop)
             case Operation(operator="in" | "not in" as operator, parts=[_, run]) if guard.truth == (operator != "in"):
                 walks = [each for each in self.positions.inputs(run, frame) if isinstance(each, Each | Position)]
                 exits = [
@@ -108,11 +114,19 @@ class Filters:
 
     def can_change_its_mind(self, guards: list[Guard], frame: Frame | None) -> bool:
         """Whether a filter goes by the latest input, the clock, or a mark that is set on a message later."""
+        if any(each in self._questions for guard in guards for each in self.positions.inputs(guard.test, frame)):
+            return True
         survey = self.volatility.survey([Source(guard.test, (), frame) for guard in guards], as_test=True)
         if any(change.kind in _DIFFERS_BY_REQUEST for change in survey.changes):
             return True
         keys = {each.key for guard in guards for each in wider_operands(guard.test) if isinstance(each, Field)}
         return self._is_marked_later(keys - {"content", "role"})
+
+    @cached_property
+    def _questions(self) -> set[Value]:
+        """The parameters that become the content of a new message."""
+        added = [flow.value for flow in self.history.of(Role.CONTENT) if flow.tag.phase is Phase.NEW and not flow.frame]
+        return {each for each in added if isinstance(each, Param)}
 
     def _is_marked_later(self, keys: set[str]) -> bool:
         for write, [(_, mutation), *_] in self.history.mutations.items():
@@ -164,6 +178,8 @@ def _asks_more_than_presence(part: Value) -> bool:
     match part:
         case Const():
             return bool(part.value) and part.value not in _ROLES
+        case Call(spelled=name):
+            return name in _SEARCHES
         case Field():
             return part.key not in _READ_FOR_PRESENCE and not _OWNER.fullmatch(part.key)
     return is_operation(part, "in", "not in", "!=")

@@ -62,7 +62,7 @@ class ListMutations:
             case Write(action=Action.DELETE, key=Value() as index) if hits_sent_turns:
                 return self._of_deletion(write, index)
             case Write(action=Action.REMOVE) if hits_sent_turns and not write.place.handler:
-                return Loss.TAKEN_BACK if self._was_just_added(write) else Loss.MIDDLE
+                return self._of_removal(write)
             case Write(action=Action.SPLICE, key=Slice(upper=None)):  # a rewind
                 return None
             case Write(action=Action.SPLICE, key=Slice() as bounds) if not _is_empty_range(bounds):
@@ -83,16 +83,28 @@ class ListMutations:
         if is_last_index(index) or isinstance(write.constant_key, str):
             return None
         if write.constant_key != 0:
-            return None if _unwinds(write, index) else Loss.MIDDLE
+            return None if _unwinds(write, index) or self._takes_last_turn(write, index) else Loss.MIDDLE
         goes_into_next_list = any(flow.value is write.call for flow in self.history.of(Role.MESSAGE))
         return None if goes_into_next_list else Loss.WINDOW
 
-    def _was_just_added(self, removal: Write) -> bool:
-        """Whether `remove` takes out a message that the same function has added."""
+    def _takes_last_turn(self, deletion: Write, index: Value) -> bool:
+        """Whether a backward search by role alone deletes the first message that it finds, as a retry does."""
+        if not isinstance(index, Position) or not is_reversed(index.loop) or not stops_early(index.loop, deletion):
+            return False
+        parts = [part for guard in deletion.place.guards(index.loop) for part in close_operands(guard.test)]
+        return {each.key for each in parts if isinstance(each, Field) and isinstance(each.base, Index)} == {"role"}
+
+    def _of_removal(self, removal: Write) -> Loss | None:
+        """To take out what the same function has added is a rollback, if it takes a further test."""
         earlier = [each for each in body_of(removal).writes if each.order < removal.order]
-        added = [each.value for each in earlier if each.value and each in self.history.mutations]
         removed = removal.key or removal.value
-        return any(same_bound(removed, part) for value in added for part in (value, *value.operands()))
+        for addition in (each for each in earlier if each in self.history.mutations):
+            parts = (addition.value, *addition.value.operands()) if addition.value else ()
+            if any(same_bound(removed, part) for part in parts):
+                further = set(removal.place.guards()) - set(addition.place.guards())
+                is_always = all(each.early or removed in close_operands(each.test) for each in further)
+                return Loss.TAKEN_BACK if is_always else None
+        return Loss.MIDDLE
 
     def _of_replacement(self, write: Write, bounds: Slice, frame: Frame | None) -> Loss | None:
         if not write.value or not write.value.operands():

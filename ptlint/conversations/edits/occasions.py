@@ -37,6 +37,16 @@ class Occasions:
             return True
         return self.replaces_store(flow) and not self.routines.is_routine(way) and not self._is_shared(flow)
 
+    def is_only_saved(self, flow: Turn) -> bool:
+        """Whether a list goes through storage to a later run, while this run sends the one that it is made from."""
+        way = list(flow.onward())
+        if not any(each in way for each in self.history.loads):
+            return False
+        originals = {each.value for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY)}
+        stores = [each for each in self.history.of(Role.HISTORY) if each.value in originals]
+        sent = [each for each in stores if set(each.onward()).isdisjoint(self.history.loads)]
+        return any(map(self.history.is_store, sent))
+
     def _is_shared(self, flow: Turn) -> bool:
         """Whether a list is made by a helper with so many callers that every request can be taken to pass it."""
         sites = self.graph.calls.callees(flow.frame.outermost) if flow.frame else ()

@@ -8,6 +8,7 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import (
     close_operands,
+    counts_back,
     is_last_index,
     is_operation,
     is_range,
@@ -104,6 +105,9 @@ class Reaches:
     def _which(self, mutation: Mutation, frame: Frame | None, conditions: list[Condition], is_stored: bool) -> Which:
         if any(map(_is_old_part, mutation.alias.selectors)):
             return Which.EARLIER
+        is_of_end = any(map(_is_new_part, mutation.alias.selectors[:1]))
+        if is_stored and is_of_end and not self.positions.is_moving(conditions):
+            return Which.NEWEST
         index = _index_of(mutation)
         match index:
             case Const(value=0):
@@ -168,6 +172,12 @@ def _is_old_part(selector: Value) -> bool:
         return False
     shortens_text = any(isinstance(use, Operation | Text) for use in selector.uses)
     return not shortens_text
+
+
+def _is_new_part(selector: Value) -> bool:
+    """Whether a slice has the last few messages, or those added since the length was taken."""
+    start = selector.lower if isinstance(selector, Slice) and not selector.upper else None
+    return start is not None and (counts_back(start) or is_last_index(start))
 
 
 def _treats_all_alike(index: Value, is_stored: bool) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 
-from ptlint.conversations.edits.alterations import READ_KEYS, Alterations, is_read
+from ptlint.conversations.edits.alterations import READ_KEYS, Alterations
 from ptlint.conversations.edits.assemblies import Assemblies
 from ptlint.conversations.edits.copies import Copies
 from ptlint.conversations.edits.pairing import is_repair
@@ -12,8 +12,10 @@ from ptlint.conversations.edits.traces import Traces
 from ptlint.conversations.edits.transients import Transients
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.timing.expressions import body_of
+from ptlint.conversations.timing.guards import exclusive, runs_whenever
 from ptlint.conversations.timing.purposes import is_side_task
-from ptlint.facts.records import Action, Const, Field, Position, Value, Write
+from ptlint.facts.records import Action, Const, Field, Position, Slice, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.inputs import is_cache_marker
 from ptlint.flow.sources import Source
@@ -56,7 +58,9 @@ class Rewrites:
             value = Source(write.value, (), reach.frame) if write.value else None
             if reach.which is Which.EVERY and value and self._is_by_age(write, reach, value):
                 yield Rewrite(Which.EARLIER, write, reach.flow, value, reach.is_stored)
-            elif self._can_differ(write, reach):
+            elif reach.which is Which.NEWEST and reach.is_stored and self._follows_its_send(write):
+                yield Rewrite(Which.EARLIER, write, reach.flow, value, is_stored=True)
+            elif self._can_differ(write, reach) and not self._is_rewound_to(write, reach):
                 yield Rewrite(reach.which, write, reach.flow, value, reach.is_stored)
 
     def _is_by_age(self, write: Write, reach: Reach, value: Source) -> bool:
@@ -72,7 +76,7 @@ class Rewrites:
     def _changes_content(self, write: Write, reach: Reach) -> bool:
         inside = reach.mutation.alias.inside
         keys = [each for each in (*inside, write.constant_key) if isinstance(each, str) and each != ELEMENT]
-        if is_cache_marker(reach.mutation) or not is_read(keys):
+        if is_cache_marker(reach.mutation) or not self.alterations.is_read(keys):
             return False
         if not write.value:
             is_removal = write.action in _REMOVALS and bool(keys)
@@ -87,6 +91,34 @@ class Rewrites:
         pieces = [piece for flow, _ in self.history.mutations[write] for piece in self.history.pieces(flow)]
         walks = [piece for piece in pieces if piece.item and piece.fact.place.function is write.place.function]
         return any(walk.loop in write.place.loops or not walk.fact.place.loops for walk in walks)
+
+    def _follows_its_send(self, write: Write) -> bool:
+        """Whether the newest message is changed once it has been sent, and before its reply is added."""
+        function = write.place.function
+        sends = self.cadence.calls_that_send(function)
+        if not sends or write.place.handler or not all(each.order < write.order for each in sends):
+            return False
+        last = max(sends, key=lambda each: each.order)
+        appends = [each for each in self.occasions.routines.appends if each.place.function is function]
+        reply = min((each for each in appends if each.order > last.order), key=lambda each: each.order, default=None)
+        if not reply or reply.order < write.order:
+            return False
+        return runs_whenever(last, write) and not exclusive(write, reply)
+
+    def _is_rewound_to(self, write: Write, reach: Reach) -> bool:
+        """Whether one message is changed, and what follows it is dropped along with that."""
+        if write.place.loops or reach.which is not Which.EARLIER:
+            return False
+        writes = [each for each in body_of(write).writes if runs_whenever(each, write) and not each.place.loops]
+        return any(self._drops_end(each) for each in writes)
+
+    def _drops_end(self, write: Write) -> bool:
+        match write:
+            case Write(action=Action.DELETE, key=Const(value=-1)) | Write(key=Slice(upper=None), value=None):
+                return write in self.history.mutations and not self.history.mutations[write][0][1].alias.inside
+            case Write(action=Action.ASSIGN, value=Slice(lower=None) as head):
+                return self.history.holds_turns(head)
+        return False
 
     def _can_differ(self, write: Write, reach: Reach) -> bool:
         """Whether a message can be sent once with the change and once without."""

@@ -39,7 +39,7 @@ class Routines:
         inner = [each for each in way if each.place.function is not step.place.function]
         if any(set(_branches(each)) - set(self._own_tests(each)) for each in inner):
             return False
-        later = (each for each in self._appends if each is not way[0] and _is_between(step, each, send))
+        later = (each for each in self.appends if each is not way[0] and _is_between(step, each, send))
         in_helpers = (append for each in inner for append in self._after(each))
         return not any(later) and not any(in_helpers) and not self._runs_tools(send, step)
 
@@ -65,7 +65,7 @@ class Routines:
         return list(fact.place.guards(loops[0])) if loops else []
 
     @cached_property
-    def _appends(self) -> list[Write]:
+    def appends(self) -> list[Write]:
         """Those of new messages, as opposed to those by which a copy is filled."""
         ways = self.history.mutations.items()
         return [
@@ -77,7 +77,7 @@ class Routines:
         ]
 
     def _after(self, fact: Fact) -> list[Write]:
-        nearby = [each for each in self._appends if each.place.function is fact.place.function]
+        nearby = [each for each in self.appends if each.place.function is fact.place.function]
         return [each for each in nearby if each.order > fact.order and not each.place.loops]
 
     def _next_send(self, step: Fact) -> Value | None:
@@ -87,7 +87,7 @@ class Routines:
     def _runs_tools(self, send: Value, step: Fact, depth: int = _DEEPEST_CALL) -> bool:
         """Whether a send stands for several requests, with messages added between them, for one run of a step."""
         loops = [loop for loop in send.place.loops if loop not in step.place.loops]
-        if any(loop in write.place.loops for loop in loops for write in self._appends):
+        if any(loop in write.place.loops for loop in loops for write in self.appends):
             return True
         if any(request.call is send and request.client is Client.AGENT for request in self.history.route.requests):
             return not any(step.place.function in request.hooks for request in self.history.route.requests)

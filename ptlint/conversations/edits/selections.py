@@ -108,7 +108,7 @@ class Selections:
     def _is_window(self, part: Slice, frame: Frame | None) -> bool:
         if part.lower is None or not self.history.has_past(Source(part.base, (), frame)):
             return False
-        return not _is_page(part) and not self._is_of_one_role(part.base, frame) and self.starts_late(part, frame)
+        return not is_page(part) and not self._is_of_one_role(part.base, frame) and self.starts_late(part, frame)
 
     def starts_late(self, part: Slice, frame: Frame | None) -> bool:
         """Whether a slice of the history leaves out its oldest turns, and keeps more than the newest message."""
@@ -123,6 +123,8 @@ class Selections:
                 conditions = conditions_at(part, frame)
                 is_occasional = bool(part.place.handler) or self.positions.is_moving(conditions)
                 return is_occasional and not self.positions.names(conditions, "system")
+            case Operation(operator="len", parts=[Slice(lower=None) as head]):
+                return not head.upper or not self.positions.is_boundary(head.upper, frame)
             case Operation(operator="len", parts=[earlier]) if self.history.holds_turns(earlier):
                 return False  # what has been added since
         return not self.positions.is_boundary(part.lower, frame)
@@ -141,7 +143,7 @@ class Selections:
             return Cut(Loss.WINDOW if is_range(index) else Loss.MIDDLE, walk.element, flow)
         if exits := stops_early(loop, write):  # walking forward, that only leaves out the end
             return self._budget_window(flow, exits, frame) if is_reversed(loop) else None
-        guards = dropping_guards(write, loop) or self.filters.against_tool_rounds(walk, write, frame)
+        guards = dropping_guards(write, loop) + self.filters.against_tool_rounds(walk, write, frame)
         guards = [guard for guard in guards if not self.filters.admits_turns(walk, guard, frame)]
         guards = [guard for guard in guards if not self.filters.drops_only_the_end(guard, frame)]
         if self.filters.drops_a_role(walk, guards, frame):
@@ -178,7 +180,7 @@ class Selections:
         return Cut(Loss.WINDOW, min((guard.test for guard in exits), key=lambda test: test.order), flow)
 
 
-def _is_page(part: Slice) -> bool:
+def is_page(part: Slice) -> bool:
     """`rows[offset : offset + limit]`."""
     return is_operation(part.upper, "+") and part.upper is not None and part.lower in part.upper.operands()
 

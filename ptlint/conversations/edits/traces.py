@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ptlint.conversations.edits.alterations import READ_KEYS, Alterations
+from ptlint.conversations.edits.alterations import Alterations
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.reaches import Reaches, Rewrite, Which
 from ptlint.conversations.history.roles import Phase, Role
@@ -47,7 +47,7 @@ class Traces:
                 lists.setdefault(flow.value, flow)
         for body in {value.place.function: body_of(value) for value in lists}.values():
             for write in body.writes:
-                if write.constant_key in READ_KEYS and write not in self.history.mutations:
+                if write.constant_key in self.alterations.read_keys and write not in self.history.mutations:
                     yield from self._rewrite(write, lists)
 
     def _rewrite(self, write: Write, lists: dict[Value, Turn]) -> Iterator[Rewrite]:

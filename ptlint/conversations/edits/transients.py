@@ -9,14 +9,30 @@ from ptlint.conversations.edits.assemblies import Assemblies, Assembly
 from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.expressions import body_of, close_operands, inserts_throughout
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Call, Choice, Copy, Fact, Items, Operation, Param, Slice, Spread, Value, Write
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Copy,
+    Fact,
+    Field,
+    Items,
+    Operation,
+    Param,
+    Slice,
+    Spread,
+    Value,
+    Write,
+)
 from ptlint.flow.calls import Frame
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
+from ptlint.flow.targets import is_receiver
 
 _MOST_CALLERS_UP = 2
 
@@ -31,9 +47,19 @@ class Transients:
         yield from self._taken_back()
 
     @cached_property
-    def _kept(self) -> set[Value | Slot]:
-        """Everything that also goes into the stored history."""
-        return {flow.value for flow in self.history.flows if flow.tag.phase is not Phase.WIRE}
+    def _kept(self) -> dict[Value | Slot, set[Fact | None]]:
+        """Everything that also goes into the stored history, with the calls that it was made for."""
+        kept: dict[Value | Slot, set[Fact | None]] = {}
+        for flow in self.history.flows:
+            if flow.tag.phase is not Phase.WIRE:
+                kept.setdefault(flow.value, set()).add(flow.frame.site.call if flow.frame else None)
+        return kept
+
+    def _is_kept(self, message: Value, frame: Frame | None, piece: Piece) -> bool:
+        """A factory makes stored messages too, so there the call decides."""
+        if frame and frame is not piece.source.frame:
+            return frame.site.call in self._kept.get(message, ())
+        return message in self._kept
 
     def _added_to_copy(self) -> Iterator[Rewrite]:
         stored = {flow.value for flow in self.history.of(Role.HISTORY) if flow.tag.phase is not Phase.WIRE}
@@ -82,20 +108,43 @@ class Transients:
 
     def _unkept_text(self, piece: Piece) -> Value | None:
         messages = _edited_copies(piece) or self.assemblies.messages_in(piece)
-        if _is_given(piece) or not self._kept.isdisjoint([piece.source.value, *(message for message, _ in messages)]):
+        is_kept = piece.source.value in self._kept or any(self._is_kept(*each, piece) for each in messages)
+        if is_kept or _is_given(piece):
             return None
         if isinstance(piece.source.value, Value) and self.assemblies.is_made_for_request(piece):
             return piece.source.value
         for message, frame in messages:
-            added = self.alterations.first(message, frame)
+            added = self.alterations.first(message, frame) or self._setting_in(message)
             is_prefill = self.history.role_of(message, frame) == "assistant"
-            if added and added not in self._kept and not _is_users_input(added) and not is_prefill:
+            if added and added not in self._kept and not self._is_users_input(added) and not is_prefill:
                 return added
         return None
 
+    def _is_users_input(self, text: Value) -> bool:
+        """The caller can be expected to store what it passes in, unless this function stores the user's turn."""
+        if isinstance(text, Param):
+            stored = [made for flow, made in self.history.built(Role.MESSAGE) if flow.tag.phase is Phase.NEW]
+            own = [made for made in stored if made.place.function is text.place.function]
+            questions = [made for made in own if self.history.role_of(made, None) == "user"]
+            return not questions or text in computed_from(questions)
+        return isinstance(text, Call) and text.spelled == "input"
+
+    def _setting_in(self, message: Value) -> Value | None:
+        """A message's text, if it is an attribute of the sending object that no stored message is made from."""
+        text = entries_of(self.graph, message).get("content")
+        if not isinstance(text, Field) or not is_receiver(text.base):
+            return None
+        added = {flow.value for flow in self.history.flows if flow.tag.phase is Phase.NEW}
+        return text if added.isdisjoint(self.graph.slots.read_by(text)) else None
+
     def _is_carried_on(self, sent: Value) -> bool:
         """Whether a list also goes into one that is not sent here, as when it is returned with its reply."""
-        return any(isinstance(use, Operation | Items | Spread) and use not in self.history.lists for use in sent.uses)
+        joins = [use for use in sent.uses if isinstance(use, Operation | Items | Spread)]
+        return any(use not in self._on_the_way for use in joins)
+
+    @cached_property
+    def _on_the_way(self) -> set[Value | Slot]:
+        return {flow.value for flow in self.history.flows if flow.tag.role is Role.HISTORY}
 
     def _is_for_side_request(self, assembly: Assembly) -> bool:
         """Whether a list serves a request whose reply is no turn of the conversation."""
@@ -150,11 +199,6 @@ class Transients:
             if result and site.call in computed_from([result]) and self._caller_adds_turn(caller, appends, depth - 1):
                 return True
         return False
-
-
-def _is_users_input(text: Value) -> bool:
-    """The caller can be expected to store what it passes in."""
-    return isinstance(text, Param) or (isinstance(text, Call) and text.spelled == "input")
 
 
 def _edited_copies(piece: Piece) -> list[tuple[Value, Frame | None]]:

@@ -42,7 +42,8 @@ def picks_by_age(value: Value) -> bool:
 
 
 def counts_system_messages(value: Value) -> bool:
-    return is_operation(value, "len") and any("system" in text_of(each) for each in close_operands(*value.operands()))
+    counted = close_operands(*value.operands()) if is_operation(value, "len") else []
+    return any("system" in text_of(each).lower() for each in counted)
 
 
 def is_from_end(value: Value) -> bool:
