@@ -17,6 +17,7 @@ from ptlint.flow.sources import Source
 from ptlint.flow.targets import UNKNOWN, Partial, is_receiver
 from ptlint.knowledge import senders
 
+_STEPS_TO_RESOURCE = 12
 _SDK_RESOURCE = re.compile(r"messages|batches|with_\w+")
 
 
@@ -70,9 +71,16 @@ class DirectRequests:
         if any(".threads.messages" in name for name in names):  # OpenAI's assistants
             return None
         match function:
+            case Field(base=base, key=method) if self.graph.targets.is_untyped(function) and self._is_resource(base):
+                names.append(f"{UNKNOWN}.messages.{method}")
             case Field(base=Field(key=resource), key=method) if names:
                 names.append(f"{UNKNOWN}.{resource}.{method}")
         return next(filter(None, map(senders.SDK_CALL.search, names)), None)
+
+    def _is_resource(self, value: Value) -> bool:
+        """Whether a client's `messages` was handed here, as it is to a wrapper of the SDK."""
+        values = (flow.value for flow in self.graph.trace(value, (), None, _STEPS_TO_RESOURCE) if not flow.path)
+        return any(isinstance(each, Field) and each.attribute and each.key == "messages" for each in values)
 
     def _sdk_requests(self, reference: Value) -> Iterator[Request]:
         if not (spelling := self._sdk_method(reference)):

@@ -30,7 +30,7 @@ Omissions = Iterator[tuple[Fact, str]]
 
 @remembered_in_graph
 def serves_messages(graph: Graph) -> bool:
-    return any(source.has("v1") for source in graph.project.having("/messages", _ROUTE))
+    return any(each.has("v1") and not _is_stand_in(each.path) for each in graph.project.having("/messages", _ROUTE))
 
 
 @remembered_in_graph
@@ -48,7 +48,7 @@ def _bodies(graph: Graph, word: str, pattern: str, *needed: str) -> Iterator[Bod
 
 
 def _is_stand_in(path: str) -> bool:
-    return bool(re.search(r"(mock|fake|stub|test)\w*\.py$", path))
+    return bool(re.search(r"(?<![a-z])(mock|fake|stub|test)\w*(\W\w+)?\.py$", path))
 
 
 def _relisted_requests(graph: Graph) -> Omissions:
