@@ -5,19 +5,16 @@ from collections.abc import Iterator
 from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.edits.alterations import READ_KEYS
 from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.history.lists import Shape
 from ptlint.conversations.history.roles import Phase, Role
-from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.positions import conditions_at
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Call, Fact, Value, Write
-from ptlint.flow.graph import Graph
+from ptlint.facts.records import Fact, Field, Value, Write
 from ptlint.flow.sources import Source
 
 
@@ -27,36 +24,50 @@ def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
     seen: set[Value] = set()
     for assembly in conversation.assemblies.all:
         is_passed_over = assembly.flow in cut or assembly in conversation.compaction.seams
-        seen.update(each for piece in assembly.after for each, _ in conversation.assemblies.messages_in(piece))
+        appended = [piece for piece in assembly.after if piece.shape is Shape.ITEM]
+        seen.update(each for piece in appended for each, _ in conversation.assemblies.messages_in(piece))
         for piece in assembly.before:
             messages = conversation.assemblies.messages_in(piece)
-            seen.update(each for each, _ in messages)
             is_system = {history.role_of(*message) for message in messages} == {"system"}
             is_stored = assembly.flow.tag.phase is Phase.KEPT or history.is_store(assembly.flow)
             if is_passed_over or (is_stored and not is_system):
                 continue
+            seen.update(each for each, _ in messages)
             sources = [piece.source, piece.item] if piece.item else [piece.source]
-            if piece.shape is Shape.ITEM:
-                sources = list(_with_fields(conversation.graph, piece.source))
-            if problem := _changing_opening(conversation, piece.fact, sources, assembly.flow, is_system):
+            problem = _changing_opening(conversation, piece.fact, sources, assembly.flow, is_system)
+            if problem and not (is_stored and problem.code == "PTL104" and _may_be_saved(conversation, piece.fact)):
                 yield problem
     for flow, message in _unstored_system_messages(conversation):
         if message not in seen:
             seen.add(message)
-            sources = list(_with_fields(conversation.graph, Source(message, (), flow.frame)))
+            sources = [Source(message, (), flow.frame)]
             if problem := _changing_opening(conversation, message, sources, flow, is_system=True):
                 yield problem
 
 
+def _may_be_saved(conversation: Conversation, opening: Fact) -> bool:
+    """Whether a stored system message may be saved and loaded with the turns, and so be rendered only for new ones."""
+    resumption = conversation.volatility.resumption
+    is_set_on_resume = any(each.place.function is opening.place.function for each in resumption.places)
+    return not (is_set_on_resume or resumption.follows_new_opening)
+
+
 def _unstored_system_messages(conversation: Conversation) -> Iterator[tuple[Turn, Value]]:
-    """Those that are made on the way to each request, by whatever steps they get in front of the turns."""
+    """Those that are made for each request or each run, by whatever steps they get in front of the turns."""
     history = conversation.history
     for flow, message in history.built(Role.MESSAGE) if not conversation.route.is_diffuse else ():
         is_made_late = flow.tag.phase is Phase.WIRE and conversation.cadence.is_late(anchor(flow))
         is_stored = history.is_kept(flow) or any(_adds_to_store(conversation, each) for each in flow.onward())
-        is_prompt = not is_stored and not is_side_task(message.place.function)
-        if is_made_late and is_prompt and history.role_of(message, flow.frame) == "system":
+        is_reopened = flow.tag.phase is Phase.KEPT and _is_put_before_old_turns(conversation, anchor(flow))
+        is_prompt = ((is_made_late and not is_stored) or is_reopened) and not is_side_task(message.place.function)
+        if is_prompt and history.role_of(message, flow.frame) == "system":
             yield flow, message
+
+
+def _is_put_before_old_turns(conversation: Conversation, opening: Fact) -> bool:
+    if conversation.cadence.is_late(opening):
+        return conversation.cadence.resets.is_followed_by_old_turns(opening)
+    return conversation.volatility.resumption.follows_new_opening
 
 
 def _adds_to_store(conversation: Conversation, flow: Turn) -> bool:
@@ -64,16 +75,15 @@ def _adds_to_store(conversation: Conversation, flow: Turn) -> bool:
 
 
 def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
-    for rewrite in conversation.rewrites.all:
-        if rewrite.which is not Which.FIRST:
-            continue
+    for rewrite in _rewrites_of_first(conversation):
         write = rewrite.fact
         if rewrite.is_stored and not _may_replace_sent(conversation, write):
             continue
-        sources = list(_with_fields(conversation.graph, rewrite.value)) if rewrite.value else []
-        is_system = (
-            conversation.positions.names(conditions_at(write), "system") or conversation.opens_with_system_message
-        )
+        sources = [rewrite.value] if rewrite.value else []
+        roles = [
+            role for role in ("system", "user", "tool") if conversation.positions.names(conditions_at(write), role)
+        ]
+        is_system = roles == ["system"] or (not roles and conversation.opens_with_system_message)
         if problem := _changing_opening(conversation, write, sources, rewrite.flow, is_system):
             yield problem._replace(fact=write)
         elif _stores_something_new(conversation, rewrite):
@@ -81,6 +91,16 @@ def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
             steps = path_to_request(conversation, rewrite.flow, "messages")
             only_cache = tool_rounds(conversation.cadence, conversation.thinking).are_outside(write)
             yield Problem("PTL102" if is_system else "PTL304", write, message, steps, rewrite, only_cache)
+
+
+def _rewrites_of_first(conversation: Conversation) -> Iterator[Rewrite]:
+    """Also where an attribute is copied there, which alters nothing unless that attribute changes."""
+    found = [rewrite for rewrite in conversation.rewrites.all if rewrite.which is Which.FIRST]
+    yield from found
+    for write, reach in conversation.rewrites.reaches.by_write.items():
+        is_copied = isinstance(write.value, Field) and write.value.attribute and write.constant_key == "content"
+        if write.value and is_copied and reach.which is Which.FIRST and all(each.fact is not write for each in found):
+            yield Rewrite(Which.FIRST, write, reach.flow, Source(write.value, (), reach.frame), reach.is_stored)
 
 
 def _may_replace_sent(conversation: Conversation, write: Fact) -> bool:
@@ -111,14 +131,6 @@ def _changing_opening(
         )
         return problem._replace(steps=(*problem.steps[:-1], *path_to_request(conversation, flow, "messages")))
     return None
-
-
-def _with_fields(graph: Graph, message: Source) -> Iterator[Source]:
-    """A message, and what it is given if it is an object of one of the project's classes."""
-    yield message
-    if isinstance(message.value, Call) and graph.calls.constructed(message.value):
-        fields = entries_of(graph, message.value)
-        yield from (Source(fields[key], (), message.frame) for key in fields if key in READ_KEYS)
 
 
 def _subject(is_system: bool) -> str:

@@ -1,20 +1,34 @@
 """The line to change for an input that differs between requests."""
 
-import re
 from collections.abc import Iterator
 from itertools import takewhile
 
 from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.expressions import depth_of, is_operation
+from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Choice, Copy, Each, Fact, Field, Index, Items, Mapping, Param, Position, Text
+from ptlint.facts.records import (
+    Call,
+    Choice,
+    Copy,
+    Each,
+    Fact,
+    Field,
+    Index,
+    Items,
+    Mapping,
+    Operation,
+    Param,
+    Position,
+    Text,
+)
+from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.effects import Changing
 
 _NEAR_CALLS = 2
-_NAMES_PREFIX = re.compile(r"(system|prompt|instructions|tools)$", re.IGNORECASE)
 
 Way = list[Flow[Reading]]  # from the input to the request
 
@@ -50,37 +64,49 @@ def _way_of(change: Change) -> Way:
 
 
 def _keeps_ingredient(flow: Flow[Reading]) -> bool:
-    return isinstance(flow.value, Slot) and not flow.tag.whole and not _NAMES_PREFIX.search(flow.value.name)
+    return isinstance(flow.value, Slot) and not flow.tag.whole and not names_prefix(flow.value.name)
 
 
 def _where_stored(way: Way) -> Fact | None:
-    """The expression that is last put into an attribute, if the input is read far from there."""
-    stores = [index for index, flow in enumerate(way) if flow.parent and isinstance(flow.parent.value, Slot)]
-    if not stores:
+    """The expression that makes the value once for a whole run, if the input is read far from there."""
+    way = list(takewhile(lambda flow: not _holds_whole_part(flow), way)) or way
+    made = [flow for flow in way if flow.tag.once and not flow.path and isinstance(flow.value, Call | Text | Operation)]
+    made = [flow for flow in made if not is_operation(flow.value, "or", "default")]
+    if not made:
         return None
-    outer = [flow.fact for flow in way[: stores[-1] + 1] if flow.fact and not flow.frame]
-    outer = [fact for fact in outer if not isinstance(fact, Param)]
-    is_far = len({fact.place.function for fact in outer}) > 1 or depth_of(way[0].frame) > 1
-    return outer[-1] if outer and is_far else None
+    functions = {flow.fact.place.function for flow in way[: way.index(made[-1]) + 1] if flow.fact}
+    return made[-1].fact if len(functions) > _NEAR_CALLS else None
 
 
 def _builder(way: Way) -> Flow[Reading]:
     """The outermost of the calls that lead down to the input, short of one that builds the whole request body."""
     depth = len(list(takewhile(lambda flow: flow.frame, way)))
     for flow in reversed(way[: depth + 1]):
-        if isinstance(flow.value, Call | Field) and not BODY_PARTS.intersection(flow.path[:1]):
+        if isinstance(flow.value, Call | Field) and not _holds_whole_part(flow):
             return flow
     return way[0]
 
 
+def _holds_whole_part(flow: Flow[Reading]) -> bool:
+    return any(key in BODY_PARTS or names_prefix(str(key)) for key in flow.path)
+
+
 def _joins(way: Way, builder: Flow[Reading]) -> Iterator[Fact]:
     """The texts that the input goes into. For an input that chooses, only in the function that it is read in."""
-    for flow in way:
+    callers = list(_frames_around(way[0].frame))
+    for flow in (each for each in way if each.frame in callers):  # not in a helper that it only passes through
         text = flow.fact
         if not text or flow.tag.chooses or not (isinstance(text, Text) or is_operation(text, "+")):
             continue
         if not way[0].tag.chooses or (builder.fact and text.place.function is builder.fact.place.function):
             yield text
+
+
+def _frames_around(frame: Frame | None) -> Iterator[Frame | None]:
+    while frame:
+        yield frame
+        frame = frame.outer
+    yield None
 
 
 def _where_used(way: Way, builder: Flow[Reading]) -> Flow[Reading]:

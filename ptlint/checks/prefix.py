@@ -66,7 +66,8 @@ def differing_requests(conversation: Conversation) -> Iterator[Problem]:
         for odd, usual in conversation.variants.conflicts(part):
             if odd.is_compaction and not conversation.compaction.keeps_turns:
                 continue
-            if _is_settled_which(conversation, odd.call, usual.call):
+            siblings = conversation.cadence.calls_that_send(odd.call.place.function)
+            if any(_is_settled_which(conversation, odd.call, other) for other in siblings):
                 continue
             given = f"{name_of(odd.value)} as `{part}`" if odd.value and odd.marks else f"no `{part}`"
             other = name_of(usual.value) if usual.value else "another value"

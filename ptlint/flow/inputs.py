@@ -70,12 +70,18 @@ def _inputs(graph: Graph, flow: Source) -> Iterator[Input]:
     for source in sources:
         yield Input(source)
         has_part = isinstance(source.value, Mapping) and not source.value.entries.keys().isdisjoint(source.path[:1])
-        if BODY_PARTS.intersection(source.path[:1]) and not has_part:
-            continue  # a test that picks a whole request body seldom has to do with this key of it
+        if (BODY_PARTS.intersection(source.path[:1]) or (source.path and _picks_a_copy(value))) and not has_part:
+            continue  # a test that picks a whole body, or an object or its copy, seldom has to do with this key
         for guard in deciding_guards(value, source):
             yield Input(Source(guard.test, (), source.frame), chooses=True)
     if isinstance(value, Value):
         yield from _operands(graph, value, flow, bool(sources))
+
+
+def _picks_a_copy(value: Value | Slot) -> bool:
+    """As in `replace(settings, ...) if test else settings`."""
+    options = value.operands() if isinstance(value, Choice) else ()
+    return any(isinstance(each, Call) and any(given in options for given in each.arguments[:1]) for each in options)
 
 
 def _is_open_ended(graph: Graph, source: Source) -> bool:
@@ -122,6 +128,8 @@ def _operands(graph: Graph, value: Value, flow: Source, has_sources: bool) -> It
         case Call() if not graph.calls.callees(value) and not graph.calls.constructed(value) and not value.meaning:
             receiver = [value.function.base] if isinstance(value.function, Field) else []
             parts = [*receiver, *value.arguments, value.keywords]
+        case Call() if not flow.path and any(map(graph.names.is_record, graph.calls.constructed(value))):
+            parts = [*value.arguments, value.keywords]
         case Mapping() if not flow.path:
             parts = [part for key, part in value.entries.items() if key != "cache_control"] + value.spreads
         case Slice() if not flow.path:

@@ -35,7 +35,8 @@ _VOLATILE_CALLS = {
     Changing.LISTING: r"\.(list_tools|list_tools_sync)",
     Changing.RETRIEVAL: r"(?<!^re)(?<!compile\(\))\.(search|query|retrieve|recall|fetchall|fetchone|hgetall|lrange)"
     r"|\.a?(similarity_search|get_relevant_documents)\w*|^(requests|httpx)\.(get|post)|\.urlopen",
-    Changing.INPUT: r"^builtins\.input",
+    Changing.INPUT: r"^builtins\.input"
+    r"|^streamlit\.(sidebar\.)?(text_area|text_input|selectbox|multiselect|radio|checkbox|toggle|slider)",
 }
 _VOLATILE_CALL = re.compile("|".join(f"(?P<{kind.name}>(?:{calls})$)" for kind, calls in _VOLATILE_CALLS.items()))
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.expressions import body_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Fact, Loop, Write
+from ptlint.facts.records import Action, Choice, Fact, Loop, Write
 
 _DEEPEST_HELPER = 4
 
@@ -29,11 +29,13 @@ class Additions:
 
     def may_happen_in(self, loop: Loop, inside: Fact) -> bool:
         """False for a loop that sends the same turns again, as a retry or a poll of several models does."""
-        if not self.writes or any(loop in write.place.loops for write in self.writes):
+        if any(loop in write.place.loops for write in self.writes):
+            return True
+        if any(isinstance(each, Choice) and each.loop is loop for each in self.history.lists):
             return True
         calls = [call for call in body_of(inside).calls if loop in call.place.loops]
         sites = [site for call in calls for site in self.graph.calls.callees(call)]
-        return not sites or any(site.function in self._leading_to_additions for site in sites)
+        return any(site.function in self._leading_to_additions for site in sites)
 
     @cached_property
     def _leading_to_additions(self) -> set[Function]:

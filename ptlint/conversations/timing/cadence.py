@@ -7,12 +7,20 @@ from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.additions import Additions
 from ptlint.conversations.timing.expressions import root_of
 from ptlint.conversations.timing.guards import empty_at, exclusive
-from ptlint.conversations.timing.purposes import is_example, is_handler, restores_session, sets_up_or_tears_down
+from ptlint.conversations.timing.purposes import (
+    is_example,
+    is_handler,
+    makes_new_object,
+    restores_session,
+    runs_on_first_use,
+    sets_up_or_tears_down,
+)
 from ptlint.conversations.timing.resets import Resets
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Call, Choice, Fact, Loop, Value, Write
+from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
-from ptlint.flow.slots import Slot
+from ptlint.flow.slots import SessionEntry, Slot
 
 _MOST_SPINE_SENDS = 150
 _MOST_CONSTRUCTIONS = 8
@@ -100,12 +108,21 @@ class Cadence:
         sites = self.graph.calls.callers(function)
         if not sites:
             return function not in self.spine or function.runs_at_import
-        return any(self._may_precede_request(site.call) for site in sites)
+        if function in self.spine:
+            return any(self._may_precede_request(site.call) for site in sites)
+        return not runs_on_first_use(function) and any(self._is_occasion(site) for site in sites)
+
+    def _is_occasion(self, site: Site) -> bool:
+        """Whether a call can come between two requests, other than to make a new object."""
+        caller = site.call.place.function
+        if self._sets_up(site.call, site.receiver) or (makes_new_object(caller.name) and caller not in self.spine):
+            return False
+        return self.is_between_requests(site.call)
 
     @remembered(False)
     def is_entered_late(self, function: Function) -> bool:
         if sets_up_or_tears_down(function):
-            return False
+            return function.runs_at_import and self._is_run_for_each_input(function)
         if any(function in request.hooks for request in self.history.route.requests):
             return True
         if function in self.spine:
@@ -118,9 +135,14 @@ class Cadence:
             return bool(in_closures) or self._runs_unprompted(function)
         return any(self.is_late(site.call) and not self._sets_up(site.call, site.receiver) for site in sites)
 
+    def _is_run_for_each_input(self, script: Function) -> bool:
+        """Streamlit runs the whole script again, and keeps only the session."""
+        in_session = any(isinstance(slot, SessionEntry) for send in self.spine.get(script, []) for slot in send.slots)
+        return in_session and script.module.source.has("streamlit")
+
     def _is_sent_again(self, send: Send) -> bool:
         """Whether the function of a send can be entered with a history that was sent before."""
-        if send.outlives or any(birth.place.function is not send.function for birth in send.births):
+        if self._comes_from_outside(send) or any(birth.place.function is not send.function for birth in send.births):
             return True
         if send.loaded and not send.call.place.loops:
             return True
@@ -133,6 +155,13 @@ class Cadence:
         is_demo = all(site.call.place.function.runs_at_import and not outer.parameters for site, outer in callers)
         return (is_demo and bool(send.slots)) or any(self.is_late(site.call) for site, _ in callers)
 
+    def _comes_from_outside(self, send: Send) -> bool:
+        """False if a list is made here, and all that it has from outside is what is added while it is being sent."""
+        if not send.outlives or send.slots or not send.births:
+            return send.outlives
+        makers = [home.place.function for home in send.homes if isinstance(home, Call)]
+        return not makers or any(maker is send.function or maker not in self.spine for maker in makers)
+
     @staticmethod
     def _only_shows_use(caller: Function, send: Send) -> bool:
         return is_example(caller) and not is_example(send.function)
@@ -140,7 +169,7 @@ class Cadence:
     def _sets_up(self, fact: Fact, receiver: Value | None) -> bool:
         """Whether a call or write configures an object that its function has just made."""
         made = root_of(receiver) if receiver else None
-        if not isinstance(made, Call) or not self.graph.calls.constructed(made):
+        if not isinstance(made, Call) or not (self.graph.calls.constructed(made) or makes_new_object(made.spelled)):
             return False
         sends = self.calls_that_send(fact.place.function)
         return not sends or (made.place.loops == fact.place.loops and all(fact.order <= each.order for each in sends))
@@ -171,10 +200,10 @@ class Cadence:
         """Whether a library offers a function beside those that send. A part's methods are for assembling the whole."""
         if not function.owner:
             return self._is_library and not function.name.startswith("register")
-        return self._is_library and function.owner in self._conversing_classes
+        return self._is_library and function.owner in self.conversing_classes
 
     @cached_property
-    def _conversing_classes(self) -> set[Class]:
+    def conversing_classes(self) -> set[Class]:
         holders = [slot.viewer for send in self.all_sends for slot in send.slots]
         classes = {*holders, *(function.owner for function in self.spine)}
         return {each for cls in classes if cls for each in self.graph.names.relatives(cls)}

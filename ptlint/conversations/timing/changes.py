@@ -16,6 +16,10 @@ class Reading(NamedTuple):
     whole: bool = True  # it is the result itself, or an item in it
     shared: bool = True  # and it is the same object, not a copy
 
+    @property
+    def is_sent(self) -> bool:
+        return self.whole and not self.chooses
+
 
 class Change(NamedTuple):
     """Something that a value is made from, and that can differ between two requests."""
@@ -24,11 +28,7 @@ class Change(NamedTuple):
     origin: Fact  # the volatile call, or the write that changes state
     flow: Flow[Reading]
     between_runs: bool = False  # only from one process to the next
-
-    @property
-    def is_direct(self) -> bool:
-        """The value that is sent is itself reassigned or mutated."""
-        return self.kind is Changing.STATE and self.flow.tag.whole and not self.flow.tag.chooses
+    is_direct: bool = False  # the value that is sent is itself reassigned or mutated
 
 
 class Survey(NamedTuple):

@@ -30,8 +30,8 @@ def reads_own_files(graph: Graph, call: Call, frame: Frame | None) -> bool:
 def environment_can_change(graph: Graph, read: Flow[Reading]) -> bool:
     """Far from the prompt, the environment is configuration, unless the project itself changes it."""
     match read.value:
-        case Call(spelled="getcwd" | "cwd") if graph.project.holding("chdir"):
-            return True
+        case Call(spelled="getcwd" | "cwd"):
+            return bool(graph.project.holding("chdir"))
     way = [each.value for each in read.onward()]
     is_near = sum(isinstance(value, Call) for value in way) <= _NEAR_CALLS
     return is_near and any(isinstance(value, Text) for value in way)

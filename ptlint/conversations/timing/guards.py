@@ -35,14 +35,17 @@ def known_empty(guard: Guard) -> Iterator[Value]:
                 yield test
 
 
-def tested_for_presence(test: object) -> Value | None:
-    """The `x` of `if x`, `if not x` or `if x is None`."""
+def tested_for_presence(test: object) -> list[Value]:
+    """The `x` of `if x`, `if not x`, `if x is None` and `if "key" in x`, or of several joined by `and`."""
     match test:
-        case Operation(operator="bool" | "not", parts=[inner]):
-            return tested_for_presence(inner) or inner
+        case Operation(operator="bool" | "not" | "and"):
+            each = [tested_for_presence(part) for part in test.parts]
+            return [value for values in each for value in values] if all(each) else []
         case Operation(operator="==" | "!=", parts=[subject, Const(value=None)]):
-            return subject
-    return None
+            return [subject]
+        case Operation(operator="in", parts=[Const(value="system" | "tools"), subject]):
+            return [subject]
+    return [test] if isinstance(test, Value) and not isinstance(test, Operation) else []
 
 
 def empty_at(fact: Fact) -> list[Value]:

@@ -13,9 +13,11 @@ from ptlint.conversations.timing.changes import Reading, anchor
 from ptlint.conversations.timing.expressions import close_operands, stops_early
 from ptlint.conversations.timing.guards import certainties, empty_at, known_empty
 from ptlint.conversations.timing.purposes import is_handler
+from ptlint.facts.describe import text_of
 from ptlint.facts.records import Action, Choice, Each, Field, Guard, Index, Items, Param, Position, Slice, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import TERMINAL_INTERFACES
 
 _STEPS_TO_SUBSCRIPT = 5
@@ -36,7 +38,9 @@ def takes_callers_history(history: History) -> bool:
     """Whether code outside the project hands in the history, and so may have put a system message anywhere in it."""
     project = history.graph.project
     given = [flow.value for flow in history.flows if _is_whole_history(flow) and history.is_unknown(flow)]
-    functions = [each.place.function for each in given if isinstance(each, Param) and not each.stars]
+    parts = [part for each in given if isinstance(each, Value) for part in close_operands(each)]
+    parameters = [each for each in parts if isinstance(each, Param) and not each.stars and not is_receiver(each)]
+    functions = [each.place.function for each in parameters]
     if all(each.outer for each in functions):
         return False
     # In an interactive program, the caller is the program itself, by a way that was not found.
@@ -57,7 +61,8 @@ def _opens_list(history: History, message: Value) -> bool:
                 return True
             case Write(action=Action.APPEND, target=Items(items=[]) as made) if made.writes()[0] is use:
                 return use.place.loops == made.place.loops
-    return any(map(history.holds_turns, computed_from(empty_at(message))))
+    absent = empty_at(message)
+    return any("system" in text_of(each) for each in absent) or any(map(history.holds_turns, computed_from(absent)))
 
 
 def hoisting_tests(graph: Graph, flows: list[Flow[Reading]]) -> Iterator[tuple[Value, Flow[Reading]]]:

@@ -12,6 +12,8 @@ _SIDE_TASK_NAME = re.compile(
 _SUMMARY_DOCSTRING = re.compile(r"\A[^\n]*(summari[sz]e|compact)", re.IGNORECASE)
 _RESTORING_NAME = re.compile(r"load|restore|resume|reset|clear")
 _TEARDOWN_NAME = re.compile(r"_*(on_)?(a?close|shutdown|clean_?up|tear_?down|dispose|a?exit|unmount|del__)(_all|_*)$")
+_FACTORY_NAME = re.compile(r"_*a?(create|make|build|new|bootstrap|from)(_|$)")
+_PREFIX_NAME = re.compile(r"_*(system(_\w+)?|instructions|(\w+_)?tools|tool_(defs|definitions|schemas|specs))")
 _EXAMPLE = re.compile(r"(^|[\W_])(examples?|demos?|samples?|smoke)($|[\W_])")
 _PLAIN_DECORATORS = frozenset({"abstractmethod", "classmethod", "contextmanager", "override", "setter", "staticmethod"})
 
@@ -40,3 +42,16 @@ def is_example(function: Function) -> bool:
     """Whether a function shows one use of the project, and so says nothing of how else it is used."""
     folder_and_file = PurePath(function.module.source.path).parts[-2:]
     return any(map(_EXAMPLE.search, (function.name, *folder_and_file)))
+
+
+def makes_new_object(name: str) -> bool:
+    return bool(_FACTORY_NAME.match(name))
+
+
+def runs_on_first_use(function: Function) -> bool:
+    return function.name.lstrip("_").startswith("ensure_")
+
+
+def names_prefix(name: str) -> bool:
+    """Whether a variable is called what a whole prompt or tool list is."""
+    return bool(_PREFIX_NAME.fullmatch(name))

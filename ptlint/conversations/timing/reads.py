@@ -95,7 +95,8 @@ class VolatileReads:
 
     def change_in(self, flow: Flow[Reading], value: Value) -> Change | None:
         if isinstance(value, Choice) and not flow.tag.once and (rebound := self._rebound(value)):
-            return Change(Changing.STATE if flow.tag.whole else Changing.COUNTER, rebound, flow)
+            kind_of_variable = Changing.STATE if flow.tag.whole else Changing.COUNTER
+            return Change(kind_of_variable, rebound, flow, is_direct=flow.tag.is_sent)
         kind = self._kind_of(flow, value)
         if kind is None or self._is_steady(flow, kind):
             return None
@@ -147,6 +148,9 @@ class VolatileReads:
 
     def _is_saved_with_history(self, flow: Flow[Reading]) -> bool:
         loads = {load.value for load in self.history.loads}
+        readers = {load.place.function for load in loads if isinstance(load, Value)}
+        if flow.frame and flow.frame.site.function in readers:
+            return True
         return any(each.value in loads for each in islice(flow.onward(), _STEPS_TO_DECODING))
 
     def _rebound(self, variable: Choice) -> Value | None:

@@ -8,7 +8,7 @@ from ptlint.conversations.history.sends import Send
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Choice, Fact, Items, Operation, Slice, Spread, Value, Write
+from ptlint.facts.records import Action, Choice, Each, Fact, Items, Operation, Slice, Spread, Value, Write
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -63,7 +63,7 @@ class Resets:
             resets += [
                 write
                 for write in assignments
-                if write.value and self._is_fresh(write.value) and not self._is_extended(write)
+                if write.value and self._is_fresh(write.value) and not self.is_followed_by_old_turns(write)
             ]
         by_function: dict[Function, list[Fact]] = {}
         for reset in resets:
@@ -101,7 +101,7 @@ class Resets:
                 return not self._is_refilled(write)
         return False
 
-    def _is_extended(self, assignment: Write) -> bool:
+    def is_followed_by_old_turns(self, assignment: Fact) -> bool:
         """Whether a new list is given old turns just after it is stored."""
         later = (each for each in body_of(assignment).writes if each.order > assignment.order)
         added = [each.value for each in later if each.action is Action.EXTEND and each in self.history.mutations]
@@ -119,5 +119,6 @@ def _refill_of(clear: Write) -> list[Value]:
 
 def _goes_into_another_list(made: Items) -> bool:
     return any(
-        isinstance(use, Operation | Spread) or (isinstance(use, Write) and use.value is made) for use in made.uses
+        isinstance(use, Operation | Spread | Each) or (isinstance(use, Write) and use.value is made)
+        for use in made.uses
     )

@@ -1,18 +1,37 @@
 """Whether a history can come back from storage in a later run, and whether a value comes back with it."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.changes import Reading
-from ptlint.conversations.timing.expressions import is_operation
+from ptlint.conversations.timing.changes import Change, Reading
+from ptlint.conversations.timing.expressions import body_of, is_operation
+from ptlint.conversations.timing.guards import runs_whenever
+from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Choice, Copy, Copying, Fact, Field, Index, Items, Write
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Copying,
+    Fact,
+    Field,
+    Global,
+    Imported,
+    Index,
+    Items,
+    Mapping,
+    Write,
+)
 from ptlint.flow.graph import Flow
 
 # Storage is often beyond the walk: behind a database, an event log or a framework. The way there has such a name.
 _RESUMING_NAME = re.compile(r"resume|restore|(^|_)a?(re)?load|replay|hydrate|deseriali|from_(dict|json)")
+_NAMES_TURNS = re.compile(r"messages|history|conversation")
 
 
 class Resumption:
@@ -28,12 +47,38 @@ class Resumption:
             flow for flow in self.history.flows if flow.tag.role is Role.HISTORY and flow.tag.phase is not Phase.NEW
         )
         named = [flow.fact for flow in kept if flow.fact and _is_resuming(flow.fact.place.function)]
-        return [*loads, *self._restoring_writes(), *(each for each in named if not _is_empty_list(each))]
+        return [*loads, *self._restoring_writes(), *(each for each in named if not _is_empty(each))]
 
     def _restoring_writes(self) -> list[Write]:
         slots = dict.fromkeys(slot for send in self.cadence.all_sends for slot in send.slots)
         writes = [write for slot in slots for write in self.graph.slots.assignments(slot)]
-        return [each for each in writes if _is_resuming(each.place.function) and not self.cadence.resets.is_reset(each)]
+        return [each for each in writes if _is_resuming(each.place.function) and not _is_empty(each.value)]
+
+    @cached_property
+    def follows_new_opening(self) -> bool:
+        """Whether saved turns are added to what a new history opens with, and do not take its place."""
+        extensions = [write for write in self.cadence.additions.writes if write.action is Action.EXTEND]
+        ways = {each.via for flow in self.history.loads for each in flow.onward()} if extensions else set()
+        saved = [write for write in extensions if write in ways or (self.places and _leaves_out_system(write))]
+        return any(not self.cadence.resets.along_with(write) for write in saved)
+
+    def rebuilds(self, change: Change) -> Iterator[Call]:
+        """Where an object that renders a value as it is made is made again, and given the turns of the old one."""
+        functions = (flow.fact.place.function for flow in change.flow.onward() if flow.fact)
+        for cls in dict.fromkeys(function.owner for function in functions if function.is_constructor):
+            for call in self.graph.calls.constructions(cls) if cls else ():
+                if self._is_given_turns(call) and self.cadence.is_entered_late(call.place.function):
+                    yield call
+
+    def _is_given_turns(self, made: Call) -> bool:
+        resuming = {each.place.function for each in self.places}
+        calls = [each for each in body_of(made).calls if each.order > made.order and runs_whenever(made, each)]
+        return any(
+            _NAMES_TURNS.search(call.spelled)
+            or any(site.function in resuming for site in self.graph.calls.callees(call))
+            for call in calls
+            if _RESUMING_NAME.search(call.spelled)
+        )
 
     def brings_back(self, flow: Flow[Reading]) -> bool:
         """Whether a step of a value's way reads it from where the history is read, or sets it as that is restored."""
@@ -54,5 +99,16 @@ def _is_resuming(function: Function) -> bool:
     return not function.runs_at_import and bool(_RESUMING_NAME.search(function.name))
 
 
-def _is_empty_list(fact: Fact) -> bool:
-    return isinstance(fact, Items) and not fact.items and not fact.writes()
+def _is_empty(fact: Fact | None) -> bool:
+    match fact:
+        case Items(items=[]):
+            return not fact.writes()
+        case Const() | Call(arguments=[], keywords=Mapping(entries={}, spreads=[]), function=Global() | Imported()):
+            return not isinstance(fact, Call) or not fact.keywords.entries
+    return False
+
+
+def _leaves_out_system(extension: Write) -> bool:
+    kept = extension.value.writes() if extension.value else []
+    tests = [guard.test for write in kept for loop in write.place.loops[-1:] for guard in write.place.guards(loop)]
+    return any("system" in text_of(test) for test in tests)

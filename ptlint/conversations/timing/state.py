@@ -1,19 +1,21 @@
 """Attributes, globals and containers that are written to between two requests."""
 
+import re
 from collections.abc import Iterator
 
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing import writes
 from ptlint.conversations.timing.changes import Change, Reading, anchor
-from ptlint.conversations.timing.expressions import wider_operands
+from ptlint.conversations.timing.expressions import is_constant, wider_operands
+from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.resumption import Resumption
-from ptlint.facts.records import Action, Const, Fact, Field, Global, Mapping, Param, Value, Write
+from ptlint.facts.records import Action, Call, Const, Fact, Field, Global, Mapping, Param, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import is_cache_marker
 from ptlint.flow.mutations import ANY, Mutation
-from ptlint.flow.slots import Slot
+from ptlint.flow.slots import SessionEntry, Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import Changing
@@ -66,9 +68,25 @@ class State:
 
     def through_slot(self, flow: Flow[Reading], slot: Slot) -> Iterator[Found]:
         is_read_late = self.reads.is_late(flow)
+        if is_read_late and isinstance(slot, SessionEntry) and (widget := self._widget_for(slot)):
+            yield Change(Changing.INPUT, widget, flow)
         yield from self._assigned(flow, slot, self._late_assignments(slot) if is_read_late else [])
         if is_read_late or flow.tag.shared:
             yield from self._mutated(flow, slot)
+
+    def _widget_for(self, entry: SessionEntry) -> Call | None:
+        """A control that writes what the user sets to the session, under its `key`."""
+        bodies = self.graph.project.bodies_matching(rf"key=[\"']{re.escape(entry.name)}[\"']", [entry.module.source])
+        calls = (call for body in bodies for call in body.calls)
+        return next((call for call in calls if is_constant(call.keywords.entries.get("key"), entry.name)), None)
+
+    def _change(self, write: Write, flow: Flow[Reading], slot: Slot) -> Change:
+        """A write to the conversation's own prompt or tools is the edit. One to a registry is so only by being read."""
+        if not slot.viewer or slot.viewer in self.cadence.conversing_classes:
+            is_direct = flow.tag.is_sent or (not flow.tag.chooses and names_prefix(slot.name))
+        else:
+            is_direct = flow.tag.is_sent and not (flow.parent and flow.parent.frame and _is_read_by_owner(flow.parent))
+        return Change(Changing.STATE, write, flow, is_direct=is_direct)
 
     def _late_assignments(self, slot: Slot) -> list[Write]:
         late = list(filter(self.cadence.is_late_write, self.graph.slots.assignments(slot)))
@@ -83,7 +101,7 @@ class State:
         for source in sources:
             write = source.via
             if not isinstance(write, Write) or write not in late:
-                is_set_again = flow.tag.whole and isinstance(write, Write) and self._is_made_again(flow, slot)
+                is_set_again = isinstance(write, Write) and self._is_made_again(flow, slot)
                 yield source, flow.tag if is_set_again else once
                 continue
             others = [each.value for each in sources if each is not source and isinstance(each.value, Value)]
@@ -93,10 +111,11 @@ class State:
             elif writes.builds_as_usual(write, others) or writes.only_holds(self.graph, write, flow.path):
                 yield source, again
             elif not only_invalidates and not writes.is_for_older_models(self.graph, write):
-                yield Change(Changing.STATE, write, flow)
+                yield self._change(write, flow, slot)
 
     def _is_made_again(self, flow: Flow[Reading], slot: Slot) -> bool:
-        return not flow.tag.once and self.cadence.is_made_for_each_request(slot)
+        is_prefix = flow.tag.whole or names_prefix(slot.name)
+        return is_prefix and not flow.tag.once and self.cadence.is_made_for_each_request(slot)
 
     def _mutated(self, flow: Flow[Reading], slot: Slot) -> Iterator[Found]:
         for mutation in self._mutations(flow, slot):
@@ -104,7 +123,7 @@ class State:
             is_late = self.cadence.is_between_requests(sites[0].call) if sites else self.cadence.is_late_write(write)
             is_scratch = is_late and self.cadence.is_made_for_each_request(slot)
             if is_late and not is_scratch and not writes.fills_in(write, slot.name):
-                yield Change(Changing.STATE, write, flow)
+                yield self._change(write, flow, slot)
             elif write.value:
                 source = Source(write.value, (), self.graph.mutations.frame(mutation, None), write)
                 yield source, flow.tag._replace(once=flow.tag.once or not is_scratch)
@@ -122,3 +141,7 @@ class State:
                 is_elsewhere |= flow.tag.once and len(mutation.alias.inside) < len(flow.path)  # it was taken out before
                 if not is_elsewhere and not writes.is_harmless(self.graph, mutation.write):
                     yield mutation
+
+
+def _is_read_by_owner(read: Flow[Reading]) -> bool:
+    return isinstance(read.value, Field) and is_receiver(read.value.base)

@@ -24,8 +24,10 @@ class ToolRounds:
 
     def spares(self, change: Change) -> bool:
         """Whether a change shows only from one copy to the next."""
-        causes = [change.origin] if isinstance(change.origin, Write) else []
-        return self.are_outside(anchor(change.flow), *causes) or (change.between_runs and bool(self._copies))
+        if not isinstance(change.origin, Write):
+            return self.are_outside(anchor(change.flow)) or (change.between_runs and bool(self._copies))
+        reads = [anchor(change.flow)] if isinstance(change.flow.value, Slot) else []
+        return self.are_outside(change.origin, *reads)
 
     def are_outside(self, *facts: Fact) -> bool:
         """Whether there are such copies, and one of the facts never runs while a copy is in use."""

@@ -39,6 +39,10 @@ class Variants:
     def _sends(self) -> dict[Value, Send]:
         return {send.call: send for send in self.cadence.all_sends}
 
+    @cached_property
+    def _requests(self) -> set[Value]:
+        return {request.call for request in self.history.route.requests}
+
     def conflicts(self, part: str) -> list[tuple[Variant, Variant]]:
         """Each variant that departs from the conversation's usual one, with that one."""
         requests = [each for each in self.history.route.requests if each.client is not Client.ASSUMED]
@@ -63,7 +67,8 @@ class Variants:
         first, second = one.place.function, other.place.function
         if first is second:
             return not exclusive(one, other) or bool(one.place.loops) or self.cadence.is_entered_late(first)
-        if first.owner is not second.owner and first.name == second.name:  # two providers of one interface
+        are_adapters = all(send.call in self._requests and send.parameters and send.function.owner for send in sends)
+        if first.owner is not second.owner and (first.name == second.name or are_adapters):  # for two providers
             return False
         are_related = first.owner is not None and second.owner in self.graph.names.relatives(first.owner)
         if are_related or first.module is second.module or any(send.slots or send.homes for send in sends):
@@ -145,6 +150,8 @@ def _oddness(variant: Variant, variants: list[Variant]) -> tuple[bool, bool, int
 
 def _differ(one: Variant, other: Variant) -> bool:
     possible = one.marks | other.marks
+    if not one.value and not other.value:  # both are somewhere inside what is passed, out of sight
+        return False
     if (one.value and one.marks and not other.marks) or (other.value and other.marks and not one.marks):
         return True  # whatever the one is given, the other has none
     return bool(possible) and UNKNOWN not in possible and one.marks.isdisjoint(other.marks)

@@ -2,27 +2,30 @@
 
 from collections.abc import Iterator
 
+from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.shapes import is_built
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, Survey
-from ptlint.conversations.timing.expressions import depth_of, is_operation, is_same_read, wider_operands
+from ptlint.conversations.timing.expressions import depth_of, is_operation, is_same_read
 from ptlint.conversations.timing.guards import tested_for_presence
-from ptlint.conversations.timing.reach import Reach
+from ptlint.conversations.timing.purposes import names_prefix
+from ptlint.conversations.timing.reach import Reach, can_change_in_one_run
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.resumption import Resumption
 from ptlint.conversations.timing.state import Found, State
 from ptlint.conversations.timing.writes import is_harmless
-from ptlint.facts.records import Call, Const, Copy, Copying, Each, Index, Operation, Text, Value, Write
+from ptlint.facts.records import Call, Const, Copy, Copying, Each, Index, Operation, Param, Text, Value, Write
 from ptlint.files.declarations import Declarations
-from ptlint.flow.calls import Frame, Site
+from ptlint.flow.calls import ELEMENT, Frame, Site
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS, Input, inputs
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import SERIALISED, Source
 from ptlint.knowledge.effects import CACHING_DECORATORS, Changing
 
-_MOST_STEPS = 1500  # and as many again for what can change within one run
+_MOST_STEPS = 1000  # and as many again for what can change within one run
 _MOST_STEPS_ASIDE = 300  # for a filter's test, or the client
+_MOST_STEPS_FOR_SAVED_TOOLS = 100
 _NEAR_CALLS = 2
 
 
@@ -39,7 +42,7 @@ class Volatility:
         """Walk back from the starts, and stop at each thing that changes."""
         changes: list[Change] = []
         hoists: list[Flow[Reading]] = []
-        reach = Reach()
+        reach = Reach(self._steps_between_runs(starts, as_test or of_client))
 
         def step(flow: Flow[Reading]) -> Iterator[tuple[Source, Reading]]:
             if not reach.includes(flow):
@@ -51,18 +54,24 @@ class Volatility:
             for found in self._look_at(flow, of_client):
                 if isinstance(found, Change):
                     changes.append(found)
-                else:
+                    reach.note(found)
+                elif reach.is_worth_a_step(*found):
                     yield found
 
         reading = Reading(once, chooses=as_test, whole=not as_test)
         limit = _MOST_STEPS_ASIDE if as_test or of_client else _MOST_STEPS
-        flows = self.graph.walk([(start, reading) for start in starts], step, limit, _can_change_in_one_run)
+        flows = self.graph.walk([(start, reading) for start in starts], step, limit, can_change_in_one_run)
         return Survey(changes, hoists, any(map(self.resumption.brings_back, flows)))
+
+    def _steps_between_runs(self, starts: list[Source], is_aside: bool) -> int:
+        """Only a prompt is rendered from far away, and only a saved history meets another rendering."""
+        keys = {key for start in starts for key in start.path}
+        if is_aside or "output_config" in keys or not self.resumption.places:
+            return 0
+        return _MOST_STEPS_FOR_SAVED_TOOLS if "tools" in keys else _MOST_STEPS
 
     def _look_at(self, flow: Flow[Reading], of_client: bool) -> Iterator[Found]:
         value = flow.value
-        if not _can_change_in_one_run(flow.tag) and not self.resumption.places:
-            return
         if is_operation(value, "isinstance", "hasattr"):  # a value's type stays as it is
             return
         if self.reads.reads_history(value):
@@ -92,20 +101,45 @@ class Volatility:
             if chooses and isinstance(source.value, Value) and self.cadence.resets.depends_on(source.value):
                 continue
             if write and not chooses and self.state.alters(flow, write, source.frame):
-                yield Change(Changing.STATE, write, flow)
+                yield Change(Changing.STATE, write, flow, is_direct=flow.tag.is_sent)
             elif self.history.follows(flow, source):
                 reading = as_test if chooses else as_part
+                if self._hands_over_prefix(flow, source):
+                    reading = reading._replace(whole=True)
                 yield source, reading._replace(once=reading.once or self._is_evaluated_once(flow, value, source))
-                if write and not chooses and (not flow.tag.chooses or depth_of(flow.frame) <= _NEAR_CALLS):
+                is_about_items = flow.path[:1] in ((), (ELEMENT,))
+                if (
+                    write
+                    and not chooses
+                    and is_about_items
+                    and (not flow.tag.chooses or depth_of(flow.frame) <= _NEAR_CALLS)
+                ):
                     as_source = as_part._replace(whole=False, shared=False)
-                    yield from ((walked, as_source) for walked in _walked_to_fill(value, write, source.frame))
+                    yield from ((walked, as_source) for walked in self._walked_to_fill(value, write, source.frame))
+
+    def _walked_to_fill(self, container: Value, write: Write, frame: Frame | None) -> Iterator[Source]:
+        """What a loop walks decides how much goes into the container, even if no element of it does."""
+        for loop in write.place.loops:
+            is_over_turns = loop.element is not None and self.reads.walks_history(loop.element)
+            if loop.source and loop not in container.place.loops and not is_over_turns:
+                yield Source(loop.source, (), frame)
+
+    def _hands_over_prefix(self, flow: Flow[Reading], source: Source) -> bool:
+        """Whatever an adapter makes of the prompt or tools that it is given, to its caller they are what is sent."""
+        parameter, site = flow.value, source.via
+        if flow.tag.chooses or not isinstance(site, Site) or not isinstance(parameter, Param):
+            return False
+        return site.call in self.history.route.sends and names_prefix(parameter.name or "")
 
     def _is_other_keyword(self, flow: Flow[Reading], source: Source) -> bool:
-        """One field of a library's record does not depend on the keywords that fill the others."""
+        """One field of a library's record, or of what a library fetches, does not depend on all the arguments."""
         call = flow.value
-        if not flow.path or source.path or not isinstance(call, Call):
+        if not flow.path or source.path or not isinstance(call, Call) or call.meaning or self.graph.calls.callees(call):
             return False
-        return source.value is call.keywords and is_built(self.graph, call)
+        if is_built(self.graph, call):
+            return source.value is call.keywords
+        is_field = isinstance(flow.path[0], str) and flow.path[0] not in (ELEMENT, SERIALISED)
+        return is_field and source.value in (*call.arguments, call.keywords)
 
     def _is_other_end_of_storage(self, flow: Flow[Reading], source: Source) -> bool:
         """Whatever its module saves is only a guess at what a load gives."""
@@ -132,33 +166,24 @@ class Volatility:
         return reading._replace(whole=reading.whole and is_whole, shared=False)
 
     def _is_evaluated_once(self, flow: Flow[Reading], value: Value, source: Source) -> bool:
-        """For an argument that is passed before the first request, and for what a cached function returns."""
+        """For what is passed or computed before the first request, and for what a cached function returns."""
         if isinstance(source.via, Site):
-            return not self.cadence.is_late(value)
-        if source.frame and source.frame is not flow.frame:
-            return not CACHING_DECORATORS.isdisjoint(source.frame.site.function.decorators)
-        return False
-
-
-def _can_change_in_one_run(reading: Reading) -> bool:
-    """A private copy that is made once can differ only when a saved history is resumed."""
-    return reading.shared or not reading.once
+            return not (self.cadence.is_late(value) and self.cadence.is_late(source.via.call))
+        entered = source.frame.site.function if source.frame and source.frame is not flow.frame else None
+        if entered and not CACHING_DECORATORS.isdisjoint(entered.decorators):
+            return True
+        is_computed = isinstance(value, Call | Text) and not flow.frame and not flow.path
+        return is_computed and value.place.function in self.cadence.spine and not self.cadence.is_late(value)
 
 
 def _without_presence_tests(found: list[Input]) -> Iterator[Input]:
     """In `if tools: body["tools"] = convert(tools)`, the test can change only if what it tests does."""
     parts = [each.source.value for each in found if not each.chooses and isinstance(each.source.value, Value)]
     for each in found:
-        tested = tested_for_presence(each.source.value) if each.chooses else None
-        if not tested or not any(is_same_read(tested, other) for part in parts for other in wider_operands(part)):
+        tested = tested_for_presence(each.source.value) if each.chooses else []
+        used = computed_from(parts) if tested else []
+        if not tested or not all(any(is_same_read(one, other) for other in used) for one in tested):
             yield each
-
-
-def _walked_to_fill(container: Value, write: Write, frame: Frame | None) -> Iterator[Source]:
-    """What a loop walks decides how much goes into the container, even if no element of it does."""
-    for loop in write.place.loops:
-        if loop.source and loop not in container.place.loops:
-            yield Source(loop.source, (), frame)
 
 
 def _passes_on(value: Value) -> bool:
