@@ -132,7 +132,7 @@ def _builtin(at: Builder, name: str, arguments: list[Value], keywords: Mapping, 
         case "getattr", [base, Const(value=str(key)), *default]:
             return _or_default(at, at.field(base, key, True, node), default, node)
         case "getattr", [base, key, *default]:
-            return _or_default(at, at.emit(Index(base, key), node), default, node)
+            return _or_default(at, at.emit(Index(base, key, is_attribute=True), node), default, node)
         case "setattr", [base, Const() as key, value]:
             at.write(node, Action.ASSIGN, base, key, value)
         case "next", [base, *default]:
@@ -198,6 +198,8 @@ def _library_function(at: Builder, call: Call, node: ast.AST) -> Value | None:
             return keywords.entries.get("default") or next(iter(call.arguments), None)
         case "chain", _:
             return at.emit(Items([at.emit(Spread(part), node) for part in call.arguments]), node)
+        case "StringIO", []:
+            return at.emit(Items([]), node)
         case "gather", _:
             return at.emit(Items(list(call.arguments), list if Spread in map(type, call.arguments) else tuple), node)
         case "run", [Call() as coroutine] if isinstance(call.function, Field) and call.function.base.name == "asyncio":
@@ -232,6 +234,10 @@ def _method(at: Builder, call: Call, base: Value, node: ast.AST) -> Value | None
     match call.spelled, call.arguments:
         case "append" | "add", [value]:
             write(Action.APPEND, None, value)
+        case "write", [value] if isinstance(base, Call) and base.spelled == "StringIO":
+            write(Action.APPEND, None, value)
+        case "getvalue", []:
+            return at.emit(Text([base]), node)
         case "extend", [value]:
             write(Action.EXTEND, None, value)
         case "insert", [index, value]:

@@ -138,6 +138,7 @@ class Index(Value):
     index: Value
     unpacks: bool = False  # `first, second = base`
     advances: bool = False  # `next(base)`
+    is_attribute: bool = False  # `getattr(base, index)`
 
     def operands(self) -> Sequence[Value]:
         return (self.base, self.index)
@@ -346,3 +347,7 @@ def implied_by(fact: Fact, value: V) -> V:
 
 def implied_call(fact: Fact, function: Value, arguments: list[Value], spelled: str) -> Call:
     return implied_by(fact, Call(function, arguments, implied_by(fact, Mapping({}, [], [])), spelled))
+
+
+def is_called(value: Value) -> bool:
+    return any(isinstance(use, Call) and use.function is value for use in value.uses)

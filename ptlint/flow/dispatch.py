@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Call, Choice, Field, Global, Imported, Operation, Value
+from ptlint.facts.records import Call, Choice, Const, Field, Global, Imported, Index, Operation, Value, is_called
 from ptlint.flow.calls import Calls, Site, fits
 from ptlint.flow.handovers import Handovers
 from ptlint.flow.memo import remembered
@@ -114,12 +114,25 @@ class Dispatch(Calls):
         return tuple(dict.fromkeys(each for each in found if not isinstance(each, External | Container)))
 
     def _by_name(self, value: Value) -> list[Target]:
-        """What an attribute of an untyped value holds, if all the classes that have one agree."""
+        """What an attribute of an untyped value is: a method of that name, or what all classes keep under it."""
+        if isinstance(value, Index) and value.is_attribute:
+            return [each for name in self._strings_at(value.index) for each in self._methods(value.base, name)]
         if not (isinstance(value, Field) and value.attribute and self.targets.is_untyped(value.base)):
             return []
+        if not is_called(value) and (methods := self._methods(value.base, value.key)):
+            return methods
         held = {each for cls in self.names.declarers(value.key) for each in self.targets.held(cls, value.key)}
         instances: list[Target] = [each for each in held if isinstance(each, Instance)]
         return instances if len(instances) == 1 else []
+
+    def _methods(self, receiver: Value, name: str) -> list[Target]:
+        typed = [each for cls in self.targets.classes(receiver) for each in self.names.implementations(cls, name)]
+        methods = typed or (self.names.namesakes(name) if self.targets.is_untyped(receiver) else ())
+        return [Method(each, receiver) for each in methods if not each.is_property]
+
+    def _strings_at(self, name: Value) -> list[str]:
+        given = [name, *(each.value for each in self._sources.of(name, (), None))]
+        return [each.value for each in given if isinstance(each, Const) and isinstance(each.value, str)]
 
 
 def _is_settled(value: Value, targets: tuple[Target, ...]) -> bool:

@@ -23,6 +23,7 @@ from ptlint.facts.records import (
     Spread,
     Value,
     Write,
+    is_called,
 )
 from ptlint.flow.calls import ELEMENT, Frame, Path, Site, call_given
 from ptlint.flow.memo import remembered
@@ -54,6 +55,11 @@ class Alias(NamedTuple):
     def stays_apart(self) -> bool:
         """Whether a write to it misses the original, once the value that is or holds it has been copied."""
         return self.copied or not self.wrapped
+
+    @property
+    def can_be_wrapped(self) -> bool:
+        """False for a field, which goes into a new dict when its message is converted."""
+        return not self.wrapped and self.inside[-1:] in ((), (ELEMENT,))
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -89,7 +95,7 @@ class Mutations:
         return write.call is None or not self.calls.callees(write.call)
 
     @remembered()
-    def of(self, start: Value | Slot, wanted: Path, key: str = "") -> tuple[Mutation, ...]:
+    def of(self, start: Value | Slot, wanted: Path, key: str = "", into_methods: bool = False) -> tuple[Mutation, ...]:
         """The writes to `start`, and to what lies inside it along the wanted path.
 
         If only the writes of one key matter, a function that does not spell that key is not entered.
@@ -105,6 +111,8 @@ class Mutations:
                     if self._is_worth_entering(call, key, deepest - len(alias.sites), wanted):
                         onward += self._entered(alias, call)
                     onward += self._in_record(alias, call)
+                elif isinstance(use, Field) and is_called(use):
+                    onward += self._as_receiver(alias, use) if into_methods and len(alias.sites) < deepest else ()
                 elif not (isinstance(use, Write) and use.target is alias.value):
                     onward += self._onward(alias, use, wanted)
                 elif not (alias.wrapped or alias.copied) and self.is_plain(use):
@@ -127,7 +135,7 @@ class Mutations:
         value = alias.value
         has_parts = len(alias.inside) < len(wanted) or bool(alias.wrapped)
         match use:
-            case Field() if not any(isinstance(call, Call) and call.function is use for call in use.uses):
+            case Field():
                 yield from self._part(alias, use, use.key, wanted)
             case Each() | Index() if use.base is value:
                 index = use.index.value if isinstance(use, Index) and isinstance(use.index, Const) else None
@@ -136,7 +144,7 @@ class Mutations:
                 yield alias.becomes(use)
             case Call() if use.meaning is value:
                 yield alias.becomes(use)
-            case Mapping() if not alias.wrapped and not alias.inside:
+            case Mapping() if alias.can_be_wrapped:
                 keys = [key for key, entry in use.entries.items() if entry is value]
                 yield from (alias._replace(value=use, wrapped=(key,)) for key in keys)
             case Slice() | Copy() if has_parts and use.base is value:
@@ -175,9 +183,16 @@ class Mutations:
             if len(wrapped) <= _DEEPEST_WRAPPING and not (parameter.annotation and parameter.annotation.is_scalar)
         ]
 
+    def _as_receiver(self, alias: Alias, method: Field) -> Iterator[Alias]:
+        for call in [use for use in method.uses if isinstance(use, Call) and not alias.copied]:
+            for site in self.calls.callees(call):
+                receiver = next(iter(self.project.body(site.function).parameters.values()), None)
+                if receiver and site.receiver is alias.value:
+                    yield alias._replace(value=receiver, sites=(*alias.sites, site))
+
     def _in_record(self, alias: Alias, call: Call) -> Iterator[Alias]:
-        """A whole list that is put in a record, as it is in an event for a hook."""
-        if alias.wrapped or alias.inside:
+        """A list or an item that is put in a record, as it is in an event for a hook."""
+        if not alias.can_be_wrapped:
             return
         if call.spelled == "SimpleNamespace":
             keys = [key for key, entry in call.keywords.entries.items() if entry is alias.value]

@@ -165,6 +165,11 @@ class Names:
         """Whether the project has a function or method of this name."""
         return any(source.has(f"def {name}(") for source in self.project.holding(name))
 
+    @remembered(False)
+    def is_property(self, name: str) -> bool:
+        """Whether one of the few classes that have such a member has it as a property."""
+        return self.is_defined(name) and any(each.is_property for each in self.namesakes(name))
+
     @remembered()
     def namesakes(self, name: str) -> tuple[Function, ...]:
         """The methods that a call on an untyped value may mean, if few unrelated classes have one."""

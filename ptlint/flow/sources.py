@@ -26,11 +26,11 @@ from ptlint.facts.records import (
     Spread,
     Value,
     Write,
-    implied_call,
 )
 from ptlint.flow.calls import ELEMENT, Frame, Path, Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations, key_matches
+from ptlint.flow.readers import Readers
 from ptlint.flow.slots import Compartment, Slot
 from ptlint.flow.storage import Storage
 from ptlint.flow.targets import is_receiver
@@ -56,7 +56,7 @@ class Sources:
     def __init__(self, mutations: Mutations) -> None:
         self.mutations, self.slots, self.calls = mutations, mutations.slots, mutations.calls
         self.targets, self.names, self.project = self.calls.targets, self.calls.names, self.calls.project
-        self.storage = Storage(self.project)
+        self.storage, self.readers = Storage(self.project), Readers(self.calls)
 
     @remembered()
     def of(self, value: Value | Slot, path: Path, frame: Frame | None) -> tuple[Source, ...]:
@@ -84,12 +84,14 @@ class Sources:
                 yield from (Source(option.value, path, frame, None, option.guards) for option in value.options)
             case Param():
                 yield from self._parameter(value, path, frame)
+            case Index() | Field(attribute=False) if sites := self.readers.subscripts(value):
+                yield from (source for site in sites for source in self._result(site, path, frame))
             case Field():
                 yield from self._field(value, path, frame)
             case Call():
                 yield from self._call(value, path, frame)
             case Each() | Index():
-                named = self.targets.string_in(value.index) if isinstance(value, Index) else None
+                named = self._key_named(value.index, frame) if isinstance(value, Index) else None
                 yield Source(value.base, (named or _key_of(value), *path), frame)
             case Global() | Imported():
                 yield from (Source(slot, path) for slot in self.slots.read_by(value))
@@ -107,6 +109,13 @@ class Sources:
                 yield from self._part(value, path, frame)
         if (slot := self.slots.bound_to(value)) and self.slots.assignments(slot):
             yield Source(slot, path)
+
+    def _key_named(self, key: Value, frame: Frame | None) -> str | None:
+        """The string that a subscript is, by a named constant or by the argument of this call."""
+        if isinstance(key, Param) and frame and (own := frame.of(key.place.function)):
+            given = [each for each, inside in self.calls.arguments(own.site, key) if not inside]
+            return self._key_named(given[0], own.outer) if given else None
+        return key.value if isinstance(key, Const) and isinstance(key.value, str) else self.targets.string_in(key)
 
     def _part(self, value: Value, path: Path, frame: Frame | None) -> Iterator[Source]:
         key, rest = path[0], path[1:]
@@ -152,7 +161,7 @@ class Sources:
 
     def _field(self, field: Field, path: Path, frame: Frame | None) -> Iterator[Source]:
         slots = self.slots.read_by(field)
-        getters = self.getters(field) if field.attribute else []
+        getters = self.readers.getters(field) if field.attribute else []
         for site in getters:
             yield from self._result(site, path, frame)
         if not slots and not getters:
@@ -179,17 +188,6 @@ class Sources:
         reads = self.slots.mutating_reads(slot)
         return bool(self.slots.assignments(slot)) or any(isinstance(use, Write) for read in reads for use in read.uses)
 
-    @remembered()
-    def getters(self, field: Field) -> list[Site]:
-        """The properties that reading an attribute runs, each as the call that it amounts to."""
-        classes = self.targets.classes(field.base)
-        methods = [each for cls in classes for each in self.names.implementations(cls, field.key) if each.is_property]
-        if not methods:
-            return []
-        call = implied_call(field, field, [], field.key)
-        call.uses = field.uses
-        return [Site(call, method, field.base) for method in dict.fromkeys(methods)]
-
     def _call(self, call: Call, path: Path, frame: Frame | None) -> Iterator[Source]:
         if call.deferred:
             return
@@ -199,6 +197,8 @@ class Sources:
             if path and isinstance(path[0], str):
                 yield from (source for cls in classes for source in self._built(call, cls, path[0], path[1:], frame))
         elif sites := self.calls.callees(call):
+            if isinstance(call.function, Index) and (name := self._key_named(call.function.index, frame)):
+                sites = tuple(site for site in sites if site.function.name == name) or sites
             yield from (source for site in _for_claude(sites) for source in self._result(site, path, frame))
         elif call.meaning:
             yield Source(call.meaning, path, frame)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Role, Tag
-from ptlint.facts.records import Call, Copy, Copying, Field, Value
+from ptlint.facts.records import Call, Copy, Copying, Field, Value, is_called
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow, Graph
 from ptlint.knowledge.containers import LOADING_CALL
@@ -32,16 +32,12 @@ def loads_behind(graph: Graph, message: Value, frame: Frame | None, sends: Conta
     """Where the data comes from, for a turn that is made again from a stored record and not from a reply."""
     fields = [each for each in computed_from([message]) if isinstance(each, Field)]
     found: list[Flow[None]] = []
-    for field in [each for each in fields if not _is_called(each)][:_MOST_FIELDS]:
+    for field in [each for each in fields if not is_called(each)][:_MOST_FIELDS]:
         flows = graph.trace(field, (), frame, _MOST_STEPS_TO_RECORD)
         if any(flow.value in sends for flow in flows):
             return []
         found += [flow for flow in flows if _is_copy(flow, Copying.DECODED) and _is_from_storage(flow)]
     return found
-
-
-def _is_called(field: Field) -> bool:
-    return any(isinstance(use, Call) and use.function is field for use in field.uses)
 
 
 def _is_from_storage(decoded: Flow[Any]) -> bool:

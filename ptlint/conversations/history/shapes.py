@@ -63,6 +63,9 @@ def is_text(graph: Graph, value: Value | Slot) -> bool:
         return graph.slots.is_scalar(value)
     if isinstance(value, Field) and (slots := graph.slots.read_by(value)):
         return all(map(graph.slots.is_scalar, slots))
-    if isinstance(value, Call) and (sites := graph.calls.callees(value)):
+    sites = graph.calls.callees(value) if isinstance(value, Call) else ()
+    if isinstance(value, Field) and value.attribute:
+        sites = tuple(graph.sources.readers.getters(value))
+    if sites:
         return all(site.function.returns and site.function.returns.is_scalar for site in sites)
     return isinstance(value, Text) or bool(value.annotation and value.annotation.is_scalar)

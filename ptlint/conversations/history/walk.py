@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from ptlint.conversations.history.filters import kinds_kept
@@ -36,6 +37,7 @@ from ptlint.flow.sources import SERIALISED, Source
 from ptlint.flow.targets import is_receiver
 
 _MOST_STEPS = 10_000
+_MOST_STEPS_ROUND = 400
 
 
 Turn = Flow[Tag]
@@ -238,7 +240,7 @@ class History:
         found: dict[Write, list[tuple[Turn, Mutation]]] = {}
         for flow in self.of(Role.HISTORY):
             if flow in self.with_past and not isinstance(flow.value, Choice):
-                for mutation in self.graph.mutations.of(flow.value, (ELEMENT, ANY, ANY, ANY, ANY)):
+                for mutation in self.graph.mutations.of(flow.value, (ELEMENT, ANY, ANY, ANY, ANY), "", True):
                     found.setdefault(mutation.write, []).append((flow, mutation))
         return found
 
@@ -260,10 +262,13 @@ def _is_vital(tag: Tag) -> bool:
 
 
 def _comes_round(flow: Turn) -> bool:
-    """For an object that a loop replaces along with the history in it, and for the parameter of a recursive loop."""
+    """For an object that is replaced along with the history in it, and for the parameter of a recursive loop."""
     match flow.value:
         case Choice(loop=Loop(source=None), options=[_, _, *_]):
             return bool(flow.path)
+        case Slot() if flow.path:
+            nearby = islice(flow.upstream(lambda each: each.tag.role is Role.HISTORY), _MOST_STEPS_ROUND)
+            return any((each.value, each.path) == (flow.value, flow.path) for step in nearby for each in step.sources)
         case Param() if not flow.frame:
             longer = [each.via for each in flow.sources if isinstance(each.value, Items | Operation)]
             sites = [site for site in longer if isinstance(site, Site)]

@@ -149,7 +149,7 @@ class Positions(Readings):
             case Call():
                 return bool(self.graph.calls.callees(value))
             case Field(attribute=True):
-                return bool(self.graph.sources.getters(value))
+                return bool(self.graph.sources.readers.getters(value))
         return False
 
     def _of_simple_test(self, test: Value, frame: Frame | None) -> Timing:
