@@ -34,7 +34,7 @@ def empty_thinking_filtered(conversation: Conversation) -> Iterator[Problem]:
 
 def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
     losses = conversation.thinking.losses
-    builders = {piece.fact: each for each in losses.builders if each.loses_thinking for piece, _, _ in each.pieces}
+    builders = {piece.fact: each for each in losses.builders for piece, _, _ in each.pieces}
     for content in filter(losses.loses_types, conversation.blocks.filtered):
         same = [builders[piece.fact] for piece, _ in content.pieces if piece.fact in builders]
         if not same or content.fact is same[0].fact:
@@ -56,17 +56,17 @@ def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
     """PTL402 in a provider's own code, which is there for tool loops whether or not one is in sight."""
     losses, request = conversation.thinking.losses, _request_step(conversation)
     takes_history = len(conversation.route.sends) > len(conversation.requests)
-    if not (conversation.can_continue or (takes_history and losses.replays_tool_calls)):
+    if not (conversation.can_continue or (takes_history and losses.turns.have_tool_calls)):
         return
-    for parser in dict.fromkeys([*losses.parsers, *losses.sorting_parsers]):
+    for parser in dict.fromkeys([*losses.readers.parsers, *losses.readers.sorting_parsers]):
         code, message = _loss_in_parser(parser)
         yield Problem(code, parser.fact, message, ((parser.content, "the reply's blocks"), *request), parser)
-    for reader in losses.chat_readers:
+    for reader in losses.readers.of_chat:
         source = "stream" if reader.is_stream else "reply"
         key = next(filter(None, (each.reasoning_key for each in conversation.requests)))
         message = f"`{reader.function.name}` keeps the {source}'s text and tool calls, and leaves out its `{key}`"
         yield Problem("PTL402", reader.fact, message, request)
-    for fact in (*(each.fact for each in losses.builders if each.loses_thinking), *losses.unwalked_chat_turns):
+    for fact in (*(each.fact for each in losses.builders), *losses.unwalked_chat_turns):
         yield Problem("PTL402", fact, _only_answer(fact), request)
     for builder in losses.thinking_builders:
         if apart := builder.thinking_apart:
@@ -118,7 +118,7 @@ def blocks_rearranged(conversation: Conversation) -> Iterator[Problem]:
 
 def stream_loses_signature(conversation: Conversation) -> Iterator[Problem]:
     """Also PTL402, for a reader that leaves out a whole type of block."""
-    for reader in conversation.thinking.losses.stream_readers:
+    for reader in conversation.thinking.losses.readers.of_stream:
         if loss := _loss_in_stream(conversation, reader):
             code, fact, what = loss
             yield Problem(code, fact, f"`{reader.function.name}` {what}", _request_step(conversation), reader)

@@ -53,6 +53,12 @@ class Sample(NamedTuple):
     fields: dict[str, object]
     absent: frozenset[str]  # keys that it is known to lack; others are unknown
     is_a: Callable[[str], bool | None]  # given a class name
+    is_own: Callable[[Class], bool | None] | None = None  # given a class of the project, if its name is not enough
+
+    def is_instance(self, cls: Class | str) -> bool | None:
+        if isinstance(cls, str):
+            return self.is_a(cls)
+        return self.is_own(cls) if self.is_own else self.is_a(cls.name)
 
     def read(self, key: str) -> object:
         return self.fields.get(key, None if key in self.absent else UNKNOWN)
@@ -235,19 +241,19 @@ class Evaluator:
             return UNKNOWN
         self.has_looked = True
         answers = [
-            subject.is_a(name) if isinstance(subject, Sample) else name == "str" for name in self._names(classes)
+            subject.is_instance(cls) if isinstance(subject, Sample) else cls == "str" for cls in self._classes(classes)
         ]
         answer = _combine(answers or [None], decisive=True)
         return UNKNOWN if answer is None else answer
 
-    def _names(self, classes: Value) -> list[str]:
+    def _classes(self, classes: Value) -> list[Class | str]:
         if isinstance(classes, Items | Operation):
-            return [name for part in classes.operands() for name in self._names(part)]
+            return [name for part in classes.operands() for name in self._classes(part)]
         listed = [target.contents for target in self.graph.targets.of(classes) if isinstance(target, Container)]
         if listed and isinstance(listed[0], Items):
-            return self._names(listed[0])
-        names = [
-            target.name if isinstance(target, Class) else target.dotted.rpartition(".")[2]
+            return self._classes(listed[0])
+        names: list[Class | str] = [
+            target if isinstance(target, Class) else target.dotted.rpartition(".")[2]
             for target in self.graph.targets.of(classes)
             if isinstance(target, Class | External)
         ]

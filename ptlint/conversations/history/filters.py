@@ -6,7 +6,7 @@ from ptlint.conversations.history import samples
 from ptlint.conversations.history.lists import Piece, computed_from
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.shapes import label_of
-from ptlint.facts.records import Call, Choice, Const, Guard, Items, Loop, Operation, Value, Write
+from ptlint.facts.records import Call, Choice, Const, Field, Guard, Items, Loop, Operation, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.graph import NEARBY_STEPS, Graph
@@ -102,6 +102,18 @@ def converters_test(graph: Graph, item: Value | None) -> Value | None:
     return min(tests, key=lambda test: test.order, default=None)
 
 
+def tests_form(test: Value) -> bool:
+    """Whether a test asks for a role, or if an item is a dict or a string, which is no test of a type of block."""
+    match test:
+        case Operation(operator="not", parts=[inner]):
+            return tests_form(inner)
+        case Operation(operator="isinstance", parts=[_, Value(name="dict" | "str")]):
+            return True
+        case Operation(parts=[Field(key="role") | Operation(operator="default", parts=[Field(key="role"), _]), _]):
+            return True
+    return False
+
+
 def deciding_test(graph: Graph, piece: Piece) -> Value | None:
     """The outermost test in a walk that looks at its element."""
     if not isinstance(piece.fact, Write):
@@ -109,6 +121,7 @@ def deciding_test(graph: Graph, piece: Piece) -> Value | None:
     tests = [
         guard.test for guard in guards_in_loop(piece.fact, piece.loop) if piece.element in computed_from([guard.test])
     ]
+    tests = [test for test in tests if not tests_form(test)]
     test = tests[-1] if tests else converters_test(graph, piece.fact.value)
     while isinstance(test, Operation) and test.operator == "not" and test.syntax is test.parts[0].syntax:
         test = test.parts[0]

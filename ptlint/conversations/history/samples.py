@@ -5,6 +5,7 @@ from collections.abc import Callable
 from enum import Enum
 from functools import cache
 
+from ptlint.facts.outline import Class
 from ptlint.flow.evaluation import Sample
 
 _BLOCK_KEYS = frozenset(
@@ -76,7 +77,13 @@ def type_of_class(name: str) -> str | None:
 def block(kind: Kind, as_dict: bool) -> Sample:
     fields = _BLOCKS[kind]
     aliases = dict.fromkeys(("kind", "block_type", "part_kind"), fields["type"])
-    return Sample(fields | aliases, _BLOCK_KEYS.difference(fields), _is_a(fields["type"], as_dict))
+    is_a = _is_a(fields["type"], as_dict)
+
+    def is_own(cls: Class) -> bool | None:
+        holds_both = type_of_class(cls.name) == "thinking" and any("redacted" in name for name in cls.fields)
+        return (kind is Kind.REDACTED and holds_both) or is_a(cls.name)
+
+    return Sample(fields | aliases, _BLOCK_KEYS.difference(fields), is_a, is_own)
 
 
 def block_with(key: str) -> Sample:

@@ -176,10 +176,10 @@ def _replaces_text(value: Value | None) -> bool:
 
 def _is_edited_text(value: Value) -> bool:
     parts = computed_from([value])[:_MOST_TEXT_PARTS]
-    fields = [part for part in parts if isinstance(part, Field)]
-    if any("delta" in (field.key, field.base.name) for field in fields):
+    if any("delta" in (each.key, each.base.name) for each in parts if isinstance(each, Field)):
         return False
-    return any(field.key in _SIGNED_TEXTS for field in fields) and any(map(_edits_text, parts))
+    edited = computed_from(filter(_edits_text, parts))[:_MOST_TEXT_PARTS]
+    return any(isinstance(each, Field) and each.key in _SIGNED_TEXTS for each in edited)
 
 
 def _edits_text(value: Value) -> bool:

@@ -1,7 +1,5 @@
 """Which of an assistant turn's blocks get from the reply to the next request, and which the project makes itself."""
 
-import os
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -13,15 +11,13 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.shapes import entries_of, label_of, spreads_of
 from ptlint.conversations.history.walk import History, Turn
-from ptlint.conversations.requests.models import calls_other_vendor
+from ptlint.conversations.thinking.adapters import is_other_adapter
 from ptlint.conversations.thinking.streams import is_on_event
 from ptlint.conversations.thinking.textless import guard_needing_text, tests_of_text
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Const, Fact, Field, Text, Value, Write
+from ptlint.facts.records import Call, Const, Each, Fact, Field, Text, Value, Write
 from ptlint.knowledge.api import THINKING_TYPES
-from ptlint.knowledge.senders import OTHER_MODEL
 
-_OTHER_ADAPTER = re.compile(rf"_?({OTHER_MODEL.pattern}|ollama|groq|google|cohere|xai|azure)", re.IGNORECASE)
 _ANYTHING = frozenset(Kind)
 _RANDOM_SOURCES = ("uuid.", "secrets.", "hashlib.")
 _MOST_SIGNATURE_PARTS = 6
@@ -88,6 +84,10 @@ class Blocks:
         first = (walks or self.history.pieces(flow))[0]
         return Content(flow, pieces, kept, min(tests, key=lambda test: test.order, default=first.fact))
 
+    def _is_added_later(self, piece: Piece) -> bool:
+        """Whether some other code adds it to the finished list, by way of the turn that holds it."""
+        return isinstance(write := piece.fact, Write) and isinstance(write.target, Field) and write.target.attribute
+
     def test_of_text(self, content: Content) -> Fact:
         """The test that asks whether a thinking block has text, or else the first that picks blocks."""
         tests = [test for walk in content.walks for test in tests_of_text(self.graph, walk)]
@@ -96,7 +96,9 @@ class Blocks:
 
     def _flattened(self, flow: Turn, joined: set[Turn], seen: set[Turn]) -> _Pieces:
         """A list's pieces, with each list among them replaced by its own. Those lists are added to `joined`."""
-        for piece in self.history.pieces(flow):
+        pieces = list(map(_as_walk, self.history.pieces(flow)))
+        own = [piece for piece in pieces if not self._is_added_later(piece)]
+        for piece in own if any(piece.item for piece in own) else pieces:
             if piece.shape is Shape.WALK:
                 yield piece, self.history.kept_by(piece)
             elif piece.shape is Shape.ITEM:
@@ -146,11 +148,8 @@ class Blocks:
         return self.is_in_other_adapter(block) and "signature" not in entries_of(self.graph, block)
 
     def is_in_other_adapter(self, fact: Fact) -> bool:
-        module = fact.place.function.module
-        if any(request.call.place.function.module is module for request in self.history.route.requests):
-            return False
-        name = os.path.basename(module.source.path)
-        return calls_other_vendor(self.graph, module) or bool(_OTHER_ADAPTER.match(name))
+        senders = [request.call.place.function for request in self.history.route.requests]
+        return is_other_adapter(self.graph, fact.place.function, senders)
 
     def _is_neutral(self, call: Call) -> bool:
         """A project's own class may keep a signature under any name."""
@@ -210,7 +209,8 @@ class Blocks:
             return None
         origins = self.graph.origins(signature, (), frame)
         is_literal = bool(origins) and all(isinstance(flow.value, Const | Text) for flow in origins)
-        if is_literal and self.graph.is_fully_known(signature, (), frame):
+        is_copied = any(isinstance(each, Field) and "sig" in each.key for each in computed_from([signature]))
+        if is_literal and not is_copied and self.graph.is_fully_known(signature, (), frame):
             return signature
         calls = [each for each in computed_from([signature])[:_MOST_SIGNATURE_PARTS] if isinstance(each, Call)]
         is_random = any(name.startswith(_RANDOM_SOURCES) for call in calls for name in self.graph.calls.externals(call))
@@ -225,3 +225,11 @@ class Blocks:
         """A thinking block that a stream reader makes, if it makes them only on a `thinking_delta`."""
         made = [each.value for each in self.rebuilt if each.type == "thinking" and each.value.place.function is reader]
         return made[0] if made and all(is_on_event(self.graph, each, "thinking_delta") for each in made) else None
+
+
+def _as_walk(piece: Piece) -> Piece:
+    """A loop over a reply's blocks also filters them when it sends the list before it is through."""
+    match piece.source.value, piece.fact:
+        case Each(base=Field(key="content") as walked) as block, Write() if piece.shape is Shape.ITEM:
+            return Piece(Shape.WALK, piece.source._replace(value=walked), piece.fact, piece.source, block)
+    return piece

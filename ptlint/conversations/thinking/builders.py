@@ -12,7 +12,8 @@ from ptlint.conversations.history.filters import kinds_kept
 from ptlint.conversations.history.lists import Piece, Shape, computed_from, pieces_of
 from ptlint.conversations.history.samples import SIGNED, type_of_class
 from ptlint.conversations.history.shapes import entries_of, is_built, label_of
-from ptlint.conversations.thinking.literals import has_literal, literals_in
+from ptlint.conversations.thinking.fallbacks import is_fallback
+from ptlint.conversations.thinking.literals import CALL_CLASSES, has_literal, literals_in
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
@@ -24,6 +25,7 @@ from ptlint.facts.records import (
     Each,
     Fact,
     Field,
+    Index,
     Items,
     Mapping,
     Operation,
@@ -37,13 +39,12 @@ from ptlint.flow.graph import Graph
 from ptlint.flow.sources import Source
 from ptlint.knowledge.api import THINKING_TYPES
 
-_CALL_CLASSES = tuple(f"Tool{noun}{form}" for noun in ("Use", "Call") for form in ("Block", "Part", "Content"))
-BUILDER_WORDS = ("tool_use", "toolUse", *_CALL_CLASSES)
-BUILDER_LINE = r"type[\"']? *[:=] *[\"']tool_use[\"']|[\"']toolUse[\"'] *:|\bTool(Use|Call)(Block|Part|Content)\("
+BUILDER_WORDS = ("tool_use", "toolUse", *CALL_CLASSES)
+BUILDER_LINE = r"type[\"']? *[:=] *[\"']tool_use[\"']|[\"']toolUse[\"'] *:|\bTool(Use|Call)\w*(Block|Part|Content)\("
 
+_INPUT_KEY = re.compile(r"input|arg|param")
 _MOST_JOINS = 8
 _NAMES_THINKING = re.compile(r"think|reasoning|thought", re.IGNORECASE)
-_SIDE_CHANNEL = re.compile(r"raw|native|original|provider|anthropic|continuation|opaque|replay|signed|extra|meta")
 
 
 class Holds(Enum):
@@ -73,22 +74,33 @@ class Builder(NamedTuple):
         return all(each.holds is Holds.ANSWER for each in self.pieces)
 
     @property
+    def adds_calls_apart(self) -> bool:
+        """Whether no thinking is named, and the loop that adds the tool calls passes nothing else through."""
+        others = [each.piece.fact for each in self.pieces if each.holds is not Holds.ANSWER]
+        return not self.thinking and self.joint not in others and self._are_apart(others)
+
+    def _are_apart(self, facts: list[Fact]) -> bool:
+        loops = set(self.joint.place.loops) - set(self.content.place.loops)
+        return all(loops.isdisjoint(each.place.loops) for each in facts)
+
+    @property
     def thinking(self) -> list[Part]:
         return [each for each in self.pieces if each.holds is Holds.THINKING]
 
     @property
     def thinking_apart(self) -> Fact | None:
         """What adds the thinking, if that is not done in the loop that adds the tool calls."""
-        loops = set(self.joint.place.loops) - set(self.content.place.loops)
         thinking = [each.piece.fact for each in self.thinking]
-        return thinking[0] if thinking and all(loops.isdisjoint(each.place.loops) for each in thinking) else None
+        return thinking[0] if thinking and self._are_apart(thinking) else None
 
 
 def builders_in(graph: Graph, body: Body) -> Iterator[Builder]:
     for call in filter(lambda each: _copies_tool_call(graph, each), literals_in(body)):
         for content, joint in _lists_around(graph, call):
             pieces = list(_pieces(graph, content))
-            if (len(pieces) > 1 or _is_content(content)) and not _has_other_way(graph, content):
+            is_yielded = content is graph.project.body(content.place.function).result
+            is_turn = _is_content(content) or (len(pieces) > 1 and not is_yielded)
+            if is_turn and not is_fallback(graph, content):
                 yield Builder(content, joint, _first_test(call, pieces) or joint, pieces)
 
 
@@ -97,17 +109,17 @@ def is_tool_call(graph: Graph, block: Value, frame: Frame | None) -> bool:
 
 
 def _copies_tool_call(graph: Graph, block: Value) -> bool:
-    """False for a tool call that the project makes up."""
+    """False for a tool call that the project makes up, and for an event that only announces one."""
     if isinstance(block, Mapping) and "toolUse" in block.entries:
-        given: Value | None = block.entries["toolUse"]
-    else:
-        is_call = has_literal(block, "type", "tool_use") or (isinstance(block, Call) and block.spelled in _CALL_CLASSES)
-        entries = entries_of(graph, block) if is_call else {}
-        given = next((value for key, value in entries.items() if key.endswith("id")), None)
-    parts = computed_from([given]) if given else []
-    return any(
-        isinstance(each, Param | Each) or (isinstance(each, Field) and "id" in each.key.lower()) for each in parts
-    )
+        return True
+    if not (has_literal(block, "type", "tool_use") or (isinstance(block, Call) and block.spelled in CALL_CLASSES)):
+        return False
+    entries = entries_of(graph, block)
+    ids = computed_from(value for key, value in entries.items() if key.endswith("id"))
+    has_input = any(_INPUT_KEY.search(key) for key in entries)
+    is_given = any(isinstance(each, Param | Each | Field | Index) for each in ids)
+    is_made_up = isinstance(entries.get("name"), Const)
+    return has_input and is_given and not is_made_up
 
 
 def _lists_around(graph: Graph, value: Value, joint: Fact | None = None, depth: int = 0) -> list[tuple[Value, Fact]]:
@@ -148,16 +160,6 @@ def _made_as(target: Value) -> Value:
 
 def _is_content(blocks: Value) -> bool:
     return any(isinstance(use, Mapping) and use.entries.get("content") is blocks for use in blocks.uses)
-
-
-def _has_other_way(graph: Graph, content: Value) -> bool:
-    """Whether the function can also send blocks that were kept on the side, so that this list is only a fallback."""
-    body = graph.project.body(content.place.function)
-    turns = [each for each in literals_in(body) if "role" in entries_of(graph, each)]
-    others = [each for turn in turns if (each := entries_of(graph, turn).get("content")) and each is not content]
-    parts = computed_from([*others, *(use for use in content.uses if isinstance(use, Choice | Operation))])
-    own = set(computed_from([content]))
-    return any(isinstance(each, Field) and each not in own and _SIDE_CHANNEL.search(each.key) for each in parts)
 
 
 def _pieces(graph: Graph, blocks: Value, depth: int = 0) -> Iterator[Part]:

@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.shapes import entries_of, spreads_of
-from ptlint.conversations.thinking.keeping import is_kept_whole, reads
+from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
 from ptlint.conversations.thinking.literals import has_literal, literals_in
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Body, Choice, Const, Each, Field, Value
+from ptlint.facts.records import Body, Choice, Const, Each, Field, Index, Items, Mapping, Value
 from ptlint.flow.graph import Graph
 
 CHAT_THINKING_KEYS = ("thinking_blocks", "reasoning_details")
 CHAT_TURN_LINE = r"role[\"']? *[:=] *[\"']assistant[\"']"
 
-_CARRIES_THINKING = re.compile(r"thinking|reasoning_d|signature|blocks|raw|native|provider_")
+_CARRIES_THINKING = re.compile(r"thinking|reasoning_d|signature|blocks|raw|native|provider_|additional_")
 _MOST_STEPS_TO_CHUNK = 8
 
 
@@ -33,11 +34,17 @@ class ChatReader(NamedTuple):
 def chat_readers_in(graph: Graph, body: Body) -> Iterator[ChatReader]:
     for key in ("message", "delta"):
         messages = [each for each in body.mentions.get(key, []) if isinstance(each, Field)]
-        calls = [read for each in messages for read in reads(graph, each, "tool_calls")]
+        calls = [read for each in messages for read in reads(graph, each, "tool_calls") if _is_taken(graph, read)]
         if calls and any(reads(graph, each, "content") for each in messages):
             reader = ChatReader(messages[0], calls[0], is_stream=key == "delta")
             if (reader.is_stream or _gives_result(body)) and not _keeps_thinking(graph, reader, messages):
                 yield reader
+
+
+def _is_taken(graph: Graph, calls: Value) -> bool:
+    """False where the calls are only tested for."""
+    is_walked = any(isinstance(use, Each | Index) for each in aliases(graph, calls) for use in each.uses)
+    return is_walked or is_kept_whole(graph, calls)
 
 
 def _gives_result(body: Body) -> bool:
@@ -74,7 +81,23 @@ def chat_turns_in(graph: Graph, body: Body) -> Iterator[Value]:
 def keeps_only_calls(graph: Graph, turn: Value) -> bool:
     """Whether a turn in the chat format is given tool calls, and no thinking."""
     keys = keys_of(graph, turn)
-    return "tool_calls" in keys and not spreads_of(turn) and not any(map(_may_hold_thinking, keys))
+    if "tool_calls" not in keys or spreads_of(turn) or any(map(_may_hold_thinking, keys)):
+        return False
+    calls = calls_of(graph, turn)
+    return not calls or not _is_made_up(calls)
+
+
+def calls_of(graph: Graph, turn: Value) -> Value | None:
+    written = [each.write.value for each in graph.mutations.of(turn, ()) if each.write.constant_key == "tool_calls"]
+    return written[-1] if written else entries_of(graph, turn).get("tool_calls")
+
+
+def _is_made_up(calls: Value) -> bool:
+    """Whether there are no calls, or only those that the project spells out itself."""
+    if isinstance(calls, Items) and calls.items and not calls.writes():
+        names = [each.entries.get("name") for each in computed_from([calls]) if isinstance(each, Mapping)]
+        return any(isinstance(each, Const) for each in names)
+    return isinstance(calls, Const)
 
 
 def _may_hold_thinking(key: object) -> bool:

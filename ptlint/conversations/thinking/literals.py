@@ -2,6 +2,13 @@
 
 from ptlint.facts.records import Body, Call, Const, Mapping, Value
 
+# What projects call their own class for a tool call's block.
+CALL_CLASSES = tuple(
+    f"Tool{noun}{form}"
+    for noun in ("Use", "Call")
+    for form in ("Block", "InputBlock", "OutputBlock", "ContentBlock", "Part", "Content")
+)
+
 
 def literals_in(body: Body) -> list[Value]:
     starts = [*body.calls, *body.bound_values(), *(write.value for write in body.writes), body.result]

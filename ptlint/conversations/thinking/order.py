@@ -13,6 +13,7 @@ from ptlint.facts.records import Action, Copy, Copying, Fact, Mapping, Value, Wr
 from ptlint.flow.graph import Graph
 
 _ANSWER = frozenset({Kind.TEXT, Kind.TOOL_USE})
+_NOT_THINKING = _ANSWER | {Kind.TOOL_RESULT}
 
 
 def regroupings(blocks: Blocks) -> Iterator[tuple[Content, Fact]]:
@@ -33,7 +34,7 @@ def _thinking_apart(content: Content) -> Fact | None:
     if not any(kinds & _ANSWER for kinds in held.values()):
         return None
     return next(
-        (first_facts[run] for run, kinds in held.items() if Kind.THINKING in kinds and not kinds & _ANSWER), None
+        (first_facts[run] for run, kinds in held.items() if Kind.THINKING in kinds and not kinds & _NOT_THINKING), None
     )
 
 

@@ -1,6 +1,7 @@
 """What a conversation's assistant turns come from: a reply as it is, its text, or something unknown."""
 
 from functools import cached_property
+from itertools import takewhile
 
 from ptlint.conversations.history.roles import Phase, Role, Tag
 from ptlint.conversations.history.samples import Kind
@@ -41,7 +42,7 @@ class Origins:
             return True
         first_key = next((key for key in flow.path if key != SERIALISED), None)
         is_loaded = SERIALISED in flow.path and bool(self.history.loads)
-        if first_key not in ("content", "content_block") or is_loaded:
+        if first_key not in ("content", "content_block") or is_loaded or not _is_read_as_reply(flow):
             return False
         module = flow.value.place.function.module
         is_near = any(request.call.place.function.module is module for request in self.requests)
@@ -72,6 +73,12 @@ class Origins:
         computed = [flow for flow in added if _is_bare_call(flow) and self.history.is_unknown(flow)]
         text_blocks = [each.flow for each in self.blocks.contents if each.kept <= {Kind.TEXT, Kind.BLANK_TEXT}]
         return [*texts, *computed, *filter(_is_new_content, text_blocks)]
+
+
+def _is_read_as_reply(flow: Turn) -> bool:
+    """Whether `content` is read from the value itself, and not from a turn of a list that it may have got into."""
+    on_the_way = takewhile(lambda each: bool(each.path), flow.onward())
+    return all(each.path[0] != ELEMENT or "content_block" in each.path for each in on_the_way)
 
 
 def _is_new_content(flow: Turn) -> bool:

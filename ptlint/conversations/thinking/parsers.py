@@ -4,17 +4,32 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.conversations.history import samples
-from ptlint.conversations.history.filters import assuming, converters_test, kinds_where, passes
+from ptlint.conversations.history.filters import assuming, converters_test, kinds_where, passes, tests_form
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
+from ptlint.conversations.thinking.literals import CALL_CLASSES
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Body, Choice, Copy, Each, Fact, Field, Loop, Operation, Param, Value, Write
+from ptlint.facts.records import (
+    Action,
+    Body,
+    Call,
+    Choice,
+    Copy,
+    Each,
+    Fact,
+    Field,
+    Loop,
+    Operation,
+    Param,
+    Value,
+    Write,
+)
 from ptlint.flow.graph import Graph
 
 # A parser names the tool call's type, in one of these ways.
-PARSER_WORDS = ("tool_use", "ToolUseBlock", "BetaToolUseBlock", "toolUse")
-PARSER_LINE = r"[\"']tool_use[\"']|ToolUseBlock|[\"']toolUse[\"']"
+PARSER_WORDS = ("tool_use", "BetaToolUseBlock", "toolUse", *CALL_CLASSES)
+PARSER_LINE = r"[\"']tool_use[\"']|ToolUse\w*Block|[\"']toolUse[\"']"
 
 _MOST_CALLERS_UP = 2
 _PARTS_OF_TEXT = frozenset({"type", "text", "thinking"})
@@ -29,7 +44,9 @@ class Parser(NamedTuple):
     kept: frozenset[Kind]
     loops: frozenset[Loop]
     thinking_apart: bool
+    makes_turn: bool  # the text and the tool calls go into one list
     is_surely_reply: bool
+    is_of_history: bool  # it takes apart each turn of a list, and not a reply
 
     @property
     def function(self) -> Function:
@@ -39,8 +56,12 @@ class Parser(NamedTuple):
 class _Output(NamedTuple):
     """What a loop makes of a block and keeps: an item added to a list, or a variable set."""
 
-    block: Each
+    block: Each | Param
     fact: Fact
+
+    @property
+    def loop(self) -> Loop | None:
+        return self.block.loop if isinstance(self.block, Each) else None
 
 
 def parsers_in(graph: Graph, body: Body) -> Iterator[Parser]:
@@ -56,7 +77,7 @@ def _replies_with_block(graph: Graph, block: Value) -> Iterator[Value]:
     contents = [each for walked in lists for each in _given(graph, walked)]
     for content in contents:
         if isinstance(content, Field) and content.key == "content":
-            yield from (each for each in _given(graph, content.base, unwrap=False) if not isinstance(each, Each))
+            yield from _given(graph, content.base, unwrap=False)
 
 
 def _given(graph: Graph, value: Value, unwrap: bool = True, depth: int = 0) -> list[Value]:
@@ -78,6 +99,7 @@ def _parser_of(graph: Graph, reply: Value) -> Parser | None:
     uses = [use for each in contents for alias in aliases(graph, each) for use in alias.uses]
     blocks = list(dict.fromkeys(use for use in uses if isinstance(use, Each)))
     outputs = [_Output(block, fact) for block in blocks for fact in _made_of(graph, block)]
+    outputs += [output for block in blocks for output in _made_by_helpers(graph, block)]
     calls, kept = _taking(graph, outputs, Kind.TOOL_USE), _kinds_kept(graph, outputs)
     if not calls or not (test := _first_test(graph, outputs, calls[0].block.place.function)):
         return None
@@ -89,6 +111,8 @@ def _parser_of(graph: Graph, reply: Value) -> Parser | None:
         kept,
         frozenset(block.loop for block in blocks),
         thinking_apart=_are_apart(_taking(graph, outputs, Kind.THINKING), calls),
+        is_of_history=isinstance(reply, Each),
+        makes_turn=Kind.TEXT in kept and not _are_apart(_taking(graph, outputs, Kind.TEXT), calls),
         is_surely_reply=any(reads(graph, reply, key) for key in _SIGNS_OF_REPLY),
     )
 
@@ -101,11 +125,11 @@ def _taking(graph: Graph, outputs: list[_Output], kind: Kind) -> list[_Output]:
     return [each for each in outputs if any(_happens(graph, each, kind, as_dict) for as_dict in (True, False))]
 
 
-def _are_apart(thinking: list[_Output], calls: list[_Output]) -> bool:
+def _are_apart(others: list[_Output], calls: list[_Output]) -> bool:
     def target(output: _Output) -> Fact:
         return output.fact.target if isinstance(output.fact, Write) else output.fact
 
-    return bool(thinking) and set(map(target, thinking)).isdisjoint(map(target, calls))
+    return bool(others) and set(map(target, others)).isdisjoint(map(target, calls))
 
 
 def _made_of(graph: Graph, block: Each) -> Iterator[Fact]:
@@ -121,6 +145,15 @@ def _made_of(graph: Graph, block: Each) -> Iterator[Fact]:
             yield value
 
 
+def _made_by_helpers(graph: Graph, block: Each) -> Iterator[_Output]:
+    """What a helper writes that is called with every block, and returns nothing."""
+    for call in block.uses:
+        if isinstance(call, Call) and not call.uses and not any(call.place.guards(block.loop)):
+            for site, parameter, _ in graph.calls.receivers(call, block):
+                writes = graph.project.body(site.function).writes
+                yield from (_Output(parameter, each) for each in writes if parameter in computed_from(each.operands()))
+
+
 def _is_type(value: Value) -> bool:
     """Whether a variable only names the block's type or one of its fields, for the tests that follow."""
     while isinstance(value, Choice | Operation) and value.operands():
@@ -134,8 +167,8 @@ def _happens(graph: Graph, output: _Output, kind: Kind, as_dict: bool) -> bool:
         return False
     evaluator = assuming(graph, block, samples.block(kind, as_dict))
     if isinstance(fact, Write):
-        return passes(evaluator, fact, block.loop, None)
-    return evaluator.allows(fact.place.guards(block.loop), None)
+        return passes(evaluator, fact, output.loop, None)
+    return evaluator.allows(fact.place.guards(output.loop), None)
 
 
 def _takes_only_text(output: _Output) -> bool:
@@ -154,7 +187,7 @@ def _kinds_kept(graph: Graph, outputs: list[_Output]) -> frozenset[Kind]:
 def _first_test(graph: Graph, outputs: list[_Output], function: Function) -> Value | None:
     """The first that picks blocks in the function, or else in the helper that converts each."""
     own = [each for each in outputs if each.block.place.function is function]
-    guards = [(block, guard) for block, fact in own for guard in fact.place.guards(block.loop)]
-    tests = [guard.test for block, guard in guards if block in computed_from([guard.test])]
+    guards = [(each.block, guard) for each in own for guard in each.fact.place.guards(each.loop)]
+    tests = [test for block, (test, _, _) in guards if block in computed_from([test]) and not tests_form(test)]
     helpers = (converters_test(graph, fact.value) for _, fact in own if isinstance(fact, Write))
     return min(tests, key=lambda test: test.order, default=None) or next(filter(None, helpers), None)

@@ -8,12 +8,13 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.thinking.blocks import Blocks, Content
+from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import Replies
 from ptlint.conversations.thinking.transcripts import Transcripts
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Fact
+from ptlint.facts.records import Action, Const, Fact, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Flow
 from ptlint.flow.memo import remembered
@@ -51,13 +52,15 @@ class Thinking:
         losses = self.losses
         if not (self._is_managed or self.raw) and self._is_text_only:
             return Replay.NONE
+        if self._is_chat_without_tools:
+            return Replay.NONE
         if self.raw or any(not self.blocks.lacks(each, "signature") for each in self.blocks.rebuilt):
             return Replay.POSSIBLE
-        if self.blocks.rebuilt or losses.type_filters or losses.is_lost_by_reader or losses.chat_turns:
+        if self.blocks.rebuilt or losses.type_filters or losses.readers.lose_thinking or losses.chat_turns:
             return Replay.LOST
-        if losses.stream_readers:  # they take the signature, so it is kept somewhere
+        if losses.readers.of_stream:  # they take the signature, so it is kept somewhere
             return Replay.POSSIBLE
-        if losses.replays_tool_calls and self._offers_tools:
+        if losses.turns.have_tool_calls and self._offers_tools:
             return Replay.LOST
         return Replay.POSSIBLE if (self.unknown or self._is_managed) and not self.origins.text_turns else Replay.NONE
 
@@ -71,6 +74,15 @@ class Thinking:
         """True even where the turns go through a converter that could take tool calls."""
         sent = [flow for flow in self.history.flows if not flow.parent and flow.tag.role is Role.HISTORY]
         return bool(sent) and all(map(self.transcripts.is_text_only, sent)) and not self._offers_tools
+
+    @property
+    def _is_chat_without_tools(self) -> bool:
+        """For LangChain: the project makes the assistant turns itself, and no reply is seen to be kept."""
+        if any(request.client is not Client.LANGCHAIN for request in self.requests):
+            return False
+        roles = (self.history.role_of(turn, flow.frame) for flow, turn in self.history.built(Role.MESSAGE))
+        is_kept = any(flow.fact and self.replies.is_request(flow.fact) for flow in self.raw)
+        return "assistant" in roles and not is_kept and not self._offers_tools
 
     @cached_property
     def _offers_tools(self) -> bool:
@@ -86,7 +98,9 @@ class Thinking:
 
     def is_spared_by(self, edited: Turn) -> bool:
         """Whether an edit is made to a list of text turns, though others in the conversation have thinking."""
-        return not self._is_managed and edited.tag.role is Role.HISTORY and self.transcripts.is_text_only(edited)
+        if self._is_managed or edited.tag.role is not Role.HISTORY:
+            return False
+        return self.transcripts.is_text_only(edited) or self.transcripts.is_flattened_later(edited)
 
     @cached_property
     def strips(self) -> list[Content]:
@@ -95,6 +109,7 @@ class Thinking:
     def is_removed_with(self, facts: list[Fact]) -> bool:
         """Whether the functions that make an edit also remove all thinking from the stored history."""
         lasting = _functions_of(filter(self._lasts, self.strips))
+        lasting |= {write.place.function for write in self.history.mutations if _deletes_thinking(write)}
         return bool(lasting) and any(
             self._reached_from(fact.place.function, _CALLS_BELOW_AN_EDIT) & lasting for fact in facts
         )
@@ -112,6 +127,12 @@ class Thinking:
         calls = self.graph.project.body(function).calls if depth else []
         callees = [site.function for call in calls for site in self.graph.calls.callees(call)]
         return frozenset({function}).union(*(self._reached_from(callee, depth - 1) for callee in callees))
+
+
+def _deletes_thinking(write: Write) -> bool:
+    """For turns that keep their thinking under a key of its own."""
+    is_deleted = write.action is Action.DELETE or isinstance(write.value, Const)
+    return is_deleted and bool(write.place.loops) and write.constant_key in ("thinking", *CHAT_THINKING_KEYS)
 
 
 def _functions_of(contents: Iterable[Content]) -> set[Function]:

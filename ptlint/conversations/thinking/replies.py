@@ -4,13 +4,12 @@ A reply is often taken apart into a neutral format and put together again far aw
 string. What the reader leaves out is lost whatever happens afterwards.
 """
 
-import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
 
 from ptlint.conversations.requests.request import Request
+from ptlint.conversations.thinking.adapters import makes_replies_up
 from ptlint.conversations.thinking.builders import BUILDER_LINE, BUILDER_WORDS, Builder, builders_in
 from ptlint.conversations.thinking.chat import CHAT_TURN_LINE, ChatReader, chat_readers_in, chat_turns_in
 from ptlint.conversations.thinking.parsers import PARSER_LINE, PARSER_WORDS, Parser, parsers_in
@@ -26,14 +25,13 @@ from ptlint.facts.records import Body, Call, Fact, Field, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import Graph
 
-__all__ = ["ChatReader", "Parser", "Replies", "StreamReader", "speaks_chat"]
+__all__ = ["ChatReader", "Parser", "Reader", "Replies", "StreamReader", "speaks_chat"]
 
+Answered = Sequence[Request | None]  # None where it is not known which request a reader answers
 Reader = TypeVar("Reader", Parser, StreamReader, ChatReader)
 
-_STAND_IN = re.compile(r"mock|fake|stub|(?<![a-z])test|scripted")  # files that make replies up
+_MORE_THAN_TEXT = r"(?i)json|tool|thinking|reasoning|signature|content_block\W|delta\W{0,2}[,)]"
 _MOST_DELTAS_TRACED = 3
-_MOST_CALLS_APART = 3
-_MOST_NEIGHBOURS = 24
 
 
 def speaks_chat(request: Request) -> bool:
@@ -52,36 +50,39 @@ class Replies:
         return value in self._by_call
 
     @cached_property
-    def parsers(self) -> dict[Request, list[Parser]]:
+    def all_parsers(self) -> list[Parser]:
         senders = (self.project.body(request.call.place.function) for request in self._native)
         bodies = dict.fromkeys([*self._bodies(PARSER_LINE, PARSER_WORDS), *senders])
-        found = [each for body in bodies for each in parsers_in(self.graph, body)]
+        return list(dict.fromkeys(each for body in bodies for each in parsers_in(self.graph, body)))
+
+    @cached_property
+    def parsers(self) -> dict[Request | None, list[Parser]]:
         return _by_request(
             (each, self._answered(each.content) or (self._near(each.function) if each.is_surely_reply else []))
-            for each in dict.fromkeys(found)
+            for each in self.all_parsers
+            if not each.is_of_history
         )
 
     @cached_property
-    def stream_readers(self) -> dict[Request, list[StreamReader]]:
+    def stream_readers(self) -> dict[Request | None, list[StreamReader]]:
         return _by_request(filter(None, map(self._stream_reader, self._bodies(READER_LINE, READER_WORDS))))
 
-    def _stream_reader(self, body: Body) -> tuple[StreamReader, list[Request]] | None:
+    def _stream_reader(self, body: Body) -> tuple[StreamReader, Answered] | None:
         parts = body.mentions.get("delta") or body.mentions.get("content_block", [])
         deltas = [each for each in parts if isinstance(each, Field)]
-        if not deltas:
+        if not deltas or not (function := deltas[0].place.function).has("", _MORE_THAN_TEXT):
             return None
-        requests = [each for delta in deltas[:_MOST_DELTAS_TRACED] for each in self._answered(delta)]
-        function = deltas[0].place.function
-        if not requests and (function.has("partial_json") or "content_block" in body.mentions):
+        traced = [each for delta in deltas[:_MOST_DELTAS_TRACED] for each in self._answered(delta)]
+        requests: Answered = [each for each in traced if not speaks_chat(each)]
+        if not traced and (function.has("partial_json") or "content_block" in body.mentions):
             requests = self._near(function)
-        requests = [each for each in requests if not speaks_chat(each)]
         return (read_stream_reader(self.graph, deltas[0]), requests) if requests else None
 
     @cached_property
-    def chat_readers(self) -> dict[Request, list[ChatReader]]:
+    def chat_readers(self) -> dict[Request | None, list[ChatReader]]:
         bodies = self._bodies(r"\bchoices\b[\"']?[\[\]),: ]", ("choices",)) if self._chat else ()
         found = [each for body in bodies for each in chat_readers_in(self.graph, body)]
-        return _by_request((each, list(filter(speaks_chat, self._answered(each.message)))) for each in found)
+        return _by_request((each, [it for it in self._answered(each.message) if speaks_chat(it)]) for each in found)
 
     @cached_property
     def builders(self) -> list[Builder]:
@@ -94,8 +95,14 @@ class Replies:
         bodies = self.project.bodies(*(each for each in functions if each.has("tool_calls")))
         return [each for body in bodies for each in chat_turns_in(self.graph, body)]
 
+    def are_rebuilt(self, request: Request) -> bool:
+        """Whether the project makes turns with tool calls anywhere, in the request's format."""
+        if speaks_chat(request):
+            return bool(self.chat_turns)
+        return bool(self.builders) or any(each.makes_turn for each in self.all_parsers)
+
     def _real_sources(self, *words: str) -> list[SourceFile]:
-        return [each for each in self.project.holding_any(words) if not _STAND_IN.search(os.path.basename(each.path))]
+        return [each for each in self.project.holding_any(words) if not makes_replies_up(each)]
 
     def opens_thinking(self, reader: StreamReader) -> bool:
         return stores_thinking_start(self.graph, reader.function)
@@ -112,25 +119,17 @@ class Replies:
         functions = {each.place.function for each in (value, *ends)}
         return [request for request in self.requests if request.call.place.function in functions]
 
-    def _near(self, reader: Function) -> list[Request]:
-        """For a reader of Claude's own format whose trail is lost: the requests that it is called with, or beside."""
-        callers = [reader, *(site.call.place.function for site in self.graph.calls.callers(reader))]
-        reached = self._called_from(callers)
-        called = [request for request in self._native if request.call.place.function in reached]
-        return called or [request for request in self._native if request.call.place.function.module is reader.module]
+    def _near(self, reader: Function) -> Answered:
+        """For a reader of Claude's own format whose trail is lost, the requests in its module."""
+        return [request for request in self._native if request.call.place.function.module is reader.module] or [None]
 
-    def _called_from(self, functions: list[Function]) -> set[Function]:
-        found, layer = set(functions), functions
-        for _ in range(_MOST_CALLS_APART):
-            calls = [call for each in layer[:_MOST_NEIGHBOURS] for call in self.project.body(each).calls]
-            callees = dict.fromkeys(site.function for call in calls for site in self.graph.calls.callees(call))
-            layer = [each for each in callees if each not in found]
-            found.update(layer)
-        return found
+    def around(self, reader: Function) -> list[Function]:
+        """The reader and its callers."""
+        return [reader, *(site.call.place.function for site in self.graph.calls.callers(reader))]
 
 
-def _by_request(readers: Iterable[tuple[Reader, list[Request]]]) -> dict[Request, list[Reader]]:
-    found: dict[Request, list[Reader]] = {}
+def _by_request(readers: Iterable[tuple[Reader, Answered]]) -> dict[Request | None, list[Reader]]:
+    found: dict[Request | None, list[Reader]] = {}
     for reader, requests in readers:
         for request in dict.fromkeys(requests):
             found.setdefault(request, []).append(reader)

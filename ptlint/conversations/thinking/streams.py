@@ -27,12 +27,14 @@ READER_LINE = rf"{_ON_DELTA}|content_block_stop"
 _DELTAS = {
     "text": re.compile(r"text"),
     "thinking": re.compile(r"thinking_delta|ThinkingDelta|reasoningContent"),
-    "tool": re.compile(r"partial_json|toolUse|ToolUse|[\"']tool_use[\"']"),
+    "tool": re.compile(r"partial_json|toolUse"),
 }
 _READS_SIGNATURE = re.compile(
     r"signature_delta|SignatureDelta|\.signature\b|\Wsignature\W in "
     r"|(get\(|\[|attr\([\w.]+, *)\Wsignature\W[,)\]](?! *=[^=])"
 )
+_SKIPS_SIGNATURE = re.compile(r"(signature_delta|SignatureDelta)[^:\n]*:\s*(pass|continue)\b")
+_NAMES_TOOL_CALL = re.compile(r"ToolUse|[\"']tool_use[\"']")
 _READS_SEALED_DATA = re.compile(r"\.data\b|[\"']data[\"']|redactedContent")
 _WHOLE_REPLY = re.compile(r"get_final_message|current_message_snapshot|accumulate_event|\.message\.content")
 _COMMENT = re.compile(r"#.*")
@@ -58,13 +60,18 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader:
     on_start = [test for test in words if "content_block_start" in words[test]]
     on_stop = [test for test in words if "content_block_stop" in words[test]]
     # The words of a test include those of a table that it looks the delta's type up in.
-    code = "\n".join([_code_with_helpers(graph, function), *(words[test] for test in on_deltas)])
+    code = _code_with_helpers(graph, function)
+    skips_signature = bool(_SKIPS_SIGNATURE.search(code))
+    code = "\n".join([code, *(words[test] for test in on_deltas)])
     names_redacted = "redacted" in code.lower() and bool(_READS_SEALED_DATA.search(code))
+    deltas = {name for name, spelling in _DELTAS.items() if spelling.search(code)}
+    if _blocks_of_events(body) and _NAMES_TOOL_CALL.search(function.text):
+        deltas.add("tool")
     return StreamReader(
         function,
         _first(on_thinking or on_deltas or on_start or on_stop) or delta,
-        frozenset(name for name, spelling in _DELTAS.items() if spelling.search(code)),
-        reads_signature=bool(_READS_SIGNATURE.search(code)),
+        frozenset(deltas),
+        reads_signature=bool(_READS_SIGNATURE.search(code)) and not skips_signature,
         reads_redacted=names_redacted or any(is_kept_whole(graph, each) for each in _blocks_of_events(body)),
         takes_whole_reply=takes_whole_reply(graph, function),
         opening=_first(on_start),

@@ -2,12 +2,14 @@
 
 from ptlint.conversations.history.lists import Shape
 from ptlint.conversations.history.roles import Role
-from ptlint.conversations.history.shapes import is_built, spreads_of
+from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.chat import keys_of
 from ptlint.conversations.thinking.origins import Origins
+from ptlint.conversations.thinking.replies import speaks_chat
 from ptlint.facts.records import Const, Items, Value
 from ptlint.flow.memo import remembered
+from ptlint.flow.sources import Source
 
 _PLAIN_KEYS = frozenset({"role", "content", "name", "timestamp", "id", "created_at"})
 _MOST_STEPS_TO_TEXT = 300
@@ -20,15 +22,45 @@ class Transcripts:
     @remembered(False)
     def is_text_only(self, turns: Turn) -> bool:
         """Whether all that is put in a list is in sight, and its assistant turns are strings."""
-        lists = list(turns.upstream(lambda each: each.tag.role is Role.HISTORY))
-        if any(each.is_cut_off or self.history.is_unknown(each) for each in lists):
+        inner = [turns] if self._flattens(turns) else list(turns.upstream(self._is_list_of_whole_turns))
+        flattened = [each for flow in inner for each in (flow, *flow.sources) if self._flattens(each)]
+        if any(each.is_cut_off or self.history.is_unknown(each) for each in inner):
             return False
-        pieces = [piece for each in lists if not each.path for piece in self.history.pieces(each)]
-        added = [piece.source for piece in pieces if piece.shape is Shape.ITEM]
+        pieces = [piece for each in (*inner, *flattened) if not each.path for piece in self.history.pieces(each)]
+        answers = self._answers([piece.source for piece in pieces if piece.shape is Shape.ITEM])
+        return False not in answers and (True in answers or bool(flattened))
+
+    def _is_list_of_whole_turns(self, flow: Turn) -> bool:
+        return flow.tag.role is Role.HISTORY and not self._flattens(flow)
+
+    def is_flattened_later(self, turns: Turn) -> bool:
+        return any(map(self._flattens, turns.onward()))
+
+    @remembered(False)
+    def _flattens(self, turns: Turn) -> bool:
+        """Whether a list copies only the role and text of each turn of another."""
+        if turns.tag.role is not Role.HISTORY or turns.path:
+            return False
+        pieces = self.history.pieces(turns)
+        copies = [piece.item for piece in pieces if piece.item]
+        has_whole_lists = any(piece.shape is Shape.LIST for piece in pieces)
+        return bool(copies) and not has_whole_lists and all(map(self._is_plain_copy, copies))
+
+    def _is_plain_copy(self, copy: Source) -> bool:
+        message = copy.value
+        if not isinstance(message, Value) or not is_built(self.graph, message):
+            return False
+        role, content = self.history.role_of(message, copy.frame), entries_of(self.graph, message).get("content")
+        is_text = all(map(speaks_chat, self.history.route.requests)) or bool(content and self.history.is_text(content))
+        return self._has_plain_keys(message) and role != "tool" and is_text
+
+    def _has_plain_keys(self, message: Value) -> bool:
+        return not spreads_of(message) and keys_of(self.graph, message) <= _PLAIN_KEYS
+
+    def _answers(self, added: list[Source]) -> set[bool | None]:
         starts = [flow for source in added for flow in self.history.at(Role.MESSAGE, source) if not flow.tag.signed]
         messages = {flow for start in starts for flow in start.upstream(lambda each: each.tag.role is Role.MESSAGE)}
-        answers = [self._is_text_answer(flow) for flow in messages]
-        return True in answers and False not in answers
+        return set(map(self._is_text_answer, messages))
 
     def _is_text_answer(self, flow: Turn) -> bool | None:
         """None for a step on the way to a message, and for a turn that is the user's."""
@@ -38,7 +70,7 @@ class Transcripts:
         role = self.history.role_of(message, flow.frame)
         if role in ("user", "system"):
             return None
-        if role == "tool" or spreads_of(message) or not keys_of(self.graph, message) <= _PLAIN_KEYS:
+        if role == "tool" or not self._has_plain_keys(message):
             return False
         return self._has_text_content(flow)
 

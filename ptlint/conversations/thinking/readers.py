@@ -1,0 +1,118 @@
+"""The parsers and stream readers on which a conversation's assistant turns depend."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.samples import SIGNED, Kind
+from ptlint.conversations.requests.request import Request
+from ptlint.conversations.thinking.origins import Origins
+from ptlint.conversations.thinking.replies import ChatReader, Parser, Reader, StreamReader, speaks_chat
+from ptlint.conversations.thinking.streams import takes_whole_reply
+from ptlint.conversations.thinking.turns import Turns
+from ptlint.conversations.thinking.type_filters import TypeFilters
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Call, Value
+
+
+class Readers:
+    def __init__(self, origins: Origins, turns: Turns, filters: TypeFilters) -> None:
+        self.origins, self.history, self.blocks = origins, origins.history, origins.blocks
+        self.replies, self.graph, self.requests = origins.replies, origins.graph, origins.requests
+        self.turns, self.filters = turns, filters
+
+    @property
+    def lose_thinking(self) -> bool:
+        loses_blocks = any(Kind.THINKING not in each.kept for each in self.parsers)
+        ignores_signature = not all(reader.reads_signature for reader in self.of_stream)
+        return loses_blocks or bool(self.of_chat) or ignores_signature
+
+    def _depends_on_reader(self, request: Request) -> bool:
+        """Whether what a reader keeps of this request's reply is all that the history can get."""
+        if self._keeps_reply(request):
+            return False
+        is_unknown = bool(self.origins.unknown and not self.origins.text_turns)
+        return self.turns.have_tool_calls or (is_unknown and self.replies.are_rebuilt(request))
+
+    def _keeps_reply(self, request: Request) -> bool:
+        """Whether the request's reply gets to the history as it is. A block from a stream's event is no reply."""
+        return any(flow.fact is request.call and "content_block" not in flow.path for flow in self.origins.raw)
+
+    @cached_property
+    def parsers(self) -> list[Parser]:
+        """The parsers that lose some kind of block, less those that the walk from the request has judged itself."""
+        contents = [each for each in self.blocks.filtered if each.kept & SIGNED or each in self.filters.picking]
+        judged = {walk.loop for content in contents for walk in content.walks}
+        parsers = [*self._parsers_of(filter(self._depends_on_reader, self.requests)), *self._splitters]
+        return [each for each in parsers if not each.kept >= {*SIGNED, Kind.OTHER} and judged.isdisjoint(each.loops)]
+
+    @cached_property
+    def _splitters(self) -> list[Parser]:
+        """Those that take apart turns in Claude's format, to make this conversation's in the chat format."""
+        makers = {turn.place.function for _, turn in self.turns.with_calls}
+        return [each for each in self.replies.all_parsers if each.is_of_history and each.function in makers]
+
+    @cached_property
+    def sorting_parsers(self) -> list[Parser]:
+        """Those that put the thinking in one place and the tool calls in another."""
+        return [each for each in self._parsers_of(self.requests) if each.thinking_apart and self.turns.have_tool_calls]
+
+    def _readers(self, table: dict[Request | None, list[Reader]], request: Request) -> list[Reader]:
+        """With those whose trail is lost, if they are on the way to the request or are called from there."""
+        lost: list[Reader] = [] if speaks_chat(request) else table.get(None, [])
+        senders = {send.function for send in self.history.route.sends.values()}
+        adopted: list[Reader] = [each for each in lost if not senders.isdisjoint(self.replies.around(each.function))]
+        return table.get(request, []) + adopted
+
+    def _parsers_of(self, requests: Iterable[Request]) -> list[Parser]:
+        parsers = dict.fromkeys(each for request in requests for each in self._readers(self.replies.parsers, request))
+        return [each for each in parsers if not self._reads_other_reply(each.content)]
+
+    def _reads_other_reply(self, part: Value) -> bool:
+        """Whether the reply is asked for by another conversation's call of a function that this one calls too."""
+        frames = [flow.frame for flow in self.graph.trace(part) if flow.fact and self.replies.is_request(flow.fact)]
+        sends = self.history.route.sends
+        entered = {site.function for call in sends if isinstance(call, Call) for site in self.graph.calls.callees(call)}
+        calls = [frame.outermost if frame else None for frame in frames]
+        return bool(calls) and all(
+            call and call not in sends and any(site.function in entered for site in self.graph.calls.callees(call))
+            for call in calls
+        )
+
+    @cached_property
+    def of_stream(self) -> list[StreamReader]:
+        """The hand-written readers whose blocks end up in the history."""
+        readers = [
+            reader
+            for request in self.requests
+            for reader in self._keepers(self._readers(self.replies.stream_readers, request))
+            if not reader.takes_whole_reply and self._feeds_history(reader, request)
+        ]
+        return list(dict.fromkeys(readers))
+
+    def _keepers(self, readers: list[StreamReader]) -> list[StreamReader]:
+        """Where one function gives the events to a reader that takes the signature, its others are for display."""
+        around = self.replies.around
+        signing = {each for reader in readers if reader.reads_signature for each in around(reader.function)}
+        return [each for each in readers if each.reads_signature or signing.isdisjoint(around(each.function))]
+
+    def _feeds_history(self, reader: StreamReader, request: Request) -> bool:
+        if reader.function in self._block_makers and reader.deltas != {"text"}:
+            return True
+        if reader.reads_signature:  # which is of no use except to replay it
+            return bool(self.history.with_past) and not self._keeps_reply(request)
+        is_for_display = takes_whole_reply(self.graph, request.call.place.function)
+        return "tool" in reader.deltas and not is_for_display and self._depends_on_reader(request)
+
+    @cached_property
+    def _block_makers(self) -> set[Function]:
+        blocks = (flow.fact for flow in self.history.flows if flow.tag.signed and flow.tag.role is Role.BLOCK)
+        return {block.place.function for block in blocks if block}
+
+    @cached_property
+    def of_chat(self) -> list[ChatReader]:
+        """Less those that make the turn themselves from a whole reply, where that is the one place to change."""
+        requests = [each for each in self.requests if speaks_chat(each) and self._depends_on_reader(each)]
+        readers = dict.fromkeys(each for request in requests for each in self.replies.chat_readers.get(request, []))
+        makers = {turn.place.function for _, turn in self.turns.with_calls}
+        return [each for each in readers if each.is_stream or each.function not in makers]
