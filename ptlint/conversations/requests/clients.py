@@ -32,7 +32,15 @@ class DirectRequests:
             if not requests and Way.HTTP in ways:
                 requests = bodies_sent_elsewhere(self.graph, source)
             found += sorted(requests, key=lambda each: each.call.place.function.lines.start)
-        return found
+        return self._without_echoes(found)
+
+    def _without_echoes(self, requests: list[Request]) -> list[Request]:
+        """A body stands for its request only if no call is seen to send it."""
+        if all(isinstance(request.call, Call) for request in requests):
+            return requests
+        sent = [source for each in requests if isinstance(each.call, Call) for source in each.bodies]
+        reached = {flow.value for source in sent for flow in self.graph.trace(source.value, (*source.path, "messages"))}
+        return [each for each in requests if isinstance(each.call, Call) or each.call not in reached]
 
     def _in_file(self, source: SourceFile, way: Way, patterns: list[str]) -> list[Request]:
         requests: list[Request] = []

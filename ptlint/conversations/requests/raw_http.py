@@ -23,9 +23,10 @@ _NAMES_MESSAGES = r"[\"']messages[\"'] *:"
 
 def may_post_messages(function: Function) -> bool:
     """Following an address or a body can parse much of a project, so the text around the call must fit first."""
-    if function.has("", "messages|nthropic"):
+    if function.has("", "messages|anthropic[-_]version"):
         return True
     is_client = len(function.module.source.findall("def ", r"def \w")) <= _MOST_FUNCTIONS_IN_CLIENT
+    is_client |= bool(function.owner and CLAUDE_ADAPTER.search(function.owner.name))
     return is_client and not function.has("", OTHER_ENDPOINT.pattern)
 
 
@@ -88,13 +89,24 @@ def bodies_sent_elsewhere(graph: Graph, source: SourceFile) -> list[Request]:
 
 
 def _handed_to_transport(graph: Graph, source: SourceFile) -> Iterator[Request]:
-    """The calls, of any name, that are given both the address and a body."""
-    for call in (call for body in graph.project.bodies_matching(_GIVES_ADDRESS, [source]) for call in body.calls):
+    """The calls of the project's own transport that are given a body, and Claude's address or headers."""
+    pattern = f"{_GIVES_ADDRESS}|{_NAMES_MESSAGES}" if source.has("anthropic-version") else _GIVES_ADDRESS
+    for call in (call for body in graph.project.bodies_matching(pattern, [source]) for call in body.calls):
         given = [*call.arguments, *call.keywords.entries.values()]
-        if len(given) > 1 and any(map(_is_claudes_address, given)) and _TRANSPORT.search(call.spelled):
-            bodies = (each for each in given if not isinstance(each, Const | Text))
-            if body := next((each for each in bodies if _has_key(graph, each, "messages")), None):
-                yield Request(call, Client.HTTP, [Source(body)])
+        if _TRANSPORT.search(call.spelled) and (body := _body_for_claude(graph, given)):
+            yield Request(call, Client.HTTP, [Source(body)])
+
+
+def _body_for_claude(graph: Graph, given: list[Value]) -> Value | None:
+    """Headers alone tell less than an address, so with those the body must be written out on the spot."""
+    if any(map(_is_claudes_address, given)):
+        bodies = [each for each in given if not isinstance(each, Const | Text)]
+        return next((each for each in bodies if _has_key(graph, each, "messages")), None)
+    body = next((each for each in given if isinstance(each, Mapping) and _is_whole_body(each)), None)
+    if not body or any(map(_is_other_path, given)):
+        return None
+    headers = (each for each in given if each is not body and isinstance(each, Mapping | Call))
+    return body if any("anthropic-version" in graph.strings(each) for each in headers) else None
 
 
 def _is_claudes_address(value: Value) -> bool:

@@ -20,7 +20,7 @@ from ptlint.conversations.thinking.key_copies import copies_key
 from ptlint.facts.records import Fact, Field, Mapping, Operation, Value, Write
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import Frame
-from ptlint.flow.graph import Graph
+from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.sources import Source, copied_entry
 
@@ -31,7 +31,7 @@ _BODY_KEYS = ("model", "messages", "max_tokens", "system", "tools")
 _FEWEST_RELISTED_KEYS = 3
 _MOST_ENTRY_PARTS = 4
 _MOST_SETTING_PARTS = 12
-_MOST_DICTS = 200
+_MOST_DICTS = 80
 
 
 class _Need(NamedTuple):
@@ -90,12 +90,12 @@ class Gateways:
 
     def _dicts(self, sources: list[Source]) -> Iterator[tuple[Mapping, Frame | None]]:
         """The dicts that the sources may be, and those that are spread into them."""
-        flows = [flow for source in sources for flow in self.graph.trace(*source[:3])]
+        flows = [flow for source in sources for flow in self.graph.trace(*source[:3], NEARBY_STEPS)]
         for flow in flows:
             if isinstance(flow.value, Mapping) and not flow.path:
                 yield flow.value, flow.frame
                 for spread in flow.value.spreads if len(flows) < _MOST_DICTS else ():
-                    flows += self.graph.trace(spread, (), flow.frame)
+                    flows += self.graph.trace(spread, (), flow.frame, NEARBY_STEPS)
 
     def _filtered(self, writes: list[Write], frame: Frame | None, need: _Need) -> Omissions:
         if any(write.constant_key == need.key for write in writes):  # it is copied on its own
@@ -106,7 +106,7 @@ class Gateways:
                 yield copy, need.loss
 
     def _passes_callers_body(self, request: Request) -> bool:
-        flows = (flow for source in request.bodies for flow in self.graph.trace(*source[:3]))
+        flows = (flow for source in request.bodies for flow in self.graph.trace(*source[:3], NEARBY_STEPS))
         outside = (flow.value for flow in flows if self.history.is_unknown(flow) and isinstance(flow.value, Value))
         return request.client is Client.HTTP and not all(map(_is_own_body, outside))
 
