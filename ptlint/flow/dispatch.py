@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Call, Choice, Const, Field, Global, Imported, Index, Operation, Value, is_called
+from ptlint.facts.records import Call, Choice, Const, Field, Global, Imported, Index, Operation, Param, Value, is_called
 from ptlint.flow.calls import Calls, Site, fits
 from ptlint.flow.handovers import Handovers
 from ptlint.flow.memo import remembered
@@ -11,9 +11,10 @@ from ptlint.flow.mutations import Mutations
 from ptlint.flow.names import External, Package
 from ptlint.flow.references import References
 from ptlint.flow.sources import Source, Sources
-from ptlint.flow.targets import UNKNOWN, Container, Instance, Method, Target, Targets
+from ptlint.flow.targets import BUILTIN_METHODS, UNKNOWN, Container, Instance, Method, Target, Targets
 
 _MOST_STEPS = 120
+_MOST_CLIMBS = 4  # functions whose callers one walk looks for
 _LONGEST_PATH = 3
 _MOST_CALLEES = 10  # more are a registry of unlike things, of which a key picks few
 
@@ -24,7 +25,7 @@ class Dispatch(Calls):
     def __init__(self, targets: Targets, referrers: References, simpler: Calls | None = None) -> None:
         super().__init__(targets, referrers)
         self._plain = Handovers(targets, referrers, simpler)
-        self._sources = Sources(Mutations(self._plain.slots))
+        self._sources = Sources(Mutations(self._plain.slots, only_visible=True))
 
     def invocations(self, reference: Value) -> Iterator[Call]:
         return self._plain.invocations(reference)
@@ -52,7 +53,9 @@ class Dispatch(Calls):
             return []
         if self.targets.classes(function.base):
             return list(self.arrivals(function))
-        if not self.targets.is_untyped(function.base):
+        if not self.targets.is_untyped(function.base) or self.names.is_common(function.key):
+            return []
+        if function.key in BUILTIN_METHODS and not _may_be_object(function.base):
             return []
         held = self.arrivals(function) if not call.meaning and self.names.declarers(function.key) else ()
         return [*held, *(self._members(function) if self.names.is_defined(function.key) else ())]
@@ -99,12 +102,17 @@ class Dispatch(Calls):
         found: list[Target] = []
         pending = [Source(value)]
         seen = {pending[0][:2]}
+        climbed: set[Function] = set()
         for source in pending:
             if isinstance(source.value, Value) and not source.path:
                 found += (targets := self.targets.of(source.value))
                 if source.value is not value and _is_settled(source.value, targets):
                     continue
                 found += self._by_name(source.value)
+            if isinstance(source.value, Param) and not source.frame:
+                climbed.add(source.value.place.function)
+                if len(climbed) > _MOST_CLIMBS:
+                    continue
             for earlier in self._sources.of(*source[:3]):
                 if len(pending) < _MOST_STEPS and len(earlier.path) <= _LONGEST_PATH and earlier[:2] not in seen:
                     seen.add(earlier[:2])
@@ -133,6 +141,11 @@ class Dispatch(Calls):
     def _strings_at(self, name: Value) -> list[str]:
         given = [name, *(each.value for each in self._sources.of(name, (), None))]
         return [each.value for each in given if isinstance(each, Const) and isinstance(each.value, str)]
+
+
+def _may_be_object(value: Value) -> bool:
+    """For a receiver of `get` or `append`, which is nearly always a dict or a list unless it was given as it is."""
+    return (isinstance(value, Field) and value.attribute) or (isinstance(value, Param) and not value.annotation)
 
 
 def _is_settled(value: Value, targets: tuple[Target, ...]) -> bool:

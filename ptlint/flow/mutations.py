@@ -33,7 +33,7 @@ ANY = "*"  # in a wanted path: any key or item
 
 _DEEPEST_CALL = 4
 _MOST_ALIASES = 300
-_DEEPEST_WRAPPING = 2
+_DEEPEST_WRAPPING = 3
 _MOST_CALLS_IN_GETTER = 5
 _WRITES_SOME_KEY = r"\] *[+|]?=[^=]|\.\w+ *[+|]?= |\|=|\.(?:setdefault|update)\(|setattr\("
 _SHARES_ITEMS = (Copying.SHALLOW, Copying.REVERSED, Copying.SORTED, Copying.UNORDERED, Copying.BOUNDED)
@@ -81,7 +81,9 @@ def _is_item(key: str | int) -> bool:
 
 
 class Mutations:
-    def __init__(self, slots: Slots) -> None:
+    def __init__(self, slots: Slots, only_visible: bool = False) -> None:
+        """With `only_visible`, a slot is taken to change only on the lines that show it."""
+        self._reads = slots.mutating_reads if only_visible else slots.reads
         self.slots, self.calls, self.project = slots, slots.calls, slots.project
 
     def frame(self, mutation: Mutation, start: Frame | None) -> Frame | None:
@@ -127,7 +129,7 @@ class Mutations:
         if isinstance(start, Compartment):
             return [alias._replace(wrapped=start.path) for alias in self._first_aliases(start.whole)]
         if isinstance(start, Slot):
-            return [Alias(read, detached=True) for read in self.slots.reads(start)]
+            return [Alias(read, detached=True) for read in self._reads(start)]
         slot = self.slots.bound_to(start)
         return [Alias(start), *(self._first_aliases(slot) if slot else ())]
 
@@ -219,7 +221,7 @@ class Mutations:
         elif not isinstance(write.target, Items):
             is_far = alias.detached and not (alias.sites and write.place.function.is_constructor)
             if write.action is Action.ASSIGN and not (alias.inside or alias.wrapped or alias.copied or is_far):
-                reads = [read for slot in self.slots.written_by(write) for read in self.slots.reads(slot)]
+                reads = [read for slot in self.slots.written_by(write) for read in self._reads(slot)]
                 yield from (alias._replace(value=read, sites=(), detached=True) for read in reads)
         elif write.action is Action.APPEND and alias.inside and len(alias.wrapped) < _DEEPEST_WRAPPING:
             yield alias._replace(value=write.target, wrapped=(ELEMENT, *alias.wrapped))

@@ -33,7 +33,7 @@ from ptlint.knowledge.containers import PARSING_METHODS, holds_objects
 UNKNOWN = "?"
 _MOST_TARGETS = 48
 _VAGUE_TYPES = ("typing.", "typing_extensions.", "collections.", "types.")
-_BUILTIN_METHODS = frozenset(name for kind in (str, list, dict, set) for name in dir(kind)) | {
+BUILTIN_METHODS = frozenset(name for kind in (str, list, dict, set) for name in dir(kind)) | {
     *("close", "debug", "error", "exception", "exists", "flush", "group", "info", "match", "open", "put"),
     *("resolve", "set", "start", "wait", "warning", "write"),
 }
@@ -273,7 +273,7 @@ class Targets:
         """What a call may run. A method of an untyped value is looked for by name."""
         function = call.function
         found = self.of(function)
-        if not isinstance(function, Field) or call.meaning or function.key in _BUILTIN_METHODS:
+        if not isinstance(function, Field) or call.meaning or function.key in BUILTIN_METHODS:
             return found
         if not self.is_untyped(function) or function.key.startswith("__"):
             return found
