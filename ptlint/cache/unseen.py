@@ -55,7 +55,8 @@ def _parts(statements: list[ast.stmt], sight: Sight, prefix: str) -> Iterator[_P
         whole = range(first, (statement.end_lineno or first) + 1)
         match statement:
             case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) if prefix + name not in sight.read:
-                yield _Part(_header(statement, first), None if prefix else frozenset([name]))
+                is_plain = not (prefix or statement.decorator_list or name.startswith("__"))
+                yield _Part(_header(statement, first), frozenset([name]) if is_plain else None)
             case ast.ClassDef(name=name) if not prefix and name not in sight.read:
                 yield _Part(_header(statement, first))
                 yield from _parts(statement.body, sight, f"{name}.")

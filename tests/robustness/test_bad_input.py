@@ -98,7 +98,7 @@ def test_linted_code_is_never_run(workspace):
 
 STAGES = {
     "lowering": (Lowering, "run", lambda lowering: lowering.function),
-    "discovery": (DirectRequests, "_made_by", lambda finder, call: call.place.function),
+    "discovery": (DirectRequests, "_sdk_requests", lambda finder, method: method.place.function),
     "routing": (Sends, "of", lambda sends, request: request.call.place.function),
 }
 
