@@ -6,7 +6,7 @@ from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.edits.reaches import Rewrite, Which
-from ptlint.conversations.history.lists import Shape
+from ptlint.conversations.history.lists import Shape, grows
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.changes import anchor
@@ -14,7 +14,7 @@ from ptlint.conversations.timing.positions import conditions_at
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Fact, Field, Value, Write
+from ptlint.facts.records import Action, Fact, Field, Value, Write
 from ptlint.flow.sources import Source
 
 
@@ -30,7 +30,7 @@ def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
             messages = conversation.assemblies.messages_in(piece)
             is_system = {history.role_of(*message) for message in messages} == {"system"}
             is_stored = assembly.flow.tag.phase is Phase.KEPT or history.is_store(assembly.flow)
-            if is_passed_over or (is_stored and not is_system):
+            if is_passed_over or _grows(conversation, piece.fact) or (is_stored and not is_system):
                 continue
             seen.update(each for each, _ in messages)
             sources = [piece.source, piece.item] if piece.item else [piece.source]
@@ -71,7 +71,8 @@ def _is_put_before_old_turns(conversation: Conversation, opening: Fact) -> bool:
 
 
 def _adds_to_store(conversation: Conversation, flow: Turn) -> bool:
-    return flow.via in conversation.cadence.additions.writes
+    write = flow.via
+    return isinstance(write, Write) and (write in conversation.cadence.additions.writes or _grows(conversation, write))
 
 
 def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
@@ -91,6 +92,11 @@ def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
             steps = path_to_request(conversation, rewrite.flow, "messages")
             only_cache = tool_rounds(conversation.cadence, conversation.thinking).are_outside(write)
             yield Problem("PTL102" if is_system else "PTL304", write, message, steps, rewrite, only_cache)
+
+
+def _grows(conversation: Conversation, piece: Fact) -> bool:
+    """Whether a piece is appended to a list that is in use already, and so does not open it."""
+    return isinstance(piece, Write) and piece.action is Action.APPEND and grows(conversation.graph, piece)
 
 
 def _rewrites_of_first(conversation: Conversation) -> Iterator[Rewrite]:

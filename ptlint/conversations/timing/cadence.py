@@ -17,13 +17,13 @@ from ptlint.conversations.timing.purposes import (
 )
 from ptlint.conversations.timing.resets import Resets
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Call, Choice, Fact, Loop, Value, Write
+from ptlint.facts.records import Call, Choice, Fact, Field, Loop, Value, Write
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
-from ptlint.flow.slots import SessionEntry, Slot
+from ptlint.flow.slots import SessionEntry
+from ptlint.flow.targets import is_receiver
 
 _MOST_SPINE_SENDS = 150
-_MOST_CONSTRUCTIONS = 8
 _CONTAINER_METHODS = frozenset({*dir(dict), *dir(list), *dir(set)})
 
 
@@ -144,7 +144,7 @@ class Cadence:
         """Whether the function of a send can be entered with a history that was sent before."""
         if self._comes_from_outside(send) or any(birth.place.function is not send.function for birth in send.births):
             return True
-        if send.loaded and not send.call.place.loops:
+        if (send.loaded and not send.call.place.loops) or self._lends_own_turns(send):
             return True
         if not send.parameters:
             return False
@@ -154,6 +154,13 @@ class Cadence:
         # A script that calls a method once only demonstrates an object that is made to be called many times.
         is_demo = all(site.call.place.function.runs_at_import and not outer.parameters for site, outer in callers)
         return (is_demo and bool(send.slots)) or any(self.is_late(site.call) for site, _ in callers)
+
+    def _lends_own_turns(self, send: Send) -> bool:
+        """Whether a method makes an object to send with, around turns that its own object keeps."""
+        made = [birth for birth in send.births if isinstance(birth, Call)]
+        given = [each for call in made for each in (*call.arguments, *call.keywords.entries.values())]
+        lent = [each for each in given if isinstance(each, Field) and is_receiver(root_of(each))]
+        return any(map(self.history.holds_turns, lent))
 
     def _comes_from_outside(self, send: Send) -> bool:
         """False if a list is made here, and all that it has from outside is what is added while it is being sent."""
@@ -173,17 +180,6 @@ class Cadence:
             return False
         sends = self.calls_that_send(fact.place.function)
         return not sends or (made.place.loops == fact.place.loops and all(fact.order <= each.order for each in sends))
-
-    def is_made_for_each_request(self, slot: Slot) -> bool:
-        """Whether a slot belongs to objects that are made as the conversation goes, and so hold no lasting state."""
-        if not slot.viewer or any(each.viewer is slot.viewer for send in self.all_sends for each in send.slots):
-            return False
-        return self._is_mostly_made_late(slot.viewer)
-
-    @remembered(False)
-    def _is_mostly_made_late(self, cls: Class) -> bool:
-        made = self.graph.calls.constructions(cls)[:_MOST_CONSTRUCTIONS]
-        return 2 * sum(map(self.is_late, made)) > len(made)
 
     def _runs_unprompted(self, function: Function) -> bool:
         """For a function that the project never calls: whether a user or a framework may, between two requests."""

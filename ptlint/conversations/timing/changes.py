@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.facts.records import Fact
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
@@ -45,3 +46,11 @@ def anchor(flow: Flow[Any]) -> Fact:
         flow = flow.parent
     assert flow.fact
     return flow.frame.outermost if flow.frame else flow.fact
+
+
+def names_part(flow: Flow[Any], name: str) -> bool:
+    """Whether a variable is called what the part of the request is that a walk began with."""
+    if not names_prefix(name):
+        return False
+    *_, start = flow.onward()
+    return ("tool" in name) == any("tool" in str(key) for key in start.path)

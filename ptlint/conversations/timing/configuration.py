@@ -11,20 +11,19 @@ from ptlint.flow.sources import Source
 
 _NEAR_CALLS = 4
 _MOST_PATH_STEPS = 80
-_SETTINGS_FILE = re.compile(r"\.(toml|ya?ml|ini|cfg|env)$|config|settings", re.IGNORECASE)
+_OWN_FOLDER = ("__file__", "resources", "files")
+_NOTES_FILE = (".md", ".txt")  # written by the user or the agent, wherever it is kept
+_SETTINGS_FILE = re.compile(r"\.(toml|ya?ml|ini|cfg|env)$|(config|settings)\w*\.json$", re.IGNORECASE)
 
 
 def reads_own_files(graph: Graph, call: Call, frame: Frame | None) -> bool:
     """Whether a path leads to a file that ships with the code, or to its settings."""
     starts = [(Source(part, (), frame), None) for part in call.operands()]
     flows = graph.walk(starts, lambda flow: ((each.source, None) for each in inputs(graph, flow)), _MOST_PATH_STEPS)
-    for flow in flows:
-        match flow.value:
-            case Global(identifier="__file__" | "resources" | "files"):
-                return True
-            case Const(value=str(name)) if _SETTINGS_FILE.search(name):
-                return True
-    return False
+    if any(isinstance(flow.value, Global) and flow.value.identifier in _OWN_FOLDER for flow in flows):
+        return True
+    names = [flow.value.value for flow in flows if isinstance(flow.value, Const) and isinstance(flow.value.value, str)]
+    return any(map(_SETTINGS_FILE.search, names)) and not any(name.endswith(_NOTES_FILE) for name in names)
 
 
 def environment_can_change(graph: Graph, read: Flow[Reading]) -> bool:

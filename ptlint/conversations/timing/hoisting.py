@@ -6,11 +6,11 @@ from itertools import islice
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import computed_from
-from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.roles import Phase, Role, is_open
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Reading, anchor
-from ptlint.conversations.timing.expressions import close_operands, stops_early
+from ptlint.conversations.timing.expressions import close_operands, is_loop_variable, stops_early
 from ptlint.conversations.timing.guards import certainties, empty_at, known_empty
 from ptlint.conversations.timing.purposes import is_handler
 from ptlint.facts.describe import text_of
@@ -30,27 +30,37 @@ def late_system_messages(cadence: Cadence) -> Iterator[Value]:
         if flow.tag.phase is not Phase.NEW or "system" not in history.roles_of(message, flow.frame):
             continue
         is_appended = any(isinstance(each.via, Write) and each.via.action is Action.APPEND for each in flow.onward())
-        if is_appended and cadence.is_late(anchor(flow)) and not _opens_list(history, message):
+        if is_appended and cadence.is_late(anchor(flow)) and not _is_opening(history, flow):
             yield message
 
 
 def takes_callers_history(history: History) -> bool:
     """Whether code outside the project hands in the history, and so may have put a system message anywhere in it."""
     project = history.graph.project
-    given = [flow.value for flow in history.flows if _is_whole_history(flow) and history.is_unknown(flow)]
+    given = [flow.value for flow in history.flows if _is_whole_history(flow) and _is_given(history, flow)]
     parts = [part for each in given if isinstance(each, Value) for part in close_operands(each)]
     parameters = [each for each in parts if isinstance(each, Param) and not each.stars and not is_receiver(each)]
     functions = [each.place.function for each in parameters]
-    if all(each.outer for each in functions):
-        return False
+    if any(map(is_handler, functions)):
+        return True
     # In an interactive program, the caller is the program itself, by a way that was not found.
-    return any(map(is_handler, functions)) or not project.holding_any(TERMINAL_INTERFACES)
+    is_interactive = any(project.having(f"from {library}") for library in TERMINAL_INTERFACES)
+    return not is_interactive and not all(each.outer for each in functions)
+
+
+def _is_given(history: History, flow: Turn) -> bool:
+    return history.is_unknown(flow) or is_open(history.graph, flow.value, flow.frame)
 
 
 def _is_whole_history(flow: Turn) -> bool:
-    if flow.tag.phase is not Phase.WIRE:
-        return False
-    return (flow.tag.role is Role.HISTORY and not flow.path) or flow.path[:1] == (ELEMENT,) or "messages" in flow.path
+    if flow.tag.role is Role.HISTORY and flow.path in ((), ("messages",)):
+        return True
+    return flow.tag.phase is Phase.WIRE and (flow.path[:1] == (ELEMENT,) or "messages" in flow.path)
+
+
+def _is_opening(history: History, flow: Turn) -> bool:
+    results = [each.value for each in flow.onward() if each.tag.role is Role.MESSAGE and not each.path]
+    return any(_opens_list(history, each) for each in results if isinstance(each, Value))
 
 
 def _opens_list(history: History, message: Value) -> bool:
@@ -96,5 +106,5 @@ def _holds_only_at_start(guard: Guard) -> bool:
     """Whether a guard holds only for the first message, or while nothing else has been seen."""
     tests_flag = any(isinstance(test, Choice) and test.loop for test, _ in certainties(guard))
     tests_position = any(isinstance(each, Position) for each in close_operands(guard.test))
-    has_seen_nothing = any(isinstance(each, Items) for each in known_empty(guard))
+    has_seen_nothing = any(isinstance(each, Items) or is_loop_variable(each) for each in known_empty(guard))
     return tests_flag or has_seen_nothing or (tests_position and guard.truth and not guard.early)

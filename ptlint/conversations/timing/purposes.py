@@ -12,6 +12,7 @@ _SIDE_TASK_NAME = re.compile(
 _SUMMARY_DOCSTRING = re.compile(r"\A[^\n]*(summari[sz]e|compact)", re.IGNORECASE)
 _RESTORING_NAME = re.compile(r"load|restore|resume|reset|clear")
 _TEARDOWN_NAME = re.compile(r"_*(on_)?(a?close|shutdown|clean_?up|tear_?down|dispose|a?exit|unmount|del__)(_all|_*)$")
+_FIRST_USE_NAME = re.compile(r"_*(ensure_|a?(initiali[sz]e|set_?up|startup)$)")
 _FACTORY_NAME = re.compile(r"_*a?(create|make|build|new|bootstrap|from)(_|$)")
 _PREFIX_NAME = re.compile(r"_*(system(_\w+)?|instructions|(\w+_)?tools|tool_(defs|definitions|schemas|specs))")
 _EXAMPLE = re.compile(r"(^|[\W_])(examples?|demos?|samples?|smoke)($|[\W_])")
@@ -20,7 +21,8 @@ _PLAIN_DECORATORS = frozenset({"abstractmethod", "classmethod", "contextmanager"
 
 def is_side_task(function: Function) -> bool:
     """Whether a function asks about the conversation, and does not carry it on."""
-    return bool(_SIDE_TASK_NAME.search(function.name) or _SUMMARY_DOCSTRING.search(function.docstring))
+    names = [function.name, *([function.owner.name.lower()] if function.owner else [])]
+    return any(map(_SIDE_TASK_NAME.search, names)) or bool(_SUMMARY_DOCSTRING.search(function.docstring))
 
 
 def is_handler(function: Function) -> bool:
@@ -49,7 +51,7 @@ def makes_new_object(name: str) -> bool:
 
 
 def runs_on_first_use(function: Function) -> bool:
-    return function.name.lstrip("_").startswith("ensure_")
+    return bool(_FIRST_USE_NAME.match(function.name))
 
 
 def names_prefix(name: str) -> bool:

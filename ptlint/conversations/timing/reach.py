@@ -4,7 +4,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from ptlint.conversations.timing.changes import Change, Reading
-from ptlint.facts.records import Const, Mapping, Param
+from ptlint.conversations.timing.purposes import names_prefix
+from ptlint.facts.records import Const, Field, Mapping, Param
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -51,7 +52,7 @@ class Reach:
         if not can_change_in_one_run(reading):
             self._steps_between_runs -= 1
             return self._steps_between_runs >= 0
-        if reading.whole or self._steps_for_ingredients is None:
+        if reading.whole or self._steps_for_ingredients is None or _is_named_as_prefix(source):
             return True
         self._steps_for_ingredients -= 1
         return self._steps_for_ingredients >= 0
@@ -64,7 +65,7 @@ class Reach:
             is_near = distance.stores_in_test <= _MOST_STORES_IN_TEST and distance.steps_in_test <= _LONGEST_TEST
             return is_near and distance.stores < _MOST_STORES and not _has_fixed_truth(flow)
         most_stores = _MOST_STORES_BETWEEN_RUNS if reading.once else _MOST_STORES
-        return reading.whole or (distance.stores <= most_stores and len(flow.path) <= _LONGEST_PATH)
+        return (reading.whole or distance.stores <= most_stores) and len(flow.path) <= _LONGEST_PATH
 
     def _distance(self, flow: Flow[Reading]) -> Distance:
         stores, stores_in_test, steps_in_test = self._distances[flow.parent]
@@ -85,6 +86,11 @@ class Reach:
         self._closest[visit, flow.frame] = whole + shared
         self._visits[visit, whole] += 1
         return flow.frame is not None and self._visits[visit, whole] > _MOST_VISITS
+
+
+def _is_named_as_prefix(source: Source) -> bool:
+    value = source.value
+    return names_prefix(value.name if isinstance(value, Slot) else value.key if isinstance(value, Field) else "")
 
 
 def _is_all_options(flow: Flow[Reading]) -> bool:

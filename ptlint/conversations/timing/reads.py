@@ -1,8 +1,10 @@
 """Reads whose result differs from one request to the next: the clock, a file, a counter, the latest input."""
 
 import re
+from functools import cached_property
 from itertools import islice
 
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.requests.request import names_match, qualified
 from ptlint.conversations.timing.arguments import varying_argument
 from ptlint.conversations.timing.cadence import Cadence
@@ -33,6 +35,7 @@ from ptlint.facts.records import (
 )
 from ptlint.files.declarations import Declarations
 from ptlint.flow.graph import Flow
+from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.effects import DIFFERS_BETWEEN_RUNS, Changing, volatility_of
 
@@ -68,6 +71,11 @@ class VolatileReads:
         calls = self.graph.calls
         called = [*calls.externals(call), *(qualified(site.function) for site in calls.callees(call))]
         return any(names_match(each, name) for each in called for name in names)
+
+    def is_reply(self, flow: Flow[Reading]) -> bool:
+        call = flow.value
+        is_sent = isinstance(call, Call) and call in self.history.route.sends and not self.graph.calls.callees(call)
+        return is_sent and BODY_PARTS.isdisjoint(flow.path)
 
     def walks_history(self, value: Value | Slot) -> bool:
         """Whether a value is each message of the history in turn, or a field of it."""
@@ -108,7 +116,7 @@ class VolatileReads:
         match value:
             case Call() if self._is_declared(value, self.declared.volatile):
                 return Changing.DECLARED
-            case Call() if value in self.history.route.sends:
+            case Call() if self.is_reply(flow):
                 return Changing.REPLY
             case Call() if not self.graph.calls.callees(value):
                 return next(filter(None, map(volatility_of, self.graph.calls.externals(value))), None)
@@ -116,7 +124,7 @@ class VolatileReads:
                 return Changing.ENVIRONMENT
             case Index(advances=True, base=Param() | Global() | Field()):
                 return Changing.COUNTER
-            case Each() | Position() if self._carries_on(value.loop, value):
+            case Each() | Position() if len(flow.path) <= 1 and self._carries_on(value.loop, value):
                 return Changing.INPUT if isinstance(value, Each) else Changing.COUNTER
             case Copy(kind=Copying.UNORDERED) if _keeps_set_order(flow):
                 return Changing.SET_ORDER
@@ -129,9 +137,18 @@ class VolatileReads:
         return None
 
     def _carries_on(self, loop: Loop, inside: Value) -> bool:
+        """Whether each pass of a loop adds turns to one history, and does not bring a history of its own."""
+        if loop.element in self._holding_history:
+            return False
         return self.cadence.is_turn_loop(loop, inside.place.function) and self.cadence.additions.may_happen_in(
             loop, inside
         )
+
+    @cached_property
+    def _holding_history(self) -> set[Value | Slot]:
+        return {
+            flow.value for flow in self.history.flows if flow.tag.role is Role.HISTORY and flow.tag.phase is Phase.WIRE
+        }
 
     def _is_steady(self, flow: Flow[Reading], kind: Changing) -> bool:
         """Whether a read of a kind that can change gives the same here on every request."""

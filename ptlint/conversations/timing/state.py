@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing import writes
-from ptlint.conversations.timing.changes import Change, Reading, anchor
+from ptlint.conversations.timing.changes import Change, Reading, anchor, names_part
 from ptlint.conversations.timing.expressions import is_constant, wider_operands
-from ptlint.conversations.timing.purposes import names_prefix
+from ptlint.conversations.timing.lifetimes import Lifetimes
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.resumption import Resumption
 from ptlint.facts.records import Action, Call, Const, Fact, Field, Global, Mapping, Param, Value, Write
@@ -28,7 +28,7 @@ _DEPTH_OF_DEFINITION = 3  # a list of tools, a tool, its schema
 
 class State:
     def __init__(self, reads: VolatileReads, resumption: Resumption) -> None:
-        self.resumption = resumption
+        self.resumption, self.lifetimes = resumption, Lifetimes(reads.cadence)
         self.reads, self.cadence, self.history, self.graph = reads, reads.cadence, reads.history, reads.graph
 
     def is_new(self, write: Write) -> bool:
@@ -83,7 +83,8 @@ class State:
     def _change(self, write: Write, flow: Flow[Reading], slot: Slot) -> Change:
         """A write to the conversation's own prompt or tools is the edit. One to a registry is so only by being read."""
         if not slot.viewer or slot.viewer in self.cadence.conversing_classes:
-            is_direct = flow.tag.is_sent or (not flow.tag.chooses and names_prefix(slot.name))
+            is_only_test = flow.tag.chooses and slot.name.lstrip("_") != "tools"
+            is_direct = flow.tag.is_sent or (names_part(flow, slot.name) and not is_only_test)
         else:
             is_direct = flow.tag.is_sent and not (flow.parent and flow.parent.frame and _is_read_by_owner(flow.parent))
         return Change(Changing.STATE, write, flow, is_direct=is_direct)
@@ -91,7 +92,7 @@ class State:
     def _late_assignments(self, slot: Slot) -> list[Write]:
         late = list(filter(self.cadence.is_late_write, self.graph.slots.assignments(slot)))
         late = [write for write in late if not self.resumption.restores(write)]
-        return [] if late and self.cadence.is_made_for_each_request(slot) else late
+        return [] if late and self.lifetimes.is_made_for_each_request(slot) else late
 
     def _assigned(self, flow: Flow[Reading], slot: Slot, late: list[Write]) -> Iterator[Found]:
         once, again = flow.tag._replace(once=True), flow.tag._replace(shared=False)
@@ -114,14 +115,14 @@ class State:
                 yield self._change(write, flow, slot)
 
     def _is_made_again(self, flow: Flow[Reading], slot: Slot) -> bool:
-        is_prefix = flow.tag.whole or names_prefix(slot.name)
-        return is_prefix and not flow.tag.once and self.cadence.is_made_for_each_request(slot)
+        is_prefix = flow.tag.whole or names_part(flow, slot.name)
+        return is_prefix and not flow.tag.once and self.lifetimes.is_remade(slot)
 
     def _mutated(self, flow: Flow[Reading], slot: Slot) -> Iterator[Found]:
         for mutation in self._mutations(flow, slot):
             write, sites = mutation.write, mutation.alias.sites
             is_late = self.cadence.is_between_requests(sites[0].call) if sites else self.cadence.is_late_write(write)
-            is_scratch = is_late and self.cadence.is_made_for_each_request(slot)
+            is_scratch = is_late and self.lifetimes.is_made_for_each_request(slot)
             if is_late and not is_scratch and not writes.fills_in(write, slot.name):
                 yield self._change(write, flow, slot)
             elif write.value:

@@ -46,7 +46,10 @@ class ToolRounds:
         with_rounds = [store for store in stores if not self._rounds.isdisjoint(feeds[store])]
         has_transcript = any(store not in with_rounds and self._is_transcript(feeds[store]) for store in stores)
         copies = [store for store in with_rounds if isinstance(store, Value)]
-        return copies if has_transcript and len(copies) == len(with_rounds) else []
+        has_loop = any(
+            send.call.place.loops for copy in copies for send in self.cadence.spine.get(copy.place.function, [])
+        )
+        return copies if has_transcript and has_loop and len(copies) == len(with_rounds) else []
 
     def _is_transcript(self, feed: set[Turn]) -> bool:
         """Whether a list gets answers as text, and no message with keys that are out of sight."""

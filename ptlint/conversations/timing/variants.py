@@ -11,8 +11,8 @@ from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.guards import exclusive
 from ptlint.conversations.timing.marks import UNKNOWN, is_nothing, marks_of
 from ptlint.conversations.timing.purposes import is_side_task
-from ptlint.facts.describe import span_of
-from ptlint.facts.records import Param, Value
+from ptlint.facts.describe import name_of, span_of
+from ptlint.facts.records import Call, Items, Mapping, Param, Value
 from ptlint.flow.calls import Frame, Path, Site
 from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.memo import remembered
@@ -50,10 +50,19 @@ class Variants:
         variants = [variant for request in requests for variant in self._of(request, part)]
         found: dict[Value, tuple[Variant, Variant]] = {}
         for usual, odd in combinations(sorted(variants, key=lambda each: _oddness(each, variants)), 2):
+            if self._is_other_use(odd, usual):
+                continue
             if usual.call not in found and _differ(usual, odd) and self._can_follow_each_other(usual.call, odd.call):
                 found.setdefault(odd.call, (odd, usual))
         counts = [call for call, (odd, _) in found.items() if odd.only_counts]
         return [pair for call, pair in found.items() if call not in counts[1:]]  # one count stands for all
+
+    def _is_other_use(self, odd: Variant, usual: Variant) -> bool:
+        """Whether another class, in another module, only calls the object that keeps a history, as all its users do."""
+        mine, theirs = odd.call.place.function, usual.call.place.function
+        if mine.module is theirs.module or odd.call in self.history.route.sends:
+            return False
+        return odd.value is None or self._has_own_holder(self._sends[odd.call])
 
     def may_be_nothing(self, value: Value, frame: Frame | None) -> bool:
         ways = [flow.value for flow in self.graph.trace(value, (), frame) if not flow.path]
@@ -62,7 +71,7 @@ class Variants:
     def _can_follow_each_other(self, one: Value, other: Value) -> bool:
         """Whether two calls can both send one history, and are not alternatives of which a program uses one."""
         sends = self._sends[one], self._sends[other]
-        if one is other or not self._share_history(*sends):
+        if one is other or any(map(_sends_new_list, sends)) or not self._share_history(*sends):
             return False
         first, second = one.place.function, other.place.function
         if first is second:
@@ -80,9 +89,16 @@ class Variants:
         if mine & theirs:
             return True
         route = self.history.route
-        if route.is_diffuse or (mine and theirs and one.call in route.sends and other.call in route.sends):
+        has_own_list = one.function is not other.function and (one.is_self_contained or other.is_self_contained)
+        if route.is_diffuse or has_own_list or (mine and theirs and {one.call, other.call} <= route.sends.keys()):
+            return False
+        if one.function.module is not other.function.module and any(map(self._has_own_holder, (one, other))):
             return False
         return self._is_through_holder(one) and self._is_through_holder(other)
+
+    def _has_own_holder(self, send: Send) -> bool:
+        """Whether a call is to an object that its own class keeps, and that others of that kind need not be."""
+        return send.call not in self.history.route.sends and any(slot.viewer for slot in send.slots)
 
     def _is_through_holder(self, send: Send) -> bool:
         """Whether a call is to a method of the object that keeps the history, or is in one."""
@@ -91,9 +107,9 @@ class Variants:
     @remembered(frozenset())
     def _owners(self, send: Send) -> frozenset[Hashable]:
         """The places where the history of a send lives, in its own function or in those that call it."""
-        owners = set(send.homes)
+        owners = {home for home in send.homes if not isinstance(home, Call) or home.place.function is send.function}
         callers = self.cadence.sends.outer(send, Seeking.HISTORY)
-        if not callers:
+        if not callers or send.call in self._requests:
             owners.update(each for each, path, seeking in send.parameters if seeking is Seeking.HISTORY and not path)
         return frozenset(owners).union(*(self._owners(outer) for _, outer in callers if outer.call in self._sends))
 
@@ -141,6 +157,13 @@ class Variants:
         return bool(asking) and (call is request.call or call.place.function in asking)
 
 
+def _sends_new_list(send: Send) -> bool:
+    """Whether the history is written out in the call, so that the call is the only one to send it."""
+    lists = [birth for birth in send.births if isinstance(birth, Items) and birth.items and not birth.name]
+    given = (*send.call.operands(), *(send.call.keywords.operands() if isinstance(send.call, Call) else ()))
+    return any(each in given and all(isinstance(item, Mapping | Call) for item in each.items) for each in lists)
+
+
 def _oddness(variant: Variant, variants: list[Variant]) -> tuple[bool, bool, int, int]:
     """Least for the usual variant: one that carries the conversation on, has a value, and is like most others."""
     is_aside = variant.is_compaction or variant.only_counts or is_side_task(variant.call.place.function)
@@ -148,8 +171,16 @@ def _oddness(variant: Variant, variants: list[Variant]) -> tuple[bool, bool, int
     return is_aside, not variant.marks, -alike, span_of(variant.call).line
 
 
+def _are_namesakes(one: Value, other: Value) -> bool:
+    """Whether two classes each send a value of their own by one name, as a pair of adapters or of agents do."""
+    is_apart = one.place.function.module is not other.place.function.module
+    return is_apart and name_of(one) == name_of(other)
+
+
 def _differ(one: Variant, other: Variant) -> bool:
     possible = one.marks | other.marks
+    if one.value and other.value and _are_namesakes(one.value, other.value):
+        return False
     if not one.value and not other.value:  # both are somewhere inside what is passed, out of sight
         return False
     if (one.value and one.marks and not other.marks) or (other.value and other.marks and not one.marks):

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.shapes import is_built
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.changes import Change, Reading, Survey
+from ptlint.conversations.timing.changes import Change, Reading, Survey, names_part
 from ptlint.conversations.timing.expressions import depth_of, is_operation, is_same_read
 from ptlint.conversations.timing.guards import tested_for_presence
-from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.reach import Reach, can_change_in_one_run
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.resumption import Resumption
 from ptlint.conversations.timing.state import Found, State
 from ptlint.conversations.timing.writes import is_harmless
-from ptlint.facts.records import Call, Const, Copy, Copying, Each, Index, Operation, Param, Text, Value, Write
+from ptlint.facts.records import Call, Choice, Const, Copy, Copying, Each, Index, Operation, Param, Text, Value, Write
 from ptlint.files.declarations import Declarations
 from ptlint.flow.calls import ELEMENT, Frame, Site
 from ptlint.flow.graph import Flow
@@ -83,10 +82,10 @@ class Volatility:
         if isinstance(value, Slot):
             yield from self.state.through_slot(flow, value)
             return
-        is_whole_body = not isinstance(value, Call) and bool(BODY_PARTS.intersection(flow.path[:1]))
+        is_whole_body = not isinstance(value, Call) and bool(BODY_PARTS.intersection((*flow.path[:1], *flow.path[-1:])))
         if not is_whole_body and (change := self.reads.change_in(flow, value)):
             yield change
-        elif not (isinstance(value, Call) and value in self.history.route.sends):
+        elif not self.reads.is_reply(flow):
             yield from self._inputs(flow, value)
 
     def _inputs(self, flow: Flow[Reading], value: Value) -> Iterator[Found]:
@@ -129,7 +128,7 @@ class Volatility:
         parameter, site = flow.value, source.via
         if flow.tag.chooses or not isinstance(site, Site) or not isinstance(parameter, Param):
             return False
-        return site.call in self.history.route.sends and names_prefix(parameter.name or "")
+        return site.call in self.history.route.sends and names_part(flow, parameter.name or "")
 
     def _is_other_keyword(self, flow: Flow[Reading], source: Source) -> bool:
         """One field of a library's record, or of what a library fetches, does not depend on all the arguments."""
@@ -167,11 +166,16 @@ class Volatility:
 
     def _is_evaluated_once(self, flow: Flow[Reading], value: Value, source: Source) -> bool:
         """For what is passed or computed before the first request, and for what a cached function returns."""
+        if isinstance(source.via, Site) and source.via.function.is_constructor:
+            return not self.state.lifetimes.takes_over_turns(source.via.call)
         if isinstance(source.via, Site):
             return not (self.cadence.is_late(value) and self.cadence.is_late(source.via.call))
         entered = source.frame.site.function if source.frame and source.frame is not flow.frame else None
         if entered and not CACHING_DECORATORS.isdisjoint(entered.decorators):
             return True
+        outer = value.place.function.outer
+        if isinstance(source.value, Value) and source.value.place.function is outer and not (flow.frame or source.via):
+            return outer not in self.cadence.spine and not isinstance(source.value, Choice)  # a closure has it ready
         is_computed = isinstance(value, Call | Text) and not flow.frame and not flow.path
         return is_computed and value.place.function in self.cadence.spine and not self.cadence.is_late(value)
 

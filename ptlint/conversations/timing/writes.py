@@ -35,10 +35,14 @@ def is_harmless(graph: Graph, write: Write) -> bool:
     """Whether a write only reorders tools, or adds one that is deferred."""
     if write.action in (Action.SORT, Action.REVERSE):
         return True
-    if not write.value or write.action not in (Action.APPEND, Action.INSERT):
+    if not write.value or write.action not in (Action.APPEND, Action.INSERT, Action.STORE):
         return False
     added = [each.value for each in graph.origins(write.value) if isinstance(each.value, Value)]
-    return bool(added) and all("defer_loading" in entries_of(graph, each) for each in added)
+    return bool(added) and all(_is_deferred(entries_of(graph, each)) for each in added)
+
+
+def _is_deferred(definition: dict[str, Value]) -> bool:
+    return "defer_loading" in definition or is_constant(definition.get("deferred"), True)
 
 
 def is_for_older_models(graph: Graph, write: Write) -> bool:
