@@ -10,8 +10,9 @@ from ptlint.conversations.edits.selections import Loss
 from ptlint.conversations.edits.urls import changing_urls
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.timing.expressions import body_of, depth_of, is_constant
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Fact
+from ptlint.facts.records import Action, Fact, Write
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import Changing
 
@@ -23,6 +24,8 @@ _CUTS = {
     Loss.TAKEN_BACK: ("PTL306", "{edit} takes out of {history} what was added for one request"),
     Loss.ORDER: ("PTL307", "{edit} changes the order of what was already sent in {history}"),
 }
+_THINKING_KEYS = ("thinking", "thinking_blocks", "reasoning_details")
+_NEAR_CALLS = 2
 _DIFFERS_WHEN_CONVERTED_AGAIN = (Changing.FILE, Changing.CLOCK)
 
 
@@ -57,6 +60,8 @@ def rewritten_messages(conversation: Conversation) -> Iterator[Problem]:
 def _unsteady_conversion(conversation: Conversation, fact: Fact, converted: Source) -> Problem | None:
     """What is done to every message on every request is an edit only if it can come out differently."""
     for change in conversation.volatility.survey([converted]).changes:
+        if depth_of(change.flow.frame) > depth_of(converted.frame) + _NEAR_CALLS:
+            continue
         if change.kind in _DIFFERS_WHEN_CONVERTED_AGAIN and not change.between_runs and not change.flow.tag.chooses:
             return describe(conversation, "PTL305", fact, change, "messages", "each earlier message")
     return None
@@ -79,4 +84,10 @@ def _loses_thinking(conversation: Conversation, edit: Fact, flow: Turn) -> bool:
     facts = [edit, *(each.fact for each in flow.onward() if each.fact and each.tag.phase is Phase.KEPT)]
     if flow.frame and flow.tag.phase is Phase.KEPT:
         facts.append(flow.frame.outermost)
-    return conversation.thinking.is_removed_with(facts)
+    return conversation.thinking.is_removed_with(facts) or any(map(_clears_thinking, body_of(edit).writes))
+
+
+def _clears_thinking(write: Write) -> bool:
+    """For messages that have their thinking under a key of its own."""
+    is_emptied = write.action is Action.DELETE or is_constant(write.value, None)
+    return is_emptied and bool(write.place.loops) and write.constant_key in _THINKING_KEYS

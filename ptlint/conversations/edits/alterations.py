@@ -1,19 +1,17 @@
 """Whether a new message, block or text reads differently from the one that it replaces."""
 
-import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from ptlint.conversations.edits.filtering import dropping_guards
+from ptlint.conversations.edits.parts import READ_KEYS, Parts
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import Piece, Shape, pieces_of
-from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
-from ptlint.conversations.timing.expressions import close_operands, depth_of, is_constant, is_operation
-from ptlint.conversations.timing.guards import empty_at
+from ptlint.conversations.timing.expressions import close_operands, depth_of, is_constant
+from ptlint.conversations.timing.guards import certainties
 from ptlint.conversations.timing.positions import Condition, Positions
 from ptlint.facts.records import (
     Action,
@@ -22,38 +20,23 @@ from ptlint.facts.records import (
     Const,
     Copy,
     Copying,
-    Each,
     Fact,
     Field,
-    Global,
     Guard,
-    Index,
     Items,
     Mapping,
-    Operation,
     Param,
-    Position,
     Slice,
     Text,
     Value,
     Write,
 )
 from ptlint.flow.calls import Frame
-from ptlint.flow.graph import NEARBY_STEPS, Flow
-from ptlint.flow.mutations import ANY
 from ptlint.flow.sources import Source
-from ptlint.flow.targets import is_receiver
 
-# The keys of a message or block that the model reads.
-READ_KEYS = frozenset(
-    {"content", "text", "body", "input", "source", "data", "parts", "output", "result", "arguments", "args", "blocks"}
-    | {"toolResult", "tool_result", "tool_results", "tool_calls", "function", "images"}
-)
-_UNREAD_KEY = re.compile(r"meta|cache|usage|extra|kwargs|attr")
 _DEEPEST_HELPER = 3
 _MOST_PARTS = 200
 _TEXT_EDITORS = frozenset({"sub", "subn", "replace", "shorten", "truncate", "removeprefix", "removesuffix"})
-_FILLS_LIST = (Action.STORE, Action.APPEND, Action.INSERT, Action.EXTEND)
 _SAME_TEXT = frozenset({"strip", "lstrip", "rstrip"})
 _PAYLOAD = frozenset({Kind.TEXT, Kind.IMAGE, Kind.TOOL_RESULT, Kind.TOOL_USE})
 
@@ -68,18 +51,7 @@ class Alteration(NamedTuple):
 class Alterations:
     def __init__(self, positions: Positions) -> None:
         self.positions, self.history, self.graph = positions, positions.history, positions.graph
-
-    @cached_property
-    def read_keys(self) -> frozenset[str]:
-        """Also the fields of the project's own messages that its converter puts where the model reads."""
-        built = [*self.history.built(Role.MESSAGE), *self.history.built(Role.BLOCK)]
-        entries = [entries_of(self.graph, made) for flow, made in built if flow.tag.phase is Phase.WIRE]
-        texts = [each[key] for each in entries for key in ("content", "text") if key in each]
-        return READ_KEYS.union(key for text in texts for key in _keys_on_way_to(text))
-
-    def is_read(self, keys: list[str]) -> bool:
-        """Whether the model reads what lies in a message under these keys, each inside the one before."""
-        return self.read_keys.issuperset(keys[-1:]) and not any(map(_UNREAD_KEY.search, keys))
+        self.parts = Parts(self.history)
 
     def first(self, value: Value, frame: Frame | None) -> Value | None:
         """The expression that makes a message, block or text read differently from the one that it replaces."""
@@ -87,8 +59,9 @@ class Alterations:
         for each, at in pending:
             if self._alters(each, at):
                 return each
-            if len(pending) < _MOST_PARTS and not isinstance(each, Const | Text | Field) and not self._is_item(each):
-                pending += [part for part in self._parts(each, at) if part not in pending]
+            is_whole = isinstance(each, Const | Text | Field) or self.parts.is_item(each)
+            if len(pending) < _MOST_PARTS and not is_whole:
+                pending += [part for part in self.parts.of(each, at) if part not in pending]
         return None
 
     def overwrites(self, write: Write, frame: Frame | None) -> bool:
@@ -97,7 +70,7 @@ class Alterations:
             return False
         if write.action is Action.UPDATE and isinstance(write.value, Param):  # nothing shows which keys it sets
             return False
-        empties = write.constant_key in READ_KEYS and _is_blank(write.value)
+        empties = write.constant_key in READ_KEYS and bool(write.place.loops) and _is_blank(write.value)
         return empties or self.first(write.value, frame) is not None
 
     def all(self, value: Value, frame: Frame | None, write: Fact) -> Iterator[Alteration]:
@@ -109,7 +82,7 @@ class Alterations:
             depth = depth_of(at) - depth_of(frame)
             if len(seen) > _MOST_PARTS:
                 return
-            if (each, at) in seen or self._is_item(each) or depth > _DEEPEST_HELPER:
+            if (each, at) in seen or self.parts.is_item(each) or depth > _DEEPEST_HELPER:
                 continue
             seen.add((each, at))
             conditions = [(guard, at) for guard in each.place.guards(loop if at is frame else None)] + conditions
@@ -135,19 +108,9 @@ class Alterations:
         # What one branch leaves as it is and another builds on is used in both.
         built_on = {part for option in options for part in close_operands(option.value)[1:]}
         guards = {option.value: option.guards for option in options if option.value not in built_on}
-        for part, frame in self._parts(outer.change, outer.frame):
+        for part, frame in self.parts.of(outer.change, outer.frame):
             own = [(guard, frame) for guard in guards.get(part, ())]
             yield Alteration(part, frame, outer.copy, own + outer.conditions)
-
-    def _is_item(self, value: Value) -> bool:
-        """Whether a value is a message or block as it was, and not a helper's result or a stand-in from a table."""
-        if not isinstance(value, Index):
-            return isinstance(value, Each)
-        base = value.base
-        if value.unpacks or self.history.holds_turns(base):
-            return not (value.unpacks and isinstance(base, Call | Choice))
-        is_table = isinstance(base, Mapping) or (isinstance(base, Field) and is_receiver(base.base))
-        return not (is_table and isinstance(value.index, Field | Position))
 
     def _overrides_keys(self, value: Value) -> bool:
         """As `{**block, "content": ...}` does."""
@@ -162,10 +125,12 @@ class Alterations:
                 return len(value.parts) != 1
             case Slice():  # `blocks[:-1]` only makes room for a changed last block
                 return not is_constant(value.upper, -1)
+            case Copy(kind=Copying.ENCODED, base=Mapping(entries=entries)):
+                return bool(entries)
             case Param():
                 return frame is None
             case Field():
-                return value.key.isupper() or (value.key not in self.read_keys and self.history.is_text(value))
+                return value.key.isupper() or (value.key not in self.parts.read_keys and self.history.is_text(value))
             case Items():
                 return self._drops_payload(value, frame)
             case Call():
@@ -182,48 +147,18 @@ class Alterations:
             return False
         if len(walks) > 1 or not (block := walks[0].element):
             return not frozenset().union(*map(self.history.kept_by, walks)) >= _PAYLOAD
+        if self._swaps_images(walks[0], frame):
+            return True
         guards = _guards_of(walks[0])
         if all(assuming(self.graph, block, samples.block(kind, True)).ensures(guards, frame) for kind in _PAYLOAD):
             return False
         return not self.positions.names([(guard, frame) for guard in guards], "thinking")
 
-    def _parts(self, value: Value, frame: Frame | None) -> list[tuple[Value, Frame | None]]:
-        """What a value is, or holds where the model reads it."""
-        sources = [*self._made_from(value, frame), *self._written_into(value, frame)]
-        return [(each.value, each.frame) for each in sources if isinstance(each.value, Value) and not each.path]
-
-    def _made_from(self, value: Value, frame: Frame | None) -> Iterator[Source]:
-        if isinstance(value, Global):
-            yield from (Source(flow.value) for flow in self.graph.origins(value))
-            return
-        if isinstance(value, Index):  # one of a helper's results, or an entry of a table
-            yield from (Source(each.value, (), each.frame, None, each.guards) for each in self._unpacked(value, frame))
-            return
-        if is_operation(value, "or", "default"):  # the others stand in for what is empty
-            yield Source(value.operands()[0], (), frame)
-            return
-        yield from self.graph.sources.direct(value, (), frame)
-        if isinstance(value, Items | Operation):
-            yield from (piece.item or piece.source for piece in pieces_of(self.graph, value, frame))
-        elif is_built(self.graph, value):
-            entries = entries_of(self.graph, value)
-            yield from (Source(entries[key], (), frame) for key in entries if key in self.read_keys)
-        if frame:  # a helper's `**changes`
-            yield from (Source(each, (), frame) for each in spreads_of(value) if isinstance(each, Param) and each.stars)
-
-    def _unpacked(self, member: Index, frame: Frame | None) -> list[Flow[None]]:
-        flows = self.graph.trace(member, (), frame, NEARBY_STEPS)
-        inside = set(flows[0].upstream(lambda each: bool(each.path)))
-        return [each for each in flows[1:] if not each.path and each.parent in inside]
-
-    def _written_into(self, value: Value, frame: Frame | None) -> Iterator[Source]:
-        if not isinstance(value, Copy) and not is_built(self.graph, value):
-            return
-        for mutation in self.graph.mutations.of(value, (ANY, ANY, ANY) if _is_deep(value) else ()):
-            write = mutation.write
-            is_block = write.action in _FILLS_LIST and not isinstance(write.constant_key, str)
-            if write.value and (write.constant_key in self.read_keys or (is_block and _is_copied_content(value))):
-                yield Source(write.value, (), self.graph.mutations.frame(mutation, frame))
+    def _swaps_images(self, walk: Piece, frame: Frame | None) -> bool:
+        """`[stand_in(block) if is_image(block) else block for ...]`."""
+        options = walk.item.value.options if walk.item and isinstance(walk.item.value, Choice) else []
+        tests = [(guard, frame) for option in options if option.value is walk.element for guard in option.guards]
+        return any(self.positions.names(tests, word) for word in ("image", "image_url"))
 
 
 def _guards_of(walk: Piece) -> list[Guard]:
@@ -232,17 +167,6 @@ def _guards_of(walk: Piece) -> list[Guard]:
     if guards or not isinstance(walk.fact, Write) or not walk.loop:
         return guards
     return dropping_guards(walk.fact, walk.loop)
-
-
-def _keys_on_way_to(text: Value) -> list[str]:
-    """The `b` and `d` of `c.d for c in a.b`, where `a` is a message."""
-    keys, is_in_loop = [], False
-    while isinstance(text, Field | Each):
-        if isinstance(text, Field):
-            keys.append(text.key)
-        is_in_loop |= isinstance(text, Each)
-        text = text.base
-    return keys if is_in_loop else []
 
 
 def edits_text(value: Value) -> bool:
@@ -256,15 +180,6 @@ def is_wording(value: Value) -> bool:
     return is_named or any(isinstance(each, Const) and bool(str(each.value).strip()) for each in parts)
 
 
-def _is_copied_content(value: Value) -> bool:
-    originals = (value.base, *value.base.operands()) if isinstance(value, Copy) else ()
-    return any(isinstance(each, Field) and each.key in ("content", "parts") for each in originals)
-
-
-def _is_deep(value: Value) -> bool:
-    return isinstance(value, Copy) and value.kind is Copying.DEEP
-
-
 def _is_blank(value: Value) -> bool:
     if isinstance(value, Items | Mapping):
         return not value.operands() and not value.name and not value.writes()
@@ -273,5 +188,5 @@ def _is_blank(value: Value) -> bool:
 
 def _fills_blank(write: Write) -> bool:
     """The API refuses empty content, so what gets a stand-in was never sent."""
-    empty = empty_at(write)
-    return write.target in empty or any(isinstance(each, Field) and each.key == write.constant_key for each in empty)
+    tests = [test for guard in write.place.guards() for test, truth in certainties(guard) if not truth]
+    return any(isinstance(each, Field) and each.key == write.constant_key for each in tests)

@@ -43,6 +43,14 @@ class Contents:
                 return value
         return None
 
+    def is_old_part(self, piece: Piece) -> bool:
+        """Whether a function, or its caller, has taken a list from the history without its newer turns."""
+        head, frame = self.head_of(piece), piece.source.frame
+        near = (piece.fact.place.function, frame.site.call.place.function if frame else None)
+        if not head or not head.upper or head.place.function not in near:
+            return False
+        return not self.positions.is_boundary(head.upper, frame)
+
     def is_kept_message(self, piece: Piece) -> bool:
         if piece.shape is not Shape.ITEM:
             return False
@@ -85,14 +93,14 @@ class Contents:
     def is_summary(self, piece: Piece) -> bool:
         """Whether a piece has a message with computed text that is not the system prompt."""
         return any(
-            not self._is_prompt(message, frame) and not self._has_fixed_text(message, frame)
+            not self._is_prompt(message, frame) and not self.has_fixed_text(message, frame)
             for message, frame in self.messages_in(piece)
         )
 
     def _is_prompt(self, message: Value, frame: Frame | None) -> bool:
         return self.history.role_of(message, frame) == "system" and "summar" not in text_of(message).lower()
 
-    def _has_fixed_text(self, message: Value, frame: Frame | None) -> bool:
+    def has_fixed_text(self, message: Value, frame: Frame | None) -> bool:
         is_literal = all(isinstance(flow.value, Const) for flow in self.graph.origins(message, ("content",), frame))
         return is_literal and self.graph.is_fully_known(message, ("content",), frame)
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from ptlint.conversations.edits.alterations import READ_KEYS, Alteration, Alterations, edits_text, is_wording
+from ptlint.conversations.edits.alterations import Alteration, Alterations, edits_text, is_wording
 from ptlint.conversations.edits.assemblies import Assemblies
 from ptlint.conversations.edits.filtering import walks_messages
 from ptlint.conversations.edits.flags import reads_late_mark
-from ptlint.conversations.edits.pairing import is_repair
+from ptlint.conversations.edits.pairing import is_named_repair, is_repair
+from ptlint.conversations.edits.parts import READ_KEYS
 from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.edits.routines import way_to
 from ptlint.conversations.history.lists import Piece, Shape, computed_from, grows
@@ -15,7 +16,7 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import close_operands, is_constant, is_operation
-from ptlint.conversations.timing.positions import Timing, explicit
+from ptlint.conversations.timing.positions import Timing, conditions_at, explicit
 from ptlint.facts.records import Call, Copy, Each, Field, Param, Slice, Text, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.graph import NEARBY_STEPS
@@ -54,6 +55,8 @@ class Copies:
         is_stored = self.occasions.replaces_store(flow)
         for alteration in self.alterations.all(message, frame, walk.fact):
             change, timing = alteration.change, self._timing(walk, alteration)
+            if is_named_repair(change) or is_named_repair(walk.fact):
+                continue
             if timing is Timing.NEWEST:
                 yield Rewrite(Which.NEWEST, alteration.copy, flow)
             elif timing is Timing.MOVING or self._comes_too_late(flow, walk, alteration):
@@ -72,7 +75,7 @@ class Copies:
             return True
         if not _is_evident(change):
             return False
-        is_head = self.assemblies.head_of(walk) is not None
+        is_head = self.assemblies.is_old_part(walk)
         if not is_head and not self.occasions.is_made_afterwards(flow, walk.fact):
             return False
         is_loss = _cuts_content(change) or _goes_by_size(alteration) or (is_head and is_wording(change))
@@ -113,7 +116,7 @@ class Copies:
         """A message that was sent from a working list, and is changed on its way into the store."""
         elements = (each for each in computed_from([message]) if isinstance(each, Each))
         original = next((each for each in elements if each.loop in write.place.loops), None)
-        if not original:
+        if not original or is_repair(self.positions, write, conditions_at(write, frame), frame):
             return
         lists = [flow.value for flow in self.graph.trace(original.base, (ELEMENT,), frame)[:_STEPS_TO_WORKING_LIST]]
         if any(isinstance(each, Value) and each in self._sent and self.history.holds_turns(each) for each in lists):

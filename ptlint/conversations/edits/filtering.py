@@ -19,6 +19,7 @@ from ptlint.conversations.timing.guards import certainties, known_empty
 from ptlint.conversations.timing.positions import Positions
 from ptlint.conversations.timing.volatility import Volatility
 from ptlint.facts.records import (
+    Action,
     Call,
     Choice,
     Const,
@@ -38,12 +39,13 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
+from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import Changing
 
 _TURNS = (samples.message("user"), samples.message("assistant"))
 _TOOL_USE = ("tool_use", "tool_result", "tool_calls")
 _OF_TEXT = frozenset({"group", "groups", "split", "strip", "startswith"})
-_OWNER = re.compile(r"(session|thread|conversation|chat|user)_id")
+_NOT_OF_TURNS = re.compile(r"(session|thread|conversation|chat|user)_id|\w*summary")
 _SEARCHES = frozenset({"split", "search", "match", "find", "startswith", "endswith"})
 _ROLES = ("assistant", "user")
 _READ_FOR_PRESENCE = frozenset({"content", "role", "tool_calls", "strip", "get"})
@@ -140,10 +142,19 @@ def walks_messages(walk: Piece) -> bool:
     """False if a loop neither reads its element as a message nor hands it on, so that it walks something else."""
     if not walk.element:
         return True
+    if adds_to_given_list(walk.fact):
+        return False
     members = [use for use in walk.element.uses if isinstance(use, Index) and use.unpacks]
     uses = [use for each in members for use in each.uses if not isinstance(use, Call | Text)]
     uses += [use for use in walk.element.uses if use not in members]
     return any(not _is_method(use) for use in uses)
+
+
+def adds_to_given_list(fact: object) -> bool:
+    """Whether a loop appends to a list that its function did not make, as when it adds a round's results."""
+    if not isinstance(fact, Write) or fact.action is not Action.APPEND or not fact.place.loops:
+        return False
+    return isinstance(fact.target, Param) or (isinstance(fact.target, Field) and is_receiver(fact.target.base))
 
 
 def _is_method(use: Fact) -> bool:
@@ -181,7 +192,7 @@ def _asks_more_than_presence(part: Value) -> bool:
         case Call(spelled=name):
             return name in _SEARCHES
         case Field():
-            return part.key not in _READ_FOR_PRESENCE and not _OWNER.fullmatch(part.key)
+            return part.key not in _READ_FOR_PRESENCE and not _NOT_OF_TURNS.fullmatch(part.key)
     return is_operation(part, "in", "not in", "!=")
 
 

@@ -51,7 +51,7 @@ class ListMutations:
         is_moving = self.positions.is_moving(conditions)
         nearest = explicit(conditions)[:_NEAREST_TESTS]
         is_once = write.constant_key == 0 or any(stops_early(loop, write) for loop in write.place.loops[-1:])
-        if is_once and not is_moving and self.positions.names(nearest, "system"):
+        if is_once and not is_moving and self.positions.names(nearest, "system") and not _is_repeated(write):
             return None  # the prompt travels as the first system message
         if write.constant_key == 0 and not is_moving and self._tests_first_role(nearest):
             return None  # a history that does not open with a user turn was never accepted
@@ -155,3 +155,9 @@ def _unwinds(deletion: Write, index: Value) -> bool:
         if guard.early
     ]
     return not exits.isdisjoint(tests) and all(guard.early for guard in deletion.place.guards(index.loop))
+
+
+def _is_repeated(write: Write) -> bool:
+    """Whether the innermost test around a write is that of a `while` loop."""
+    loops = [loop for loop in write.place.loops[-1:] if not loop.source]
+    return any(sum(not guard.early for guard in write.place.guards(loop)) == 1 for loop in loops)

@@ -7,24 +7,31 @@ import re
 
 from ptlint.conversations.timing.expressions import is_operation
 from ptlint.conversations.timing.picks import picks_by_age
-from ptlint.conversations.timing.positions import Condition, Positions, Timing
+from ptlint.conversations.timing.positions import Condition, Positions
 from ptlint.facts.records import Const, Fact, Field, Param, Value, Write
 from ptlint.flow.calls import Frame
 
 _LINKS = frozenset({"tool_use_id", "tool_call_id", "toolUseId", "call_id"})
 _WHAT_A_CALL_DOES = frozenset({"input", "arguments", "args"})
-_FAULT = re.compile(r"orphan|dangling|unpaired|unanswered|unmatched|repair")
+_SHORTENS = re.compile(r"trim|compact|truncat|window")
+_FAULT = re.compile(r"orphan|dangling|unpaired|unanswered|unmatched|repair|missing_tool", re.IGNORECASE)
 
 
 def is_repair(positions: Positions, edit: Fact, conditions: list[Condition], frame: Frame | None) -> bool:
-    if positions.timing(conditions) is Timing.MOVING:
+    if is_named_repair(edit):
+        return True
+    if positions.is_moving(conditions):
         return False
-    function = edit.place.function
-    if _FAULT.search(function.name) or _FAULT.search(function.docstring.partition("\n")[0]):
+    if _FAULT.search(edit.place.function.docstring.partition("\n")[0]):
         return True
     added = [(edit.value, frame)] if isinstance(edit, Write) and edit.value else []
     tests = [(guard.test, at) for guard, at in conditions]
     return any(_matches_ids(positions, positions.inputs(*each)) for each in tests + added)
+
+
+def is_named_repair(edit: Fact) -> bool:
+    name = edit.place.function.name
+    return bool(_FAULT.search(name)) and not _SHORTENS.search(name)
 
 
 def _matches_ids(positions: Positions, inputs: list[Value]) -> bool:

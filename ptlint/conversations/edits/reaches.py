@@ -114,6 +114,8 @@ class Reaches:
                 return Which.FIRST
             case Value() if is_last_index(index):
                 return Which.NEWEST
+            case Field(key=name) if "last" in name or "current" in name:
+                return Which.NEWEST
             case Const():
                 return Which.EARLIER
         timing = self.positions.timing(conditions)

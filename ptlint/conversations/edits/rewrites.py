@@ -3,11 +3,13 @@
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 
-from ptlint.conversations.edits.alterations import READ_KEYS, Alterations
+from ptlint.conversations.edits.alterations import Alterations
 from ptlint.conversations.edits.assemblies import Assemblies
 from ptlint.conversations.edits.copies import Copies
 from ptlint.conversations.edits.pairing import is_repair
+from ptlint.conversations.edits.parts import READ_KEYS
 from ptlint.conversations.edits.reaches import Reach, Reaches, Rewrite, Which
+from ptlint.conversations.edits.routines import way_to
 from ptlint.conversations.edits.traces import Traces
 from ptlint.conversations.edits.transients import Transients
 from ptlint.conversations.history.lists import Piece, Shape
@@ -15,9 +17,10 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.expressions import body_of
 from ptlint.conversations.timing.guards import exclusive, runs_whenever
 from ptlint.conversations.timing.purposes import is_side_task
-from ptlint.facts.records import Action, Const, Field, Position, Slice, Value, Write
+from ptlint.facts.records import Action, Const, Field, Index, Position, Slice, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.inputs import is_cache_marker
+from ptlint.flow.mutations import Mutation
 from ptlint.flow.sources import Source
 
 _REMOVALS = (Action.DELETE, Action.REMOVE, Action.CLEAR, Action.SPLICE)
@@ -31,10 +34,7 @@ class Rewrites:
         self.history, self.graph = assemblies.history, assemblies.graph
         self.reaches, self.alterations = Reaches(self.positions), Alterations(self.positions)
         self.copies = Copies(assemblies, self.alterations)
-        self.routines, self.traces = (
-            assemblies.selections.occasions.routines,
-            Traces(self.reaches, self.alterations, self.cadence),
-        )
+        self.routines, self.traces = self.occasions.routines, Traces(self.reaches, self.alterations)
         self.transients = Transients(assemblies, self.alterations)
 
     @cached_property
@@ -44,9 +44,8 @@ class Rewrites:
         in_place = (*self._in_place(), *self._after_sending(), *self.traces.rewrites())
         for rewrite in (*in_place, *self.copies.all(), *self.transients.all()):
             place = rewrite.fact.place
-            found.setdefault(
-                (place.function, rewrite.which, place if rewrite.which is Which.FIRST else place.loops[:1]), rewrite
-            )
+            where = place if rewrite.which is Which.FIRST else place.loops[:1]
+            found.setdefault((place.function, rewrite.which, where), rewrite)
         return list(found.values())
 
     def _in_place(self) -> Iterator[Rewrite]:
@@ -70,13 +69,14 @@ class Rewrites:
         flow = reach.flow
         if not isinstance(flow.value, Value):
             return False
-        head = self.assemblies.head_of(Piece(Shape.LIST, Source(flow.value, (), flow.frame), write))
-        return head is not None or (not reach.is_stored and self.occasions.is_made_afterwards(flow, write))
+        if self.assemblies.is_old_part(Piece(Shape.LIST, Source(flow.value, (), flow.frame), flow.value)):
+            return True
+        return not reach.is_stored and self.occasions.is_made_afterwards(flow, write)
 
     def _changes_content(self, write: Write, reach: Reach) -> bool:
         inside = reach.mutation.alias.inside
         keys = [each for each in (*inside, write.constant_key) if isinstance(each, str) and each != ELEMENT]
-        if is_cache_marker(reach.mutation) or not self.alterations.is_read(keys):
+        if is_cache_marker(reach.mutation) or not self.alterations.parts.is_read(keys):
             return False
         if not write.value:
             is_removal = write.action in _REMOVALS and bool(keys)
@@ -88,6 +88,8 @@ class Rewrites:
 
     def _merges(self, write: Write) -> bool:
         """Whether a write is part of the loop that builds a list, as when neighbours of one role are joined."""
+        if _joins_last(write, self.history.mutations[write][0][1]):
+            return True
         pieces = [piece for flow, _ in self.history.mutations[write] for piece in self.history.pieces(flow)]
         walks = [piece for piece in pieces if piece.item and piece.fact.place.function is write.place.function]
         return any(walk.loop in write.place.loops or not walk.fact.place.loops for walk in walks)
@@ -99,7 +101,7 @@ class Rewrites:
         if not sends or write.place.handler or not all(each.order < write.order for each in sends):
             return False
         last = max(sends, key=lambda each: each.order)
-        appends = [each for each in self.occasions.routines.appends if each.place.function is function]
+        appends = [each for each in self.routines.appends if each.place.function is function]
         reply = min((each for each in appends if each.order > last.order), key=lambda each: each.order, default=None)
         if not reply or reply.order < write.order:
             return False
@@ -126,9 +128,19 @@ class Rewrites:
             case Which.NEWEST:
                 return not reach.is_stored and not is_side_task(write.place.function)
             case Which.EVERY:
-                way = [write, *(site.call for site in reversed(reach.mutation.alias.sites))]
-                return reach.is_stored and not self.routines.precedes_first_send(way)
+                if not reach.is_stored or self._is_a_stage(write, reach):
+                    return False
+                calls = [site.call for site in reversed(reach.mutation.alias.sites)]
+                return not self.routines.precedes_first_send([write, *calls])
         return True
+
+    def _is_a_stage(self, write: Write, reach: Reach) -> bool:
+        """Whether a function changes the list that it hands on to every request."""
+        flows = [flow for flow, _ in self.history.mutations[write] if flow.tag.phase is Phase.WIRE and flow.frame]
+        stage = next((flow for flow in flows if flow.fact and flow.fact.place.function is write.place.function), None)
+        if not stage or self.positions.is_moving(reach.conditions):
+            return False
+        return not (self.occasions.is_occasional(stage) or self.routines.skips_tool_rounds(way_to(write, stage)))
 
     def _after_sending(self) -> Iterator[Rewrite]:
         """A new message or block that is changed through a variable of its own, once it has been sent."""
@@ -153,7 +165,17 @@ def _keeps_records(write: Write, reach: Reach) -> bool:
     """Whether a write belongs to a store that files messages by id, and fills in their parts as they arrive."""
     inside = reach.mutation.alias.inside
     if not inside:
-        return isinstance(write.key, Field) and write.key.key == "id"
+        name = write.key.key if isinstance(write.key, Field) else write.key and write.key.name
+        return bool(name) and f"_{name}".endswith("_id")
     is_to_parts = "parts" in (write.constant_key, *inside) and reach.frame is None
     function = write.place.function.outer or write.place.function
     return is_to_parts and any(name.endswith("_id") or name == "part" for name in function.signature.names)
+
+
+def _joins_last(write: Write, mutation: Mutation) -> bool:
+    """`out[-1]["content"] += ...` in a loop that otherwise appends to the new list `out`."""
+    match mutation.alias.selectors:
+        case [Index(base=made, index=Const(value=-1)), *_]:
+            filling = set(write.place.loops) - set(made.place.loops)
+            return any(not filling.isdisjoint(each.place.loops) for each in made.writes())
+    return False

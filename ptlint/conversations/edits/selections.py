@@ -4,7 +4,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from ptlint.conversations.edits.filtering import Filters, dropping_guards, walks_messages
+from ptlint.conversations.edits.filtering import Filters, adds_to_given_list, dropping_guards, walks_messages
 from ptlint.conversations.edits.flags import reads_late_mark
 from ptlint.conversations.edits.occasions import Occasions
 from ptlint.conversations.edits.pairing import is_repair
@@ -78,7 +78,8 @@ class Selections:
     @cached_property
     def all(self) -> dict[Turn, Cut]:
         flows = filter(self._may_select, self.history.of(Role.HISTORY))
-        return {flow: cut for flow in flows if (cut := self._selection(flow))}
+        cuts = filter(None, map(self._selection, flows))
+        return {cut.flow: cut for cut in cuts if not any(adds_to_given_list(each.via) for each in cut.flow.onward())}
 
     def _may_select(self, flow: Turn) -> bool:
         is_new_store = flow.tag.phase is Phase.KEPT and isinstance(flow.value, Copy)  # such as an empty deque

@@ -1,13 +1,12 @@
 """Writes to messages that a function has first sorted into dicts, tuples or lists of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ptlint.conversations.edits.alterations import Alterations
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.reaches import Reaches, Rewrite, Which
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.expressions import body_of, root_of
 from ptlint.conversations.timing.positions import conditions_at
 from ptlint.facts.records import (
@@ -36,8 +35,8 @@ _PICKERS = frozenset({"max", "min"})
 class Traces:
     """Follows each such write back to the history, where the search forward from the history has lost it."""
 
-    def __init__(self, reaches: Reaches, alterations: Alterations, cadence: Cadence) -> None:
-        self.alterations, self.cadence = alterations, cadence
+    def __init__(self, reaches: Reaches, alterations: Alterations) -> None:
+        self.alterations = alterations
         self.positions, self.history, self.graph = reaches.positions, reaches.history, reaches.graph
 
     def rewrites(self) -> Iterator[Rewrite]:
@@ -45,13 +44,18 @@ class Traces:
         for flow in self.history.of(Role.HISTORY):
             if isinstance(flow.value, Value) and flow.tag.phase is not Phase.NEW and flow in self.history.with_past:
                 lists.setdefault(flow.value, flow)
+        for turns, flow in list(lists.items()):
+            calls = [use for use in turns.uses if isinstance(use, Call) and not use.meaning and not use.uses]
+            for _, parameter, path in (each for call in calls for each in self.graph.calls.receivers(call, turns)):
+                if not path:  # a helper that is called for what it does to the list
+                    lists.setdefault(parameter, flow)
         for body in {value.place.function: body_of(value) for value in lists}.values():
             for write in body.writes:
-                if write.constant_key in self.alterations.read_keys and write not in self.history.mutations:
+                if write.constant_key in self.alterations.parts.read_keys and write not in self.history.mutations:
                     yield from self._rewrite(write, lists)
 
     def _rewrite(self, write: Write, lists: dict[Value, Turn]) -> Iterator[Rewrite]:
-        holders = _holders_of(write.target)
+        holders = _holders_of(write.target, self._picks_parts)
         flow = next((lists[each] for each in holders if each in lists), None)
         if not flow or not self.alterations.overwrites(write, flow.frame):
             return
@@ -62,12 +66,20 @@ class Traces:
         ):
             yield Rewrite(Which.EARLIER, write, flow, Source(write.value, (), flow.frame) if write.value else None)
 
+    def _picks_parts(self, call: Call) -> bool:
+        """Whether a call may return parts of its first argument."""
+        if call.spelled in _PICKERS:
+            return True
+        is_helper = bool(self.graph.calls.callees(call)) and not self.graph.calls.constructed(call)
+        return is_helper and call not in self.history.route.sends
 
-def _holders_of(part: Value) -> list[Value]:
+
+def _holders_of(part: Value, picks_parts: Callable[[Call], bool]) -> list[Value]:
     """The values of its function that a value is taken out of, with no copy of it made on the way."""
     found = [part]
     for value in found:
-        if len(found) < _MOST_HOLDERS:
+        is_opaque = isinstance(value, Call) and not value.meaning and not picks_parts(value)
+        if len(found) < _MOST_HOLDERS and not is_opaque:
             found += [each for each in dict.fromkeys(_next_holders(value, value is part)) if each not in found]
     return found
 
@@ -80,9 +92,9 @@ def _next_holders(value: Value, is_written_to: bool) -> list[Value]:
             return [value.base]
         case Choice() | Operation(operator="or" | "default" | "+"):
             return list(value.operands())
-        case Call(meaning=Value() as meaning) if not isinstance(meaning, Copy) or not is_written_to:
-            return [meaning]
-        case Call() if value.spelled in _PICKERS:
+        case Call(meaning=Value() as meaning):
+            return [meaning] if not isinstance(meaning, Copy) or not is_written_to else []
+        case Call() if not is_written_to or value.spelled in _PICKERS:
             return value.arguments[:1]
         case Items() if not is_written_to:
             return [*value.items, *_put_into(value)]

@@ -1,5 +1,6 @@
 """Messages that are added for one request and missing from the next."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice, takewhile
@@ -17,7 +18,6 @@ from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
     Call,
-    Choice,
     Copy,
     Fact,
     Field,
@@ -35,6 +35,7 @@ from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 
 _MOST_CALLERS_UP = 2
+_ASKS_FOR_SUMMARY = re.compile(r"\W*(\w+ ){0,4}summar", re.IGNORECASE)
 
 
 class Transients:
@@ -68,13 +69,13 @@ class Transients:
                 continue
             if self._is_carried_on(assembly.value) or self._is_for_side_request(assembly):
                 continue
-            if self._becomes_working_list(assembly) or self._is_last_use(assembly):
+            if self._becomes_working_list(assembly):
                 continue
             if replaced := self._newest_replaced(assembly):
                 yield Rewrite(Which.NEWEST, assembly.value, assembly.flow, Source(replaced))
             for piece in assembly.after if assembly.tail else assembly.after + assembly.between:
                 is_conversion = inserts_throughout(piece.fact) or self.assemblies.rejoined_tail(assembly, piece)
-                if not is_conversion and (added := self._unkept_text(piece)):
+                if not is_conversion and not _is_left_over(piece, assembly) and (added := self._unkept_text(piece)):
                     yield Rewrite(Which.NEWEST, piece.fact, assembly.flow, Source(added))
 
     def _becomes_working_list(self, assembly: Assembly) -> bool:
@@ -84,16 +85,6 @@ class Transients:
             islice(assembly.flow.onward(), 1, None),
         )
         return any(not each.path and self.history.is_store(each) for each in same)
-
-    def _is_last_use(self, assembly: Assembly) -> bool:
-        """Whether a tool loop's own list is sent once more after the loop, and then let go."""
-        turns, function = assembly.turns[0].source.value, assembly.value.place.function
-        is_own = isinstance(turns, Items | Operation | Copy) and turns.place.function is function
-        if not is_own or not isinstance(turns, Value) or assembly.value.place.loops:
-            return False
-        is_handed_out = any(_hands_out(use, turns) for use in turns.uses)
-        sends = self.cadence.calls_that_send(function)
-        return not is_handed_out and any(send.place.loops and send.order < assembly.value.order for send in sends)
 
     def _newest_replaced(self, assembly: Assembly) -> Value | None:
         """For `turns[:i] + [changed] + turns[i + 1:]` with the latest turn of some kind at `i`, the change."""
@@ -115,10 +106,19 @@ class Transients:
             return piece.source.value
         for message, frame in messages:
             added = self.alterations.first(message, frame) or self._setting_in(message)
-            is_prefill = self.history.role_of(message, frame) == "assistant"
-            if added and added not in self._kept and not self._is_users_input(added) and not is_prefill:
+            is_of_round = self.history.role_of(message, frame) in ("assistant", "tool")
+            asks_for_summary = any(map(_ASKS_FOR_SUMMARY.match, self.graph.strings(message, frame)))
+            if asks_for_summary or self._joins_prompt(message, frame):
+                continue
+            if added and added not in self._kept and not self._is_users_input(added) and not is_of_round:
                 return added
         return None
+
+    def _joins_prompt(self, message: Value, frame: Frame | None) -> bool:
+        """A client for the chat format moves a system message into `system`, where a fixed text changes nothing."""
+        is_moved = all(request.reasoning_key for request in self.history.route.requests)
+        is_system = self.history.role_of(message, frame) == "system"
+        return is_moved and is_system and not message.place.guard and self.assemblies.has_fixed_text(message, frame)
 
     def _is_users_input(self, text: Value) -> bool:
         """The caller can be expected to store what it passes in, unless this function stores the user's turn."""
@@ -152,13 +152,15 @@ class Transients:
         if any(request.call.place.function is assembly.value.place.function for request in counts):
             return True
         function = anchor(assembly.flow).place.function
-        return is_side_task(function) or self._discards_reply(function)
+        return is_side_task(function) or self._discards_reply(anchor(assembly.flow))
 
-    def _discards_reply(self, function: Function) -> bool:
-        """Whether a function has the history at hand, and only other functions' replies are added to it."""
-        sends = self.cadence.spine.get(function, [])
-        has_history = any(send.homes for send in sends)
-        return has_history and bool(self._kept_replies) and not any(send.call in self._kept_replies for send in sends)
+    def _discards_reply(self, made: Fact) -> bool:
+        """Whether a function has the history at hand, and the reply to its next request is not added to it."""
+        sends = self.cadence.spine.get(made.place.function, [])
+        later = [send for send in sends if send.call.order >= made.order]
+        if not later or not any(send.homes for send in sends) or not self._kept_replies:
+            return False
+        return min(later, key=lambda send: send.call.order).call not in self._kept_replies
 
     @cached_property
     def _kept_replies(self) -> set[Value | Slot]:
@@ -170,8 +172,7 @@ class Transients:
         lists = {write: flow for write, [(flow, each), *_] in self.history.mutations.items() if not each.alias.inside}
         appends = [write for write in lists if write.action is Action.APPEND]
         for write, flow in lists.items():
-            is_pop = write.action is Action.DELETE and write.constant_key == -1 and not write.place.handler
-            if is_pop and self._undoes_append(write, appends):
+            if _drops_newest(write) and not write.place.handler and self._undoes_append(write, appends):
                 yield Rewrite(Which.NEWEST, write, flow, is_stored=True)
 
     def _undoes_append(self, pop: Write, every: list[Write]) -> bool:
@@ -217,5 +218,15 @@ def _is_given(piece: Piece) -> bool:
     return is_closure and isinstance(piece.source.value, Param) and not piece.source.frame
 
 
-def _hands_out(use: Fact, turns: Value) -> bool:
-    return isinstance(use, Choice | Items) or (isinstance(use, Write) and use.value is turns)
+def _is_left_over(piece: Piece, assembly: Assembly) -> bool:
+    """Whether a piece holds what a converter's loop has gathered and not yet written out."""
+    loops = {each.loop for each in assembly.turns if each.loop}
+    parts = computed_from([piece.source.value]) if loops and isinstance(piece.source.value, Value) else []
+    return any(loops.intersection(write.place.loops) for part in parts for write in part.writes())
+
+
+def _drops_newest(write: Write) -> bool:
+    match write:
+        case Write(action=Action.SPLICE, key=Slice(lower=Operation(operator="len"), upper=None), value=None):
+            return True
+    return write.action is Action.DELETE and write.constant_key == -1

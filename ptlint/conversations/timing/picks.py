@@ -17,6 +17,7 @@ from ptlint.facts.records import (
     Each,
     Field,
     Loop,
+    Mapping,
     Operation,
     Position,
     Slice,
@@ -33,6 +34,8 @@ def picks_by_age(value: Value) -> bool:
             return False
         case Slice() | Each(base=Slice()) | Position(base=Slice()):
             return True
+        case Call(spelled="range", arguments=[start, _]):
+            return counts_back(start)
         case Each(base=base) | Position(base=base):
             if is_range(base) and not any(map(is_last_index, base.operands())):
                 return True
@@ -74,3 +77,11 @@ def counts_blocks(value: Value) -> bool:
     """Whether a value is a loop's place among the parts of one message."""
     walked = close_operands(value.base)[:_STEPS_TO_CONTENT] if isinstance(value, Position) else []
     return any(isinstance(each, Field) and each.key in ("content", "parts", "tool_calls") for each in walked)
+
+
+def looks_up_later_turns(test: Value) -> bool:
+    """Whether a test reads a dict that the backward walk which it is in has been filling."""
+    backward = {loop for loop in test.place.loops if is_reversed(loop)}
+    tables = [each for each in close_operands(test) if isinstance(each, Mapping)] if backward else []
+    loops = (set(write.place.loops) - set(table.place.loops) for table in tables for write in table.writes())
+    return any(backward & each for each in loops)

@@ -23,6 +23,7 @@ from ptlint.conversations.timing.picks import (
     is_count,
     is_from_end,
     is_last_found,
+    looks_up_later_turns,
     loop_that_fills_and_asks,
     picks_by_age,
 )
@@ -164,7 +165,7 @@ class Positions(Readings):
                 return self._of_ordering(test, frame)
             case Operation(operator="-" | "%") | Operation(operator="==" | "!=", parts=[Operation(operator="%"), _]):
                 return Timing.MOVING if self.growth.is_measured_by(test, test, frame) else Timing.FIXED
-        return Timing.FIXED
+        return Timing.MOVING if looks_up_later_turns(test) else Timing.FIXED
 
     def finds_newest(self, pick: Value, frame: Frame | None) -> bool:
         """Whether an index or a message is the last one of its kind, such as the latest user turn."""
@@ -179,20 +180,10 @@ class Positions(Readings):
         """Whether a set of messages, ids or indices holds the oldest or newest ones, or those that come later."""
         if loop := loop_that_fills_and_asks(members):
             return is_reversed(loop)
-        if any(map(self._is_noted_by_age, self._additions_to_state(members))):
-            return True
         values = self.inputs(members, frame)
         if any(map(picks_by_age, values)):
             return True
         return self.is_moving((Guard(each, True), frame) for each in values if is_operation(each, *_ORDERINGS))
-
-    def _additions_to_state(self, members: Value) -> list[Write]:
-        slots = self.graph.slots.read_by(members) if isinstance(members, Field) else ()
-        return [each.write for slot in slots for each in self.graph.mutations.of(slot, ()) if each.write.value]
-
-    def _is_noted_by_age(self, write: Write) -> bool:
-        walks_old_part = any(isinstance(loop.source, Slice) and loop.source.upper for loop in write.place.loops)
-        return walks_old_part or self.is_moving(explicit(conditions_at(write)))
 
     def _picks_newest(self, sides: list[Value], frame: Frame | None) -> bool:
         """Whether an equality is with the last message, or between a position and something computed."""

@@ -57,7 +57,7 @@ class Readings:
         return any(word in self.words(guard.test, frame) for guard, frame in conditions)
 
     def asks_for_compaction_block(self, conditions: Iterable[Condition]) -> bool:
-        return self.names(conditions, "compaction") and self.gets_compaction_blocks
+        return self.gets_compaction_blocks and self.names(conditions, "compaction")
 
     @cached_property
     def gets_compaction_blocks(self) -> bool:
