@@ -19,7 +19,7 @@ def makes_replies_up(source: SourceFile) -> bool:
 
 
 def is_other_adapter(graph: Graph, function: Function, senders: list[Function]) -> bool:
-    """`senders` are the functions that make the requests to Claude."""
+    """`senders` are the functions that make a request to Claude, or lead to one."""
     module, owner = function.module, function.owner
     if all(each.module is not module for each in senders):
         is_named = bool(_OTHER_VENDOR.match(os.path.basename(module.source.path)))

@@ -148,7 +148,7 @@ class Blocks:
         return self.is_in_other_adapter(block) and "signature" not in entries_of(self.graph, block)
 
     def is_in_other_adapter(self, fact: Fact) -> bool:
-        senders = [request.call.place.function for request in self.history.route.requests]
+        senders = [send.function for send in self.history.route.sends.values()]
         return is_other_adapter(self.graph, fact.place.function, senders)
 
     def _is_neutral(self, call: Call) -> bool:

@@ -1,7 +1,6 @@
 """Whether a reply, its content or a block is kept as it is, as opposed to only being read."""
 
 import re
-from collections.abc import Iterator
 
 from ptlint.facts.records import Call, Choice, Copy, Fact, Field, Items, Mapping, Operation, Slice, Value, Write
 from ptlint.flow.graph import Graph
@@ -46,15 +45,11 @@ def reads(graph: Graph, value: Value, key: str) -> list[Field]:
 
 
 def is_kept_whole(graph: Graph, value: Value) -> bool:
-    return any(keepers(graph, value))
+    """Whether some use stores the value, returns it, or gives it to a library."""
+    return any(_keeps(graph, use, each) for each in aliases(graph, value) for use in _uses(each))
 
 
-def keepers(graph: Graph, value: Value) -> Iterator[Fact]:
-    """The uses that store the value, return it, or give it to a library."""
-    return (use for each in aliases(graph, value) for use in _uses(each) if _keeps(graph, use, each, value))
-
-
-def _keeps(graph: Graph, use: Fact, alias: Value, original: Value) -> bool:
+def _keeps(graph: Graph, use: Fact, alias: Value) -> bool:
     if call := _call_given(use):
         if call.meaning or _ONLY_LOOKING.search(call.spelled):
             return False
@@ -63,8 +58,7 @@ def _keeps(graph: Graph, use: Fact, alias: Value, original: Value) -> bool:
         return not any(not path for _, _, path in graph.calls.receivers(call, alias))
     match use:
         case Choice(uses=[], name=None):  # a function's result
-            function = use.place.function
-            return function is original.place.function or _is_result_kept(graph, use, original)
+            return True
         case Write():
             return use.value is alias
     return isinstance(use, Mapping | Items)
@@ -75,13 +69,6 @@ def _is_never_read(graph: Graph, keywords: Mapping, call: Call, value: Value) ->
     key = next((key for key, given in keywords.entries.items() if given is value), "content")
     is_own = key != "content" and bool(graph.calls.constructed(call))
     return is_own and not graph.project.lines_matching(key, rf"[.\"']{key}\b")
-
-
-def _is_result_kept(graph: Graph, result: Value, original: Value) -> bool:
-    """For a helper that gives its argument back, such as one that turns an object into a dict."""
-    calls = graph.project.body(original.place.function).calls
-    own = [call for call in calls if any(site.function is result.place.function for site in graph.calls.callees(call))]
-    return not own or any(is_kept_whole(graph, call) for call in own if call.order > original.order)
 
 
 def _uses(value: Value) -> list[Fact]:

@@ -112,7 +112,7 @@ def _parser_of(graph: Graph, reply: Value) -> Parser | None:
         frozenset(block.loop for block in blocks),
         thinking_apart=_are_apart(_taking(graph, outputs, Kind.THINKING), calls),
         is_of_history=isinstance(reply, Each),
-        makes_turn=Kind.TEXT in kept and not _are_apart(_taking(graph, outputs, Kind.TEXT), calls),
+        makes_turn=any(isinstance(fact, Write) for _, fact in _taking(graph, calls, Kind.TEXT)),
         is_surely_reply=any(reads(graph, reply, key) for key in _SIGNS_OF_REPLY),
     )
 

@@ -12,7 +12,6 @@ from ptlint.conversations.thinking.streams import takes_whole_reply
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Value
 
 
 class Readers:
@@ -58,26 +57,20 @@ class Readers:
         return [each for each in self._parsers_of(self.requests) if each.thinking_apart and self.turns.have_tool_calls]
 
     def _readers(self, table: dict[Request | None, list[Reader]], request: Request) -> list[Reader]:
-        """With those whose trail is lost, if they are on the way to the request or are called from there."""
         lost: list[Reader] = [] if speaks_chat(request) else table.get(None, [])
-        senders = {send.function for send in self.history.route.sends.values()}
-        adopted: list[Reader] = [each for each in lost if not senders.isdisjoint(self.replies.around(each.function))]
+        adopted: list[Reader] = [each for each in lost if self._is_near(each.function)]
         return table.get(request, []) + adopted
 
-    def _parsers_of(self, requests: Iterable[Request]) -> list[Parser]:
-        parsers = dict.fromkeys(each for request in requests for each in self._readers(self.replies.parsers, request))
-        return [each for each in parsers if not self._reads_other_reply(each.content)]
+    def _is_near(self, reader: Function) -> bool:
+        """For a reader whose trail is lost: whether it lies beside a converter, or on the way to the request."""
+        if any(flow.fact and flow.fact.place.function.module is reader.module for flow in self.turns.call_blocks):
+            return True
+        senders = {send.function for send in self.history.route.sends.values()}
+        return not senders.isdisjoint(self.replies.around(reader))
 
-    def _reads_other_reply(self, part: Value) -> bool:
-        """Whether the reply is asked for by another conversation's call of a function that this one calls too."""
-        frames = [flow.frame for flow in self.graph.trace(part) if flow.fact and self.replies.is_request(flow.fact)]
-        sends = self.history.route.sends
-        entered = {site.function for call in sends if isinstance(call, Call) for site in self.graph.calls.callees(call)}
-        calls = [frame.outermost if frame else None for frame in frames]
-        return bool(calls) and all(
-            call and call not in sends and any(site.function in entered for site in self.graph.calls.callees(call))
-            for call in calls
-        )
+    def _parsers_of(self, requests: Iterable[Request]) -> list[Parser]:
+        parsers = (each for request in requests for each in self._readers(self.replies.parsers, request))
+        return list(dict.fromkeys(parsers))
 
     @cached_property
     def of_stream(self) -> list[StreamReader]:

@@ -74,7 +74,7 @@ class Replies:
             return None
         traced = [each for delta in deltas[:_MOST_DELTAS_TRACED] for each in self._answered(delta)]
         requests: Answered = [each for each in traced if not speaks_chat(each)]
-        if not traced and (function.has("partial_json") or "content_block" in body.mentions):
+        if not traced and body.mentions.keys() & {"partial_json", "content_block"}:
             requests = self._near(function)
         return (read_stream_reader(self.graph, deltas[0]), requests) if requests else None
 
