@@ -9,8 +9,9 @@ from ptlint.conversations.history.shapes import label_of
 from ptlint.facts.records import Call, Choice, Const, Field, Guard, Items, Loop, Operation, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
-from ptlint.flow.graph import NEARBY_STEPS, Graph
+from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
 from ptlint.flow.memo import remembered_in_graph
+from ptlint.flow.sources import Source
 from ptlint.knowledge.api import THINKING_TYPES
 
 
@@ -71,7 +72,11 @@ def _kinds_passing(graph: Graph, walk: Piece, as_dict: bool) -> frozenset[Kind]:
 
 def _kinds_made(graph: Graph, walk: Piece) -> frozenset[Kind] | None:
     """For a walk that adds only blocks of its own making, their kinds."""
-    flows = graph.trace(*walk.item[:3], NEARBY_STEPS) if walk.item else []
+
+    def step(flow: Flow[None]) -> list[tuple[Source, None]]:
+        return [] if flow.path else [(source, None) for source in graph.sources.of(flow.value, (), flow.frame)]
+
+    flows = graph.walk([(Source(*walk.item[:3]), None)], step, NEARBY_STEPS) if walk.item else []
     if any(flow.path for flow in flows):
         return None
     made = [(flow.value, flow.frame) for flow in flows if not flow.sources and isinstance(flow.value, Value)]

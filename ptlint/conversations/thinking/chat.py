@@ -81,7 +81,8 @@ def chat_turns_in(graph: Graph, body: Body) -> Iterator[Value]:
 def keeps_only_calls(graph: Graph, turn: Value) -> bool:
     """Whether a turn in the chat format is given tool calls, and no thinking."""
     keys = keys_of(graph, turn)
-    if "tool_calls" not in keys or spreads_of(turn) or any(map(_may_hold_thinking, keys)):
+    is_fragment = isinstance(turn, Mapping) and "role" not in keys
+    if "tool_calls" not in keys or is_fragment or spreads_of(turn) or any(map(_may_hold_thinking, keys)):
         return False
     calls = calls_of(graph, turn)
     return not calls or not _is_made_up(calls)

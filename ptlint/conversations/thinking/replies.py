@@ -31,7 +31,8 @@ Answered = Sequence[Request | None]  # None where it is not known which request 
 Reader = TypeVar("Reader", Parser, StreamReader, ChatReader)
 
 _MORE_THAN_TEXT = r"(?i)json|tool|thinking|reasoning|signature|content_block\W|delta\W{0,2}[,)]"
-_MOST_DELTAS_TRACED = 3
+_MOST_DELTAS_TRACED = 2
+_MOST_STEPS_TO_REQUEST = 50
 
 
 def speaks_chat(request: Request) -> bool:
@@ -112,7 +113,7 @@ class Replies:
 
     def _answered(self, value: Value) -> list[Request]:
         """The requests whose reply a value is a part of, or else those in the functions where its trail ends."""
-        flows = self.graph.trace(value)
+        flows = self.graph.trace(value, (), None, _MOST_STEPS_TO_REQUEST)
         if requests := [self._by_call[flow.value] for flow in flows if flow.value in self._by_call]:
             return list(dict.fromkeys(requests))
         ends = [flow.value for flow in flows if not flow.sources and isinstance(flow.value, Call)]

@@ -1,5 +1,7 @@
 """Lists of turns that hold only what was said, as text, so that an edit of them breaks no thinking."""
 
+import re
+
 from ptlint.conversations.history.lists import Shape
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
@@ -11,7 +13,7 @@ from ptlint.facts.records import Const, Items, Value
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
 
-_PLAIN_KEYS = frozenset({"role", "content", "name", "timestamp", "id", "created_at"})
+_HOLDS_MORE = re.compile(r"tool|call|think|reason|block|part|raw|native|provider|kwargs")
 _MOST_STEPS_TO_TEXT = 300
 
 
@@ -21,14 +23,15 @@ class Transcripts:
 
     @remembered(False)
     def is_text_only(self, turns: Turn) -> bool:
-        """Whether all that is put in a list is in sight, and its assistant turns are strings."""
+        """Whether the assistant turns that the project puts in a list are strings. What it loads, it saved before."""
         inner = [turns] if self._flattens(turns) else list(turns.upstream(self._is_list_of_whole_turns))
         flattened = [each for flow in inner for each in (flow, *flow.sources) if self._flattens(each)]
-        if any(each.is_cut_off or self.history.is_unknown(each) for each in inner):
+        if any(each.is_cut_off for each in inner):
             return False
         pieces = [piece for each in (*inner, *flattened) if not each.path for piece in self.history.pieces(each)]
         answers = self._answers([piece.source for piece in pieces if piece.shape is Shape.ITEM])
-        return False not in answers and (True in answers or bool(flattened))
+        is_known = bool(flattened) and not any(map(self.history.is_unknown, inner))
+        return False not in answers and (True in answers or is_known)
 
     def _is_list_of_whole_turns(self, flow: Turn) -> bool:
         return flow.tag.role is Role.HISTORY and not self._flattens(flow)
@@ -55,7 +58,8 @@ class Transcripts:
         return self._has_plain_keys(message) and role != "tool" and is_text
 
     def _has_plain_keys(self, message: Value) -> bool:
-        return not spreads_of(message) and keys_of(self.graph, message) <= _PLAIN_KEYS
+        keys = keys_of(self.graph, message)
+        return not spreads_of(message) and all(isinstance(key, str) and not _HOLDS_MORE.search(key) for key in keys)
 
     def _answers(self, added: list[Source]) -> set[bool | None]:
         starts = [flow for source in added for flow in self.history.at(Role.MESSAGE, source) if not flow.tag.signed]
