@@ -76,7 +76,7 @@ class Transcripts:
             return None
         if role == "tool" or not self._has_plain_keys(message):
             return False
-        return self._has_text_content(flow)
+        return "content" in entries_of(self.graph, message) and self._has_text_content(flow)
 
     def _has_text_content(self, message: Turn) -> bool:
         for count, flow in enumerate(message.upstream()):
