@@ -1,6 +1,6 @@
 """Backward from what is called, or from an object of no known type, to the functions and classes that arrive there."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Call, Choice, Const, Field, Global, Imported, Index, Operation, Param, Value, is_called
@@ -39,7 +39,7 @@ class Dispatch(Calls):
         found = [site for target in self._also_called(call) for site in self._sites(call, target, None) if fits(site)]
         entered = {site.function for site in known}
         others = {site.function: site for site in found if site.function not in entered}
-        return (*known, *others.values()) if len(others) <= _MOST_CALLEES else known
+        return (*known, *others.values()) if len({each.name for each in others}) <= _MOST_CALLEES else known
 
     def _also_called(self, call: Call) -> list[Target]:
         function, known = call.function, self.targets.called(call)
@@ -124,22 +124,27 @@ class Dispatch(Calls):
     def _by_name(self, value: Value) -> list[Target]:
         """What an attribute of an untyped value is: a method of that name, or what all classes keep under it."""
         if isinstance(value, Index) and value.is_attribute:
-            return [each for name in self._strings_at(value.index) for each in self._methods(value.base, name)]
+            hooks = self._strings_at(value.index)
+            return [each for name in hooks for each in self._methods(value.base, name, self.names.methods_named)]
         if not (isinstance(value, Field) and value.attribute and self.targets.is_untyped(value.base)):
             return []
-        if not is_called(value) and (methods := self._methods(value.base, value.key)):
+        if not is_called(value) and (methods := self._methods(value.base, value.key, self.names.namesakes)):
             return methods
         held = {each for cls in self.names.declarers(value.key) for each in self.targets.held(cls, value.key)}
         instances: list[Target] = [each for each in held if isinstance(each, Instance)]
         return instances if len(instances) == 1 else []
 
-    def _methods(self, receiver: Value, name: str) -> list[Target]:
+    def _methods(self, receiver: Value, name: str, by_name: Callable[[str], Sequence[Function]]) -> list[Target]:
         typed = [each for cls in self.targets.classes(receiver) for each in self.names.implementations(cls, name)]
-        methods = typed or (self.names.namesakes(name) if self.targets.is_untyped(receiver) else ())
+        methods = typed or (by_name(name) if self.targets.is_untyped(receiver) else ())
         return [Method(each, receiver) for each in methods if not each.is_property]
 
     def _strings_at(self, name: Value) -> list[str]:
-        given = [name, *(each.value for each in self._sources.of(name, (), None))]
+        given = [name]
+        for each in given:
+            if isinstance(each, Param) and len(given) < _MOST_CALLEES:
+                earlier = [source.value for source in self._sources.of(each, (), None) if not source.path]
+                given += [value for value in earlier if isinstance(value, Value) and value not in given]
         return [each.value for each in given if isinstance(each, Const) and isinstance(each.value, str)]
 
 

@@ -142,7 +142,7 @@ class Names:
             required = [each for each, method in cls.methods.items() if not method.is_property]
             found += [
                 method
-                for method in self._methods_named(name)
+                for method in self.methods_named(name)
                 if method.owner and 2 * sum(not self.method(method.owner, each) for each in required) < len(required)
             ]
         return tuple(dict.fromkeys(method for method in found if method))
@@ -152,7 +152,7 @@ class Names:
         return len(self.project.holding(name)) > _MOST_FILES_MENTIONING
 
     @remembered()
-    def _methods_named(self, name: str) -> tuple[Function, ...]:
+    def methods_named(self, name: str) -> tuple[Function, ...]:
         if self.is_common(name):
             return ()
         lines = self.project.lines_matching(name, rf" def {name}[(\[]")
@@ -173,7 +173,7 @@ class Names:
     @remembered()
     def namesakes(self, name: str) -> tuple[Function, ...]:
         """The methods that a call on an untyped value may mean, if few unrelated classes have one."""
-        methods = self._methods_named(name)
+        methods = self.methods_named(name)
         families = {self.ancestors(method.owner)[-1] for method in methods if method.owner}
         return methods if len(families) <= MOST_NAMESAKES else ()
 

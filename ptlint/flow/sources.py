@@ -197,8 +197,7 @@ class Sources:
             if path and isinstance(path[0], str):
                 yield from (source for cls in classes for source in self._built(call, cls, path[0], path[1:], frame))
         elif sites := self.calls.callees(call):
-            if isinstance(call.function, Index) and (name := self._key_named(call.function.index, frame)):
-                sites = tuple(site for site in sites if site.function.name == name) or sites
+            sites = self._named_here(call.function, sites, frame)
             yield from (source for site in _for_claude(sites) for source in self._result(site, path, frame))
         elif call.meaning:
             yield Source(call.meaning, path, frame)
@@ -210,6 +209,12 @@ class Sources:
             if path[0] == "content" and call.arguments and call.spelled in MESSAGE_CLASSES:
                 yield Source(call.arguments[0], path[1:], frame)
             yield Source(call.keywords, path, frame)
+
+    def _named_here(self, function: Value, sites: tuple[Site, ...], frame: Frame | None) -> tuple[Site, ...]:
+        """Of the hooks that `getattr(plugin, event)` can be, those for the event that this caller names."""
+        looked_up = function.parts[0] if isinstance(function, Operation) and function.parts else function
+        name = self._key_named(looked_up.index, frame) if isinstance(looked_up, Index) else None
+        return tuple(site for site in sites if site.function.name == name) or sites
 
     def _saved(self, load: Call, path: Path) -> list[Source]:
         rest = path[path.index(SERIALISED) + 1 :]
