@@ -15,10 +15,19 @@ from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
 from ptlint.facts.records import Action, Fact, Field, Value, Write
+from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 
 def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
+    """Of what one function puts in front of the turns, the first part that changes."""
+    found: dict[object, Problem] = {}
+    for problem in _changing_openings(conversation):
+        found.setdefault((problem.fact.place.function, problem.code, problem.only_cache), problem)
+    yield from found.values()
+
+
+def _changing_openings(conversation: Conversation) -> Iterator[Problem]:
     cut = {each.flow for each in conversation.cuts.all}
     history = conversation.history
     seen: set[Value] = set()
@@ -129,6 +138,9 @@ def _changing_opening(
     for line, change in reported_changes(conversation, survey, at_join=True):
         is_elsewhere = anchor(change.flow).place.function is not fact.place.function
         is_weak_link = is_elsewhere and (change.flow.tag.chooses or change.is_direct or change.between_runs)
+        is_local_state = isinstance(change.origin, Write) and not isinstance(change.flow.value, Slot)
+        if is_local_state and is_elsewhere and not is_system:
+            continue  # a list that another function fills as it goes, and then hands over as a new turn
         if is_weak_link and (not is_system or conversation.route.is_diffuse):
             continue
         code, at = ("PTL101", line) if is_system else ("PTL304", fact)

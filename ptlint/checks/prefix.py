@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
+from ptlint.conversations.thinking.replay import Replay
 from ptlint.conversations.timing.changes import Change
 from ptlint.conversations.timing.expressions import is_operation
 from ptlint.conversations.timing.guards import parting_tests
@@ -31,7 +32,10 @@ def _system_code(change: Change) -> str:
 
 def changing_tools(conversation: Conversation) -> Iterator[Problem]:
     for fact, change in reported_changes(conversation, conversation.survey("tools"), at_join=False):
-        problem = describe(conversation, _tools_code(conversation, change), fact, change, "tools")
+        code = _tools_code(conversation, change)
+        if change.kind is Changing.INPUT and isinstance(change.origin, Operation) and code != "PTL203":
+            continue  # a test of `tool_choice` matters only if it takes the tools away
+        problem = describe(conversation, code, fact, change, "tools")
         yield problem._replace(only_cache=problem.only_cache or _only_reorders_tools(change))
 
 
@@ -99,9 +103,18 @@ def _variant_code(odd: Variant, part: str) -> str:
     return "PTL202" if odd.marks else "PTL203"
 
 
+def _can_carry_thinking(conversation: Conversation) -> bool:
+    """An adapter that offers no tools and loses thinking is one for plain text."""
+    sources = [
+        source for request in conversation.requests for source in (*request.part("tools"), *request.part("toolConfig"))
+    ]
+    has_tools = any(not flow.path for source in sources for flow in conversation.graph.trace(*source[:3]))
+    return has_tools or conversation.thinking.replay is Replay.POSSIBLE
+
+
 def hoisted_system_messages(conversation: Conversation) -> Iterator[Problem]:
     late = next(late_system_messages(conversation.cadence), None)
-    if not late and not takes_callers_history(conversation.history):
+    if not late and not (takes_callers_history(conversation.history) and _can_carry_thinking(conversation)):
         return
     added = [(late, "a system message is added after the first request")] if late else []
     for test, flow in hoisting_tests(conversation.graph, conversation.survey("system").hoists):

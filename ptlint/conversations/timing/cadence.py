@@ -178,6 +178,8 @@ class Cadence:
         made = root_of(receiver) if receiver else None
         if not isinstance(made, Call) or not (self.graph.calls.constructed(made) or makes_new_object(made.spelled)):
             return False
+        if any(not loop.source and loop not in made.place.loops for loop in fact.place.loops):  # a loop over inputs
+            return False
         sends = self.calls_that_send(fact.place.function)
         return not sends or (made.place.loops == fact.place.loops and all(fact.order <= each.order for each in sends))
 

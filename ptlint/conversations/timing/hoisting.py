@@ -12,7 +12,7 @@ from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Reading, anchor
 from ptlint.conversations.timing.expressions import close_operands, is_loop_variable, stops_early
 from ptlint.conversations.timing.guards import certainties, empty_at, known_empty
-from ptlint.conversations.timing.purposes import is_handler
+from ptlint.conversations.timing.purposes import is_handler, restores_session
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import Action, Choice, Each, Field, Guard, Index, Items, Param, Position, Slice, Value, Write
 from ptlint.flow.calls import ELEMENT
@@ -28,6 +28,8 @@ def late_system_messages(cadence: Cadence) -> Iterator[Value]:
     history = cadence.history
     for flow, message in history.built(Role.MESSAGE):
         if flow.tag.phase is not Phase.NEW or "system" not in history.roles_of(message, flow.frame):
+            continue
+        if restores_session(message.place.function):  # it was there before, wherever it stood
             continue
         is_appended = any(isinstance(each.via, Write) and each.via.action is Action.APPEND for each in flow.onward())
         if is_appended and cadence.is_late(anchor(flow)) and not _is_opening(history, flow):
@@ -106,5 +108,6 @@ def _holds_only_at_start(guard: Guard) -> bool:
     """Whether a guard holds only for the first message, or while nothing else has been seen."""
     tests_flag = any(isinstance(test, Choice) and test.loop for test, _ in certainties(guard))
     tests_position = any(isinstance(each, Position) for each in close_operands(guard.test))
-    has_seen_nothing = any(isinstance(each, Items) or is_loop_variable(each) for each in known_empty(guard))
+    empty = list(known_empty(guard))
+    has_seen_nothing = any(isinstance(each, Items) or (is_loop_variable(each) and not guard.early) for each in empty)
     return tests_flag or has_seen_nothing or (tests_position and guard.truth and not guard.early)

@@ -40,7 +40,7 @@ from ptlint.flow.slots import Slot
 from ptlint.knowledge.effects import DIFFERS_BETWEEN_RUNS, Changing, volatility_of
 
 _STEPS_TO_DECODING = 4
-_MODEL_NAME = re.compile(r"(^|_)(model|provider|client)(_?(id|name|info|meta))?$", re.IGNORECASE)
+_MODEL_NAME = re.compile(r"(^|_)(model|provider|backend|client)(_?(id|name|info|meta))?$", re.IGNORECASE)
 # A test of one of these asks how the machine is set up, and gets the same answer each time.
 _STABLE_AS_TEST = frozenset(
     {Changing.FILE, Changing.FOLDER, Changing.ENVIRONMENT, Changing.PROCESS, Changing.SET_ORDER}

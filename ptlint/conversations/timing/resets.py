@@ -44,9 +44,19 @@ class Resets:
         if not depth or not self._by_function:
             return found
         for call in self.graph.project.body(function).calls:
+            if call.spelled not in self._helper_names(depth):
+                continue
             if any(self._always_resets(site.function, depth - 1) for site in self.graph.calls.callees(call)):
                 found.append(call)
         return found
+
+    @remembered(frozenset())
+    def _helper_names(self, depth: int) -> frozenset[str]:
+        """What the functions are called that make a reset, or call one that does. Resolving every call is slow."""
+        helpers = [each for each in self._by_function if not (each.is_constructor or each in self.spine)]
+        if depth > 1:
+            helpers += [site.call.place.function for each in helpers for site in self.graph.calls.callers(each)]
+        return frozenset(each.name for each in helpers)
 
     def _always_resets(self, helper: Function, depth: int) -> bool:
         if helper.is_constructor or helper in self.spine:

@@ -52,9 +52,12 @@ class ToolRounds:
         return copies if has_transcript and has_loop and len(copies) == len(with_rounds) else []
 
     def _is_transcript(self, feed: set[Turn]) -> bool:
-        """Whether a list gets answers as text, and no message with keys that are out of sight."""
-        messages = [message for flow, message in self.history.built(Role.MESSAGE) if flow in feed]
-        return not feed.isdisjoint(self.thinking.origins.text_turns) and not any(map(spreads_of, messages))
+        """Whether a list gets answers, and no message with keys that are out of sight."""
+        messages = [(message, flow.frame) for flow, message in self.history.built(Role.MESSAGE) if flow in feed]
+        if any(spreads_of(message) for message, _ in messages):
+            return False
+        has_answers = any(self.history.role_of(*message) == "assistant" for message in messages)
+        return has_answers or not feed.isdisjoint(self.thinking.origins.text_turns)
 
     @cached_property
     def _rounds(self) -> set[Turn]:

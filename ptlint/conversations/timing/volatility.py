@@ -41,6 +41,7 @@ class Volatility:
         """Walk back from the starts, and stop at each thing that changes."""
         changes: list[Change] = []
         hoists: list[Flow[Reading]] = []
+        is_brief = self.history.route.is_diffuse and not as_test  # only what is near and certain is reported there
         reach = Reach(self._steps_between_runs(starts, as_test or of_client))
 
         def step(flow: Flow[Reading]) -> Iterator[tuple[Source, Reading]]:
@@ -54,11 +55,11 @@ class Volatility:
                 if isinstance(found, Change):
                     changes.append(found)
                     reach.note(found)
-                elif reach.is_worth_a_step(*found):
+                elif not (is_brief and found[1].chooses) and reach.is_worth_a_step(*found):
                     yield found
 
         reading = Reading(once, chooses=as_test, whole=not as_test)
-        limit = _MOST_STEPS_ASIDE if as_test or of_client else _MOST_STEPS
+        limit = _MOST_STEPS_ASIDE if as_test or of_client or is_brief else _MOST_STEPS
         flows = self.graph.walk([(start, reading) for start in starts], step, limit, can_change_in_one_run)
         return Survey(changes, hoists, any(map(self.resumption.brings_back, flows)))
 

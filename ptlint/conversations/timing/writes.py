@@ -26,6 +26,8 @@ from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.mutations import Mutation
 from ptlint.knowledge.api import refuses_system_messages
 
+_STEPS_TO_DEFINITION = 12
+
 
 def is_blank(value: Value | None) -> bool:
     return isinstance(value, Const) and not value.value
@@ -37,7 +39,10 @@ def is_harmless(graph: Graph, write: Write) -> bool:
         return True
     if not write.value or write.action not in (Action.APPEND, Action.INSERT, Action.STORE):
         return False
-    added = [each.value for each in graph.origins(write.value) if isinstance(each.value, Value)]
+    if not any(map(graph.project.holding, ("defer_loading", "deferred"))):
+        return False
+    flows = graph.trace(write.value, (), None, _STEPS_TO_DEFINITION)
+    added = [each.value for each in flows if not (each.path or each.sources) and isinstance(each.value, Value)]
     return bool(added) and all(_is_deferred(entries_of(graph, each)) for each in added)
 
 
