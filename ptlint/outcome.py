@@ -35,7 +35,7 @@ def examine(
     with warnings.catch_warnings(action="ignore"):  # the parser's remarks on the linted code
         analysis = analyse(readable, declarations, advice, overview, progress)
         flagged = {finding.span.path for finding in (*analysis.findings, *analysis.cache_only)}
-        marked = {*containing(MARK, readable), *(source for source in readable if source.path in flagged)}
+        marked = {*containing([MARK], readable)[MARK], *(source for source in readable if source.path in flagged)}
         suppressions = [
             found for each in readable if each in marked for found in suppressions_in(each, each.path in flagged)
         ]

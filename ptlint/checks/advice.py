@@ -44,8 +44,12 @@ def switch_to_model_that_cannot_read(conversation: Conversation) -> Iterator[Pro
         return
     requests = [each for each in conversation.requests if each.method != "count_tokens"]
     models = [each for request in requests for each in conversation.controls.words(request, "model")]
+    first_named: dict[str, tuple[str, int]] = {}
+    for model, value in sorted(models, key=lambda each: _line(each[1])):
+        first_named.setdefault(model, _line(value))
     for model, value in models:
-        earlier = (other for other, named in models if _line(named) <= _line(value))
+        here = _line(value)
+        earlier = (other for other, line in first_named.items() if line <= here)
         if unread := next((other for other in earlier if not reads_thinking_of(model, other)), None):
             message = f"The conversation moves to `{model}`, which cannot read the thinking of `{unread}`"
             yield Problem("PTL702", value, message)

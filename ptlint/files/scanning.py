@@ -1,22 +1,22 @@
-"""Finds the files that contain a piece of text, four times as fast as `in` does."""
+"""Finds the files that contain some pieces of text, in one pass that is many times as fast as `in` for each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import hyperscan
 
 from ptlint.files.source import SourceFile
 
 
-def containing(text: str, sources: Iterable[SourceFile]) -> list[SourceFile]:
-    if not text:
-        return list(sources)
+def containing(texts: Sequence[str], sources: Iterable[SourceFile]) -> dict[str, list[SourceFile]]:
+    """No text may be empty."""
     scanner = hyperscan.Database()
-    scanner.compile([text.encode(errors="replace")], flags=hyperscan.HS_FLAG_SINGLEMATCH, literal=True)
-    found: list[SourceFile] = []
+    literals = [text.encode(errors="replace") for text in texts]
+    scanner.compile(literals, list(range(len(texts))), flags=hyperscan.HS_FLAG_SINGLEMATCH, literal=True)
+    found: dict[str, list[SourceFile]] = {text: [] for text in texts}
 
-    def note(_id: int, _start: int, _end: int, _flags: int, source: object) -> None:
+    def note(index: int, _start: int, _end: int, _flags: int, source: object) -> None:
         assert isinstance(source, SourceFile)
-        found.append(source)
+        found[texts[index]].append(source)
 
     for source in sources:
         scanner.scan(source.data, note, context=source)

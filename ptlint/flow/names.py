@@ -168,7 +168,11 @@ class Names:
     @remembered(False)
     def is_property(self, name: str) -> bool:
         """Whether one of the few classes that have such a member has it as a property."""
-        return self.is_defined(name) and any(each.is_property for each in self.namesakes(name))
+        return (
+            not self.is_common(name)
+            and self.is_defined(name)
+            and any(each.is_property for each in self.namesakes(name))
+        )
 
     @remembered()
     def namesakes(self, name: str) -> tuple[Function, ...]:

@@ -79,17 +79,18 @@ class Project:
     def having(self, word: str, pattern: str = "") -> list[SourceFile]:
         """The files in scope with this text in them, and a match for the pattern. Needs no index of their words."""
         self.overview.questions.add((word, pattern))
-        found = self._containing(word)
+        self.scan_for(word)
+        found = self._containers[word] if word else self.scope
         if pattern:
             found = [source for source in found if compiled_for_bytes(pattern).search(source.data)]
         for source in found:
             source.sight.questions.add((word, pattern))
         return found
 
-    def _containing(self, text: str) -> list[SourceFile]:
-        if text not in self._containers:
-            self._containers[text] = containing(text, self.scope)
-        return self._containers[text]
+    def scan_for(self, *words: str) -> None:
+        """Get ready for `having` with each of these, which costs far less than one at a time."""
+        if wanted := [word for word in dict.fromkeys(words) if word and word not in self._containers]:
+            self._containers |= containing(wanted, self.scope)
 
     def is_smaller_than(self, limit: int) -> bool:
         size = sum(len(source.data) for source in self.sources.values())

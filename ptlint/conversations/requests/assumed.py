@@ -33,6 +33,7 @@ _CONTENT = re.compile(r"content|blocks?|response|message|reply")
 
 def snippet_files(project: Project) -> list[SourceFile]:
     """The files that handle Claude's messages, unless the project is seen to send them somewhere else."""
+    project.scan_for("role", *(word for word, _ in _CLAUDES_OWN))
     files = {source for question in _CLAUDES_OWN for source in project.having(*question)}
     with_roles = project.having("role", _ROLE_KEY)
     files.update(source for source in with_roles if source.has("", _CONTENT_KEY) and source.has("", _SPEAKER))

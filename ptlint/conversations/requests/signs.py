@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ptlint.files.declarations import DeclaredSender
 from ptlint.files.source import SourceFile
 from ptlint.flow.project import Project
-from ptlint.knowledge import senders
+from ptlint.knowledge import frameworks, senders
 
 _SDK_METHOD = rf"(?:{'|'.join(senders.SDK_METHODS)})\b"
 _SDK_CALL = rf"\.messages\s*(?:\.\s*(?:with_\w+|batches)\s*)*\.\s*{_SDK_METHOD}"
@@ -52,6 +52,8 @@ _SIGNS = (
     _Sign(Way.LITELLM, "completion", _HIDES_QUALIFIER, rf"\b(?<!def ){_COMPLETION}(?:[(,)]| as |$)"),
 )
 
+_OTHER_SIGNS = (*frameworks.LANGCHAIN_PACKAGES, "pydantic_ai", "anthropic/claude")  # looked for in the same pass
+
 Candidates = dict[SourceFile, dict[Way, list[str]]]
 
 
@@ -61,6 +63,7 @@ def candidate_lines(project: Project, declared: Sequence[DeclaredSender]) -> Can
     signs = [*(_Sign(Way.DECLARED, name, re.escape(name), re.escape(name)) for name in names), *_SIGNS]
     if is_library_itself(project, "litellm"):  # its own `completion` is followed down to the HTTP call
         signs = [sign for sign in signs if sign.way is not Way.LITELLM]
+    project.scan_for(*(sign.word for sign in signs), *_OTHER_SIGNS)
     found: Candidates = {}
     for sign in signs:
         for source in project.having(sign.word, sign.in_file):
