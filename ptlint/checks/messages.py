@@ -59,9 +59,7 @@ def rewritten_messages(conversation: Conversation) -> Iterator[Problem]:
 
 def _unsteady_conversion(conversation: Conversation, fact: Fact, converted: Source) -> Problem | None:
     """What is done to every message on every request is an edit only if it can come out differently."""
-    for change in conversation.volatility.survey([converted]).changes:
-        if depth_of(change.flow.frame) > depth_of(converted.frame) + _NEAR_CALLS:
-            continue
+    for change in conversation.volatility.survey([converted], deepest=depth_of(converted.frame) + _NEAR_CALLS).changes:
         if change.kind in _DIFFERS_WHEN_CONVERTED_AGAIN and not change.between_runs and not change.flow.tag.chooses:
             return describe(conversation, "PTL305", fact, change, "messages", "each earlier message")
     return None

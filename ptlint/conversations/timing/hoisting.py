@@ -7,16 +7,24 @@ from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Phase, Role, is_open
+from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Reading, anchor
-from ptlint.conversations.timing.expressions import close_operands, is_loop_variable, stops_early
+from ptlint.conversations.timing.expressions import (
+    close_operands,
+    counts_back,
+    is_last_index,
+    is_loop_variable,
+    stops_early,
+)
 from ptlint.conversations.timing.guards import certainties, empty_at, known_empty
 from ptlint.conversations.timing.purposes import is_handler, restores_session
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import Action, Choice, Each, Field, Guard, Index, Items, Param, Position, Slice, Value, Write
-from ptlint.flow.calls import ELEMENT
-from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.calls import ELEMENT, Frame
+from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
+from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import TERMINAL_INTERFACES
 
@@ -29,11 +37,16 @@ def late_system_messages(cadence: Cadence) -> Iterator[Value]:
     for flow, message in history.built(Role.MESSAGE):
         if flow.tag.phase is not Phase.NEW or "system" not in history.roles_of(message, flow.frame):
             continue
-        if restores_session(message.place.function):  # it was there before, wherever it stood
+        if restores_session(message.place.function) or _is_copy(history.graph, message):  # it was there before
             continue
         is_appended = any(isinstance(each.via, Write) and each.via.action is Action.APPEND for each in flow.onward())
         if is_appended and cadence.is_late(anchor(flow)) and not _is_opening(history, flow):
             yield message
+
+
+def _is_copy(graph: Graph, message: Value) -> bool:
+    role = entries_of(graph, message).get("role")
+    return isinstance(role, Field) and role.key == "role"
 
 
 def takes_callers_history(history: History) -> bool:
@@ -88,16 +101,35 @@ def hoisting_tests(graph: Graph, flows: list[Flow[Reading]]) -> Iterator[tuple[V
 
 
 def _hoisting_test(graph: Graph, message: Each, flow: Flow[Reading]) -> Value | None:
-    walks_head = isinstance(message.base, Slice) and message.base.upper is not None
     takes_first = any(isinstance(each.value, Index) for each in islice(flow.onward(), _STEPS_TO_SUBSCRIPT))
-    if walks_head or takes_first or stops_early(message.loop, message):
+    if takes_first or stops_early(message.loop, message):
         return None
     steps = [each.via if isinstance(each.via, Write) else each.fact for each in flow.onward()]
     guards = list(dict.fromkeys(guard for fact in steps if fact for guard in fact.place.guards(message.loop)))
     if any(map(_holds_only_at_start, guards)):
         return None
     for_user_turn = assuming(graph, message, samples.message("user")._replace(is_a=_is_class_of_user_turn))
-    return next((guard.test for guard in reversed(guards) if not for_user_turn.allows([guard], flow.frame)), None)
+    test = next((guard.test for guard in reversed(guards) if not for_user_turn.allows([guard], flow.frame)), None)
+    return None if test is None or _walks_head(graph, message, flow.frame) else test
+
+
+def _walks_head(graph: Graph, message: Each, frame: Frame | None) -> bool:
+    """Whether a loop is over the start of a list, cut off there or by whatever hands it over."""
+
+    def step(flow: Flow[None]) -> list[tuple[Source, None]]:
+        if _is_head(flow.value):
+            return []
+        return [(source, None) for source in graph.sources.direct(flow.value, flow.path, flow.frame)]
+
+    flows = graph.walk([(Source(message.base, (ELEMENT,), frame), None)], step, NEARBY_STEPS)
+    return all(flow.sources or _is_head(flow.value) for flow in flows)
+
+
+def _is_head(value: object) -> bool:
+    """`[:-1]` is all but the newest."""
+    if not isinstance(value, Slice) or value.upper is None:
+        return False
+    return not is_last_index(value.upper) and not counts_back(value.upper)
 
 
 def _is_class_of_user_turn(name: str) -> bool | None:

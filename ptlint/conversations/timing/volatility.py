@@ -36,9 +36,14 @@ class Volatility:
         self.state = State(self.reads, self.resumption)
 
     def survey(
-        self, starts: list[Source], as_test: bool = False, of_client: bool = False, once: bool = False
+        self,
+        starts: list[Source],
+        as_test: bool = False,
+        of_client: bool = False,
+        once: bool = False,
+        deepest: int | None = None,
     ) -> Survey:
-        """Walk back from the starts, and stop at each thing that changes."""
+        """Walk back from the starts, and stop at each thing that changes, or `deepest` calls down."""
         changes: list[Change] = []
         hoists: list[Flow[Reading]] = []
         is_brief = self.history.route.is_diffuse and not as_test  # only what is near and certain is reported there
@@ -55,6 +60,8 @@ class Volatility:
                 if isinstance(found, Change):
                     changes.append(found)
                     reach.note(found)
+                elif deepest is not None and depth_of(found[0].frame) > deepest:
+                    continue
                 elif not (is_brief and found[1].chooses) and reach.is_worth_a_step(*found):
                     yield found
 
