@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ptlint.checks import ADVICE_CHECKS, CONVERSATION_CHECKS, REQUEST_CHECKS
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
+from ptlint.conversations.edits.reaches import Rewrite
 from ptlint.conversations.edits.selections import Cut
 from ptlint.conversations.thinking.replay import Replay
 from ptlint.facts.describe import quote, span_of
@@ -42,7 +43,7 @@ def _judged(conversation: Conversation, problem: Problem) -> Judged:
 def _has_no_thinking(conversation: Conversation, problem: Problem) -> bool:
     if conversation.thinking.replay is Replay.NONE:
         return True
-    return isinstance(problem.subject, Cut) and conversation.thinking.is_spared_by(problem.subject.flow)
+    return isinstance(problem.subject, Cut | Rewrite) and conversation.thinking.is_spared_by(problem.subject.flow)
 
 
 def _edits_prefix(code: str) -> bool:

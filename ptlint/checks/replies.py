@@ -33,6 +33,8 @@ def empty_thinking_filtered(conversation: Conversation) -> Iterator[Problem]:
 
 
 def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
+    if conversation.thinking.sends_only_text:
+        return
     losses = conversation.thinking.losses
     builders = {piece.fact: each for each in losses.builders for piece, _, _ in each.pieces}
     for content in filter(losses.loses_types, conversation.blocks.filtered):
@@ -57,6 +59,8 @@ def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
     losses, request = conversation.thinking.losses, _request_step(conversation)
     takes_history = len(conversation.route.sends) > len(conversation.requests)
     if not (conversation.can_continue or (takes_history and losses.turns.have_tool_calls)):
+        return
+    if conversation.thinking.sends_only_text:
         return
     for parser in dict.fromkeys([*losses.readers.parsers, *losses.readers.sorting_parsers]):
         code, message = _loss_in_parser(parser)

@@ -2,7 +2,21 @@
 
 import re
 
-from ptlint.facts.records import Call, Choice, Copy, Fact, Field, Items, Mapping, Operation, Slice, Value, Write
+from ptlint.facts.records import (
+    Call,
+    Choice,
+    Copy,
+    Each,
+    Fact,
+    Field,
+    Index,
+    Items,
+    Mapping,
+    Operation,
+    Slice,
+    Value,
+    Write,
+)
 from ptlint.flow.graph import Graph
 from ptlint.knowledge.effects import LOGGING_CALL
 
@@ -47,6 +61,17 @@ def reads(graph: Graph, value: Value, key: str) -> list[Field]:
 def is_kept_whole(graph: Graph, value: Value) -> bool:
     """Whether some use stores the value, returns it, or gives it to a library."""
     return any(_keeps(graph, use, each) for each in aliases(graph, value) for use in _uses(each))
+
+
+def is_read_as_text(graph: Graph, reply: Value) -> bool:
+    """Whether the text of a reply or stream is taken, and no block of it is kept."""
+    contents = reads(graph, reply, "content")
+    uses = [use for content in contents for alias in aliases(graph, content) for use in alias.uses]
+    blocks = [use for use in uses if isinstance(use, Each | Index)]
+    takes_text = reads(graph, reply, "text_stream") or any(reads(graph, block, "text") for block in blocks)
+    if not takes_text or reads(graph, reply, "get_final_message") or any(isinstance(use, Each) for use in reply.uses):
+        return False
+    return not any(is_kept_whole(graph, each) for each in (reply, *contents, *blocks))
 
 
 def _keeps(graph: Graph, use: Fact, alias: Value) -> bool:

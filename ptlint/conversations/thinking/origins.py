@@ -68,11 +68,17 @@ class Origins:
     @cached_property
     def text_turns(self) -> list[Turn]:
         """Where a reply is added to the history as text."""
-        added = [flow for flow in self.history.flows if _is_new_content(flow)]
+        added = [flow for flow in self.history.flows if _is_new_content(flow)] or self._added_by_helpers()
         texts = [flow for flow in added if self.history.is_text(flow.value) or self._is_text(flow)]
         computed = [flow for flow in added if _is_bare_call(flow) and self.history.is_unknown(flow)]
         text_blocks = [each.flow for each in self.blocks.contents if each.kept <= {Kind.TEXT, Kind.BLANK_TEXT}]
         return [*texts, *computed, *filter(_is_new_content, text_blocks)]
+
+    def _added_by_helpers(self) -> list[Turn]:
+        """The contents of the assistant turns that only the walk along whole lists comes to."""
+        added = [(flow, turn) for flow, turn in self.history.built(Role.MESSAGE) if flow.tag.phase is Phase.NEW]
+        answers = [flow for flow, turn in added if self.history.role_of(turn, flow.frame) == "assistant"]
+        return [each for flow in answers for each in flow.upstream() if each.tag.role is Role.CONTENT]
 
 
 def _is_read_as_reply(flow: Turn) -> bool:

@@ -9,6 +9,7 @@ from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.thinking.blocks import Blocks, Content
 from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
+from ptlint.conversations.thinking.keeping import is_read_as_text
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import Replies
@@ -52,7 +53,7 @@ class Thinking:
         losses = self.losses
         if not (self._is_managed or self.raw) and self._is_text_only:
             return Replay.NONE
-        if self._is_chat_without_tools:
+        if self._is_chat_without_tools or self._takes_only_text or self.sends_only_text:
             return Replay.NONE
         if self.raw or any(not self.blocks.lacks(each, "signature") for each in self.blocks.rebuilt):
             return Replay.POSSIBLE
@@ -72,8 +73,18 @@ class Thinking:
     @property
     def _is_text_only(self) -> bool:
         """True even where the turns go through a converter that could take tool calls."""
-        sent = [flow for flow in self.history.flows if not flow.parent and flow.tag.role is Role.HISTORY]
-        return bool(sent) and all(map(self.transcripts.is_text_only, sent)) and not self._offers_tools
+        return self.transcripts.are_all_that_is_sent and not self._offers_tools
+
+    @property
+    def sends_only_text(self) -> bool:
+        """Whether not even tool calls are replayed, whatever is taken from the replies."""
+        return not (self._is_managed or self.raw) and self.transcripts.are_made_for_each_request
+
+    @property
+    def _takes_only_text(self) -> bool:
+        """Whether no tools are offered and nothing but text is taken from any reply, wherever the turns come from."""
+        is_text = all(is_read_as_text(self.graph, request.call) for request in self.requests)
+        return is_text and not (self._is_managed or self.blocks.rebuilt or self._offers_tools)
 
     @property
     def _is_chat_without_tools(self) -> bool:

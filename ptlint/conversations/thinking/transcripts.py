@@ -1,6 +1,7 @@
 """Lists of turns that hold only what was said, as text, so that an edit of them breaks no thinking."""
 
 import re
+from functools import cached_property
 
 from ptlint.conversations.history.lists import Shape
 from ptlint.conversations.history.roles import Role
@@ -9,7 +10,7 @@ from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.chat import keys_of
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import speaks_chat
-from ptlint.facts.records import Const, Items, Value
+from ptlint.facts.records import Const, Index, Items, Value
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
 
@@ -32,6 +33,23 @@ class Transcripts:
         answers = self._answers([piece.source for piece in pieces if piece.shape is Shape.ITEM])
         is_known = bool(flattened) and not any(map(self.history.is_unknown, inner))
         return False not in answers and (True in answers or is_known)
+
+    @cached_property
+    def _sent(self) -> list[Turn]:
+        return [flow for flow in self.history.flows if not flow.parent and flow.tag.role is Role.HISTORY]
+
+    @property
+    def are_all_that_is_sent(self) -> bool:
+        return bool(self._sent) and all(map(self.is_text_only, self._sent))
+
+    @cached_property
+    def are_made_for_each_request(self) -> bool:
+        """Whether each earlier turn is reduced to its role and text on the way to the request."""
+        return all(map(self._is_reduced, self._sent)) and self.are_all_that_is_sent
+
+    def _is_reduced(self, sent: Turn) -> bool:
+        inner = [sent] if self._flattens(sent) else sent.upstream(self._is_list_of_whole_turns)
+        return not any(self.history.is_store(each) or self.history.is_unknown(each) for each in inner)
 
     def _is_list_of_whole_turns(self, flow: Turn) -> bool:
         return flow.tag.role is Role.HISTORY and not self._flattens(flow)
@@ -69,6 +87,8 @@ class Transcripts:
     def _is_text_answer(self, flow: Turn) -> bool | None:
         """None for a step on the way to a message, and for a turn that is the user's."""
         message = flow.value
+        if _is_opening(message):
+            return None
         if flow.path or not isinstance(message, Value) or not is_built(self.graph, message):
             return None if flow.sources or isinstance(message, Const) else False
         role = self.history.role_of(message, flow.frame)
@@ -84,3 +104,8 @@ class Transcripts:
             if count > _MOST_STEPS_TO_TEXT or is_blocks or flow.is_cut_off or self.origins.may_be_blocks(flow):
                 return False
         return True
+
+
+def _is_opening(message: object) -> bool:
+    """The first turn of a list is never a reply."""
+    return isinstance(message, Index) and isinstance(message.index, Const) and message.index.value == 0
