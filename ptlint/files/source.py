@@ -5,7 +5,7 @@ import warnings
 from functools import cached_property
 from importlib.util import decode_source
 
-from ptlint.files.sight import Sight, compiled_for_bytes
+from ptlint.files.sight import Question, Sight, compiled_for_bytes
 
 MAX_SOURCE_BYTES = 10_000_000
 
@@ -23,6 +23,8 @@ class SourceFile:
         self.path = path  # absolute
         self.data = data  # Python source; searched as bytes, so that most files are never decoded
         self.named = named  # on the command line, so the user is told if it does not parse
+        self._had: dict[Question, bool] = {}
+        self._found: dict[Question, list[str]] = {}
 
     @cached_property
     def text(self) -> str:
@@ -48,12 +50,18 @@ class SourceFile:
 
     def has(self, word: str, pattern: str = "") -> bool:
         """Whether the word is in the file, and the pattern matches. Looking for a word is many times faster."""
-        self.sight.questions.add((word, pattern))
-        return word.encode() in self.data and (not pattern or bool(compiled_for_bytes(pattern).search(self.data)))
+        if (found := self._had.get(question := (word, pattern))) is None:
+            self.sight.questions.add(question)
+            found = word.encode() in self.data and (not pattern or bool(compiled_for_bytes(pattern).search(self.data)))
+            self._had[question] = found
+        return found
 
     def findall(self, word: str, pattern: str) -> list[str]:
-        self.sight.questions.add((word, pattern))
-        return [found.decode(errors="replace") for found in compiled_for_bytes(pattern).findall(self.data)]
+        if (question := (word, pattern)) not in self._found:
+            self.sight.questions.add(question)
+            matches = compiled_for_bytes(pattern).findall(self.data)
+            self._found[question] = [each.decode(errors="replace") for each in matches]
+        return self._found[question]
 
     def parse(self) -> ast.Module:
         """A tree whose positions refer to `text`, even for syntax that is newer than the running Python."""

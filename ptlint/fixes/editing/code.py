@@ -2,7 +2,7 @@
 
 import ast
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from functools import cached_property
 from itertools import accumulate
 
@@ -49,12 +49,17 @@ class Code:
         pending: list[list[ast.AST]] = [[self.tree]]
         while pending:
             path = pending.pop()
-            for child in ast.iter_child_nodes(path[0]):
+            for child in self._top_level_at(line) if path[0] is self.tree and line else ast.iter_child_nodes(path[0]):
                 if child is node:
                     return path
                 if getattr(child, "lineno", line) <= line <= getattr(child, "end_lineno", line):
                     pending.append([child, *path])
         raise NoFix("a node that is written out in the source")
+
+    def _top_level_at(self, line: int) -> list[ast.stmt]:
+        body = self.tree.body
+        first = bisect_left(body, line, key=lambda each: each.end_lineno or 0)
+        return body[first : bisect_right(body, line, key=lambda each: each.lineno)]
 
     def parent(self, node: ast.AST) -> ast.AST:
         return self.ancestors(node)[0]
