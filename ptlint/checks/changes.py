@@ -8,7 +8,8 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.timing.changes import Change, Survey, anchor
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Call, Fact, Write
+from ptlint.facts.records import Call, Fact, Mapping, Write
+from ptlint.flow.slots import Slot
 from ptlint.knowledge.effects import Changing
 
 _NEAR_FUNCTIONS = 4
@@ -73,14 +74,28 @@ def _placed(group: list[Change], at_join: bool) -> tuple[Fact, Change]:
 def _credible(conversation: Conversation, changes: list[Change]) -> list[Change]:
     if conversation.route.is_diffuse:
         return list(filter(_is_plain, changes))
+    changes = [each for each in changes if not _is_far_fetched(each)]
     return [each for each in changes if _is_plain(each) or not _crosses_wide_dispatch(conversation, each)]
+
+
+def _is_near(change: Change) -> bool:
+    return len({flow.fact.place.function for flow in change.flow.onward() if flow.fact}) <= _NEAR_FUNCTIONS
+
+
+def _is_far_fetched(change: Change) -> bool:
+    """Whether a distant change only picks the object that the value is read from, or passes through several stores."""
+    if change.between_runs or _is_near(change):
+        return False
+    way = list(change.flow.onward())
+    chosen = next((flow for flow in way if not flow.tag.chooses), None)
+    if change.flow.tag.chooses and chosen and chosen.path and not isinstance(chosen.value, Mapping):
+        return True
+    return sum(isinstance(flow.value, Slot) and not flow.tag.whole and not flow.tag.chooses for flow in way) > 1
 
 
 def _is_plain(change: Change) -> bool:
     """Whether the evidence is strong: something that surely changes goes into the value, a few functions away."""
-    functions = {flow.fact.place.function for flow in change.flow.onward() if flow.fact}
-    is_near = len(functions) <= _NEAR_FUNCTIONS
-    return is_near and not change.flow.tag.chooses and change.kind is not Changing.COUNTER
+    return _is_near(change) and not change.flow.tag.chooses and change.kind is not Changing.COUNTER
 
 
 def _crosses_wide_dispatch(conversation: Conversation, change: Change) -> bool:

@@ -52,7 +52,7 @@ STORING_METHODS = frozenset(
 
 SESSION_STORES = frozenset({"chainlit.user_session", "flask.session", "quart.session", "streamlit.session_state"})
 
-TERMINAL_INTERFACES = ("prompt_toolkit", "textual")
+TERMINAL_INTERFACES = ("from prompt_toolkit", "from textual", "import termios", "import curses")
 
 LOG_FILE = re.compile(r"open\([\"'][\w/]*(log|audit|debug|trace)s?\.\w+[\"']|\.log[\"']")
 

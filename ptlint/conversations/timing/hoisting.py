@@ -59,7 +59,7 @@ def takes_callers_history(history: History) -> bool:
     if any(map(is_handler, functions)):
         return True
     # In an interactive program, the caller is the program itself, by a way that was not found.
-    is_interactive = any(project.having(f"from {library}") for library in TERMINAL_INTERFACES)
+    is_interactive = any(project.having(statement) for statement in TERMINAL_INTERFACES)
     return not is_interactive and not all(each.outer for each in functions)
 
 

@@ -63,6 +63,8 @@ class VolatileReads:
                 return True
             case Field(key=str(name)) | Param(name=str(name)) if not flow.path and _MODEL_NAME.search(name):
                 return True
+            case Choice(name=str(name)) if flow.tag.chooses and not flow.path and _MODEL_NAME.search(name):
+                return True
         return flow.tag.once and flow.tag.chooses
 
     def _is_declared(self, call: Call, names: tuple[str, ...]) -> bool:

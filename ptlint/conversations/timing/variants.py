@@ -79,6 +79,8 @@ class Variants:
         are_adapters = all(send.call in self._requests and send.parameters and send.function.owner for send in sends)
         if first.owner is not second.owner and (first.name == second.name or are_adapters):  # for two providers
             return False
+        if are_adapters and not any(map(is_side_task, (first, second))):  # for two kinds of caller
+            return False
         are_related = first.owner is not None and second.owner in self.graph.names.relatives(first.owner)
         if are_related or first.module is second.module or any(send.slots or send.homes for send in sends):
             return True
