@@ -36,7 +36,9 @@ _READS_SIGNATURE = re.compile(
 _SKIPS_SIGNATURE = re.compile(r"(signature_delta|SignatureDelta)[^:\n]*:\s*(pass|continue)\b")
 _NAMES_TOOL_CALL = re.compile(r"ToolUse|[\"']tool_use[\"']")
 _READS_SEALED_DATA = re.compile(r"\.data\b|[\"']data[\"']|redactedContent")
-_WHOLE_REPLY = re.compile(r"get_final_message|current_message_snapshot|accumulate_event|\.message\.content")
+_WHOLE_REPLY = re.compile(
+    r"get_final_message|current_message_snapshot|accumulate_event|\.message\.content|StopEvent\(message="
+)
 _COMMENT = re.compile(r"#.*")
 
 
