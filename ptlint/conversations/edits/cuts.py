@@ -29,6 +29,8 @@ class Cuts:
         """At most one on each way through a function: its other cuts tidy up after that one."""
         found: list[Cut] = []
         for cut in sorted(self._candidates(), key=_precedence):
+            if self.assemblies.sides.is_throwaway(cut.flow):
+                continue
             nearby = [each.fact for each in found if each.fact.place.function is cut.fact.place.function]
             if all(exclusive(cut.fact, each) for each in nearby) and not self._follows_compaction(cut.fact):
                 found.append(cut)
@@ -87,6 +89,8 @@ class Cuts:
             return None
         conditions = conditions_at(assembly.value, flow.frame)
         conditions += conditions_at(flow.frame.site.call, flow.frame.outer) if flow.frame else []
+        if is_repair(self.positions, assembly.value, conditions_at(assembly.value, flow.frame), flow.frame):
+            return None
         if flow.tag.phase is Phase.KEPT or not flow.frame or self.positions.is_moving(conditions):
             return Cut(Loss.REPLACED if assembly.between else Loss.MIDDLE, assembly.value, flow)
         return None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ptlint.conversations.edits.assemblies import Assemblies
+from ptlint.conversations.edits.fresh import is_fresh
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.queries import reorders
 from ptlint.conversations.edits.selections import Cut, Loss
@@ -42,7 +43,7 @@ class ListMutations:
             ways = [(flow, each) for flow, each in reached if not each.alias.inside and flow.tag.phase is not Phase.NEW]
             stored = [(flow, each) for flow, each in ways if self.history.is_store(flow)]
             for flow, mutation in (stored or ways)[:1]:
-                if loss := self._loss(flow, mutation, bool(stored)):
+                if (loss := self._loss(flow, mutation, bool(stored))) and not is_fresh(self.history, flow):
                     yield Cut(loss, write, flow)
 
     def _loss(self, flow: Turn, mutation: Mutation, is_stored: bool) -> Loss | None:

@@ -8,7 +8,7 @@ import re
 from ptlint.conversations.timing.expressions import is_operation
 from ptlint.conversations.timing.picks import picks_by_age
 from ptlint.conversations.timing.positions import Condition, Positions
-from ptlint.facts.records import Const, Fact, Field, Param, Value, Write
+from ptlint.facts.records import Call, Const, Fact, Field, Param, Value, Write
 from ptlint.flow.calls import Frame
 
 _LINKS = frozenset({"tool_use_id", "tool_call_id", "toolUseId", "call_id"})
@@ -40,7 +40,8 @@ def _matches_ids(positions: Positions, inputs: list[Value]) -> bool:
     keys.update(each.value for each in inputs if isinstance(each, Const) and isinstance(each.value, str))
     if any(map(picks_by_age, inputs)):
         return False
-    if any(_FAULT.search(each.name) for each in inputs if each.name):
+    names = [each.name for each in inputs] + [each.spelled for each in inputs if isinstance(each, Call)]
+    if any(_FAULT.search(name) for name in names if name):
         return True
     if keys.isdisjoint(_LINKS) or not any(is_operation(each, "in", "not in", "-") for each in inputs):
         return False

@@ -6,6 +6,7 @@ from functools import cached_property
 from ptlint.conversations.edits.alterations import Alterations
 from ptlint.conversations.edits.assemblies import Assemblies
 from ptlint.conversations.edits.copies import Copies
+from ptlint.conversations.edits.fresh import is_fresh
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.parts import READ_KEYS
 from ptlint.conversations.edits.reaches import Reach, Reaches, Rewrite, Which
@@ -42,7 +43,9 @@ class Rewrites:
         """Of one loop's or branch's changes to the same messages, only the first."""
         found: dict[Hashable, Rewrite] = {}
         in_place = (*self._in_place(), *self._after_sending(), *self.traces.rewrites())
-        for rewrite in (*in_place, *self.copies.all(), *self.transients.all()):
+        copied = (each for each in self.copies.all() if not self.assemblies.sides.is_throwaway(each.flow))
+        changes = (each for each in (*in_place, *copied) if not is_fresh(self.history, each.flow))
+        for rewrite in (*changes, *self.transients.all()):
             place = rewrite.fact.place
             where = place if rewrite.which is Which.FIRST else place.loops[:1]
             found.setdefault((place.function, rewrite.which, where), rewrite)
@@ -158,6 +161,8 @@ class Rewrites:
             return False
         if write.order < made.order:  # it gets at the one from the pass before
             return any(self.cadence.is_turn_loop(loop, function) for loop in write.place.loops)
+        if not set(made.place.loops) <= set(write.place.loops):  # the last pass may have made it after its send
+            return False
         return any(made.order < call.order < write.order for call in self.cadence.calls_that_send(function))
 
 

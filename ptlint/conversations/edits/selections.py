@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ptlint.conversations.edits.filtering import Filters, adds_to_given_list, dropping_guards, walks_messages
 from ptlint.conversations.edits.flags import reads_late_mark
+from ptlint.conversations.edits.fresh import is_fresh
 from ptlint.conversations.edits.occasions import Occasions
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.queries import reorders, takes_newest
@@ -78,7 +79,7 @@ class Selections:
     @cached_property
     def all(self) -> dict[Turn, Cut]:
         flows = filter(self._may_select, self.history.of(Role.HISTORY))
-        cuts = filter(None, map(self._selection, flows))
+        cuts = (cut for cut in map(self._selection, flows) if cut and not is_fresh(self.history, cut.flow))
         return {cut.flow: cut for cut in cuts if not any(adds_to_given_list(each.via) for each in cut.flow.onward())}
 
     def _may_select(self, flow: Turn) -> bool:

@@ -36,12 +36,14 @@ from ptlint.flow.targets import is_receiver
 
 _MOST_CALLERS_UP = 2
 _ASKS_FOR_SUMMARY = re.compile(r"\W*(\w+ ){0,4}summar", re.IGNORECASE)
+_NAMES_SUMMARY_PROMPT = re.compile(r"(summar|compact)\w*_(prompt|instruction|request)", re.IGNORECASE)
 
 
 class Transients:
     def __init__(self, assemblies: Assemblies, alterations: Alterations) -> None:
         self.assemblies, self.alterations, self.cadence = assemblies, alterations, assemblies.cadence
         self.history, self.graph = assemblies.history, assemblies.graph
+        self.sides = assemblies.sides
 
     def all(self) -> Iterator[Rewrite]:
         yield from self._added_to_copy()
@@ -107,12 +109,15 @@ class Transients:
         for message, frame in messages:
             added = self.alterations.first(message, frame) or self._setting_in(message)
             is_of_round = self.history.role_of(message, frame) in ("assistant", "tool")
-            asks_for_summary = any(map(_ASKS_FOR_SUMMARY.match, self.graph.strings(message, frame)))
-            if asks_for_summary or self._joins_prompt(message, frame):
+            if self._asks_for_summary(message, frame) or self._joins_prompt(message, frame):
                 continue
             if added and added not in self._kept and not self._is_users_input(added) and not is_of_round:
                 return added
         return None
+
+    def _asks_for_summary(self, message: Value, frame: Frame | None) -> bool:
+        is_named = any(_NAMES_SUMMARY_PROMPT.search(each.name) for each in computed_from([message]) if each.name)
+        return is_named or any(map(_ASKS_FOR_SUMMARY.match, self.graph.strings(message, frame)))
 
     def _joins_prompt(self, message: Value, frame: Frame | None) -> bool:
         """A client for the chat format moves a system message into `system`, where a fixed text changes nothing."""
@@ -152,20 +157,7 @@ class Transients:
         if any(request.call.place.function is assembly.value.place.function for request in counts):
             return True
         function = anchor(assembly.flow).place.function
-        return is_side_task(function) or self._discards_reply(anchor(assembly.flow))
-
-    def _discards_reply(self, made: Fact) -> bool:
-        """Whether a function has the history at hand, and the reply to its next request is not added to it."""
-        sends = self.cadence.spine.get(made.place.function, [])
-        later = [send for send in sends if send.call.order >= made.order]
-        if not later or not any(send.homes for send in sends) or not self._kept_replies:
-            return False
-        return min(later, key=lambda send: send.call.order).call not in self._kept_replies
-
-    @cached_property
-    def _kept_replies(self) -> set[Value | Slot]:
-        kept = {flow.value for flow in self.history.flows if flow.tag.signed and flow.tag.phase is not Phase.WIRE}
-        return kept.intersection(self.history.route.sends)
+        return is_side_task(function) or self.sides.discards_reply(anchor(assembly.flow))
 
     def _taken_back(self) -> Iterator[Rewrite]:
         """A message that is appended for one request and popped before the reply is stored."""

@@ -1,0 +1,41 @@
+"""Lists made for a request that asks about the conversation, and does not carry it on."""
+
+from functools import cached_property
+
+from ptlint.conversations.history.roles import Phase
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.changes import anchor
+from ptlint.conversations.timing.purposes import is_side_task
+from ptlint.facts.records import Fact, Value
+from ptlint.flow.slots import Slot
+
+
+class Sides:
+    def __init__(self, cadence: Cadence) -> None:
+        self.cadence, self.history = cadence, cadence.history
+
+    def is_throwaway(self, flow: Turn) -> bool:
+        """Whether a list is a copy for a single request, whose reply is no turn of the conversation."""
+        if self.history.is_kept(flow) or any(not each.path and self.history.is_store(each) for each in flow.onward()):
+            return False
+        made = anchor(flow)
+        send = self._next_send(made)
+        if not send or send.place.loops or send in self._kept_replies:
+            return False
+        return is_side_task(made.place.function) or self.discards_reply(made)
+
+    def discards_reply(self, made: Fact) -> bool:
+        """Whether a function has the history at hand, and the reply to its next request is not added to it."""
+        send = self._next_send(made)
+        has_history = any(each.homes for each in self.cadence.spine.get(made.place.function, []))
+        return bool(send and has_history and self._kept_replies) and send not in self._kept_replies
+
+    def _next_send(self, made: Fact) -> Value | None:
+        later = [each.call for each in self.cadence.spine.get(made.place.function, []) if each.call.order >= made.order]
+        return min(later, key=lambda call: call.order, default=None)
+
+    @cached_property
+    def _kept_replies(self) -> set[Value | Slot]:
+        kept = {flow.value for flow in self.history.flows if flow.tag.signed and flow.tag.phase is not Phase.WIRE}
+        return kept.intersection(self.history.route.sends)
