@@ -74,7 +74,7 @@ def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
         yield Problem("PTL402", fact, _only_answer(fact), request)
     for builder in losses.thinking_builders:
         if apart := builder.thinking_apart:
-            yield Problem("PTL405", apart, _regrouped(apart), request)
+            yield Problem("PTL405", apart, _regrouped(apart), request, builder)
     yield from stream_loses_signature(conversation)
 
 

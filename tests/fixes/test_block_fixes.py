@@ -1,6 +1,7 @@
 """An assistant turn goes back as it was returned."""
 
 import json
+from textwrap import dedent
 
 import pytest
 from repairing import chat, faults, play, refused, repair
@@ -181,3 +182,27 @@ def test_no_fix_for_a_filter_that_holds_back_the_projects_own_blocks(workspace):
     send = 'messages=[{**m, "content": [b for b in m["content"] if b["type"] in ("text", "thinking")]} for m in log]'
     source = chat(send, store=f'[*{PLAIN}, {{"type": "ui_note", "seen": True}}]')
     assert refused(workspace, source, "PTL402")
+
+
+def test_no_fix_that_puts_raw_blocks_among_the_projects_own_classes(workspace):
+    top = """
+        class Part:
+            def __init__(self, text, signature=None):
+                self.text, self.signature = text, signature
+
+        def decode(block):
+            if block["type"] == "thinking":
+                return Part(block["thinking"], block["signature"])
+            if block["type"] == "text":
+                return Part(block["text"])
+            return None
+
+        def read(reply):
+            parts = []
+            for block in reply.to_dict()["content"]:
+                part = decode(block)
+                if part:
+                    parts.append(part)
+            return parts
+    """
+    assert refused(workspace, chat(store="read(reply)", top=dedent(top)), "PTL402")

@@ -79,10 +79,13 @@ def _is_open_chain(code: Code, loop: ast.For, kind: str) -> bool:
 
 def _as_stored(conversation: Conversation, content: Content, element: Value, block: str, kind: str) -> str:
     """The block itself, or a plain dict where the list holds those."""
+    graph = conversation.graph
+    stored = (flow.value for each in content.walks if each.item for flow in graph.origins(*each.item[:3]))
+    require(not any(isinstance(each, Call) and graph.calls.constructed(each) for each in stored), "plain blocks")
     is_object = kind.endswith(".type")
     if not is_object or all(each.item and each.item.value is element for each in content.walks):
         return block
-    replies = [flow.value for flow in conversation.graph.trace(element) if isinstance(flow.value, Value)]
+    replies = [flow.value for flow in graph.trace(element) if isinstance(flow.value, Value)]
     is_sdk = any(
         conversation.thinking.replies.is_request(each) or getattr(each, "spelled", "") == "get_final_message"
         for each in replies
