@@ -29,8 +29,6 @@ class Cuts:
         """At most one on each way through a function: its other cuts tidy up after that one."""
         found: list[Cut] = []
         for cut in sorted(self._candidates(), key=_precedence):
-            if self.assemblies.sides.is_throwaway(cut.flow):
-                continue
             nearby = [each.fact for each in found if each.fact.place.function is cut.fact.place.function]
             if all(exclusive(cut.fact, each) for each in nearby) and not self._follows_compaction(cut.fact):
                 found.append(cut)

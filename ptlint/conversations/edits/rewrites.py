@@ -43,8 +43,7 @@ class Rewrites:
         """Of one loop's or branch's changes to the same messages, only the first."""
         found: dict[Hashable, Rewrite] = {}
         in_place = (*self._in_place(), *self._after_sending(), *self.traces.rewrites())
-        copied = (each for each in self.copies.all() if not self.assemblies.sides.is_throwaway(each.flow))
-        changes = (each for each in (*in_place, *copied) if not is_fresh(self.history, each.flow))
+        changes = (each for each in (*in_place, *self.copies.all()) if not is_fresh(self.history, each.flow))
         for rewrite in (*changes, *self.transients.all()):
             place = rewrite.fact.place
             where = place if rewrite.which is Which.FIRST else place.loops[:1]

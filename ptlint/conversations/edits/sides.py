@@ -1,12 +1,9 @@
-"""Lists made for a request that asks about the conversation, and does not carry it on."""
+"""Requests that ask about the conversation, and do not carry it on."""
 
 from functools import cached_property
 
 from ptlint.conversations.history.roles import Phase
-from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.changes import anchor
-from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.records import Fact, Value
 from ptlint.flow.slots import Slot
 
@@ -14,16 +11,6 @@ from ptlint.flow.slots import Slot
 class Sides:
     def __init__(self, cadence: Cadence) -> None:
         self.cadence, self.history = cadence, cadence.history
-
-    def is_throwaway(self, flow: Turn) -> bool:
-        """Whether a list is a copy for a single request, whose reply is no turn of the conversation."""
-        if self.history.is_kept(flow) or any(not each.path and self.history.is_store(each) for each in flow.onward()):
-            return False
-        made = anchor(flow)
-        send = self._next_send(made)
-        if not send or send.place.loops or send in self._kept_replies:
-            return False
-        return is_side_task(made.place.function) or self.discards_reply(made)
 
     def discards_reply(self, made: Fact) -> bool:
         """Whether a function has the history at hand, and the reply to its next request is not added to it."""
