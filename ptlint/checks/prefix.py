@@ -1,5 +1,6 @@
 """PTL1xx and PTL2xx: `system` and `tools` must stay as first sent."""
 
+import re
 from collections.abc import Iterator
 
 from ptlint.checks.changes import describe, reported_changes
@@ -16,6 +17,8 @@ from ptlint.facts.records import Action, Mapping, Operation, Param, Value, Write
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import Changing
+
+_READS_ONLY_TEXT = re.compile(r"\.content\[0\]\.text\b|\.text_stream\b(?!.*get_final_message)", re.DOTALL)
 
 
 def changing_system(conversation: Conversation) -> Iterator[Problem]:
@@ -104,12 +107,15 @@ def _variant_code(odd: Variant, part: str) -> str:
 
 
 def _can_carry_thinking(conversation: Conversation) -> bool:
-    """An adapter that offers no tools and loses thinking is one for plain text."""
+    """An adapter that offers no tools, and loses thinking or reads only the text of a reply, is one for plain text."""
     sources = [
         source for request in conversation.requests for source in (*request.part("tools"), *request.part("toolConfig"))
     ]
     has_tools = any(not flow.path for source in sources for flow in conversation.graph.trace(*source[:3]))
-    return has_tools or conversation.thinking.replay is Replay.POSSIBLE
+    if has_tools or conversation.thinking.replay is not Replay.POSSIBLE:
+        return has_tools
+    senders = [request.call.place.function for request in conversation.requests]
+    return bool(conversation.thinking.raw) or not all(_READS_ONLY_TEXT.search(each.text) for each in senders)
 
 
 def hoisted_system_messages(conversation: Conversation) -> Iterator[Problem]:
