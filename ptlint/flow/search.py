@@ -13,6 +13,7 @@ from ptlint.flow.names import Names
 
 MOST_LINES_SEARCHED = 40
 _MOST_FILES_SEARCHED = 150
+_LISTS_NAMES = r"import .*|^[\w ,\t]+(?=\)?\s*(?:#.*)?$)"
 _TEST_FILE = re.compile(r"(test_.*|.*_test|tests|conftest)\.py")
 
 
@@ -77,8 +78,8 @@ class Search:
     @remembered(False)
     def _imports(self, source: SourceFile, name: str) -> bool:
         """Whether a file seems to import the name: after `import`, in a bracketed list of names, or with a star."""
-        listed = rf"import .*\b{name}\b|^[\w\s,]*\b{name}\b[\w\s,]*\)?\s*(?:#.*)?$"
-        return bool(self.project.matches_beside(name, listed, source)) or self._has_star_import(source)
+        listings = self.project.findall_beside(name, _LISTS_NAMES, source)
+        return any(name in re.findall(r"\w+", each) for each in listings) or self._has_star_import(source)
 
     @remembered(False)
     def _has_star_import(self, source: SourceFile) -> bool:

@@ -2,9 +2,10 @@
 
 import ast
 import builtins
+import inspect
 import re
 from functools import cache
-from importlib.resources import files
+from importlib import import_module
 from typing import NamedTuple
 
 from ptlint.facts.outline import Import
@@ -27,7 +28,7 @@ class Helper(NamedTuple):
 def _helpers() -> dict[str, Helper]:
     found = {}
     for module in _MODULES:
-        text = files("ptlint.fixes.helpers").joinpath(f"{module}.py").read_text(encoding="utf-8")
+        text = inspect.getsource(import_module(f"ptlint.fixes.helpers.{module}"))
         lines = text.split("\n")
         for node in ast.parse(text).body:
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
