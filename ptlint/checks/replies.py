@@ -7,6 +7,7 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.block_keys import COMPACTION_KEY
+from ptlint.conversations.thinking.fallbacks import kept_by_tool_call
 from ptlint.conversations.thinking.order import regroupings, sorts_by_type
 from ptlint.conversations.thinking.replies import Parser, StreamReader
 from ptlint.conversations.thinking.textless import empty_thinking_removed, loses_only_empty
@@ -49,6 +50,9 @@ def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
     for flow, listed in single_blocks(conversation.blocks):
         message = f"{quote(listed)} keeps one block of the reply, so its thinking is missing when the turn is replayed"
         yield _replayed(conversation, "PTL402", listed, message, flow)
+    for flow, lookup in kept_by_tool_call(conversation.history):
+        message = f"{quote(lookup)} has blocks only for turns with a tool call, so other turns lose their thinking"
+        yield _replayed(conversation, "PTL402", lookup, message, flow)
     for key in dict.fromkeys(filter(None, (request.reasoning_key for request in conversation.requests))):
         for flow, copy in losses.turns.key_filters(key):
             yield _replayed(conversation, "PTL402", copy, f"Copying turns with {quote(copy)} loses their `{key}`", flow)

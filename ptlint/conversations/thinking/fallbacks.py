@@ -1,13 +1,15 @@
 """Turns that are rebuilt only when the reply's own blocks were not kept on the side."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ptlint.conversations.history.lists import computed_from
+from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import entries_of
+from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.thinking.literals import literals_in
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Choice, Copy, Fact, Field, Operation, Value
+from ptlint.facts.records import Call, Choice, Copy, Fact, Field, Index, Operation, Value
 from ptlint.flow.graph import Graph
 
 _SIDE_CHANNEL = re.compile(
@@ -24,6 +26,15 @@ def is_fallback(graph: Graph, rebuilt: Value) -> bool:
     others += [each for use in rebuilt.uses if _is_either(use) for each in use.operands()]
     own = set(computed_from([rebuilt]))
     return any(_SIDE_CHANNEL.search(key) for each in others if each not in own for key in _keys_read(each))
+
+
+def kept_by_tool_call(history: History) -> Iterator[tuple[Turn, Value]]:
+    """Where a turn's own blocks are looked up by one of its tool calls, which a plain answer does not have."""
+    for flow in history.of(Role.CONTENT):
+        if flow.tag.signed and isinstance(flow.value, Index):
+            keys = {each.key for each in computed_from([flow.value.index]) if isinstance(each, Field)}
+            if keys >= {"tool_calls", "id"}:
+                yield flow, flow.value
 
 
 def _is_either(use: Fact) -> bool:
