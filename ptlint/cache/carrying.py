@@ -86,13 +86,15 @@ class LastAnalysis:
         for new in sources:
             if new.path in last["seen"]:
                 part = self.store.get_part(_SEEN, last["seen"][new.path])
-                _require(part is not None)
-                noted, _, content = (part or b"").partition(b"\n")
+                if part is None:
+                    raise _Stale
+                noted, _, content = part.partition(b"\n")
                 read, names, asked = json.loads(noted)
                 sight = Sight(set(read), set(names), set(map(tuple, asked)))
                 moved = moved_lines(source_file(new.path, content), new, sight, overview)
-                _require(moved is not None)
-                moves[new.path] = moved or {}
+                if moved is None:
+                    raise _Stale
+                moves[new.path] = moved
             else:
                 _require(answers_nothing(new, overview))
                 new.parse()

@@ -29,9 +29,9 @@ def cached_outcome(project: Project, buffers: Mapping[str, bytes], wants: Wants,
             digests[path] = content_digest(contents[path])  # it may have been saved a moment ago
         return contents[path]
 
-    if stored := store.get(key()):
+    if stored := store.get(before := key()):
         return decode_outcome(stored)
-    last, before = LastAnalysis(store, setting, digests, project.named), key()
+    last = LastAnalysis(store, setting, digests, project.named)
     if (outcome := last.carried_over(read, wants.fixes)) and key() == before:
         if wants.fixes:
             store.put(before, outcome)

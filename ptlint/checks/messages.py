@@ -10,6 +10,7 @@ from ptlint.conversations.edits.selections import Loss
 from ptlint.conversations.edits.urls import changing_urls
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
 from ptlint.conversations.timing.expressions import body_of, depth_of, is_constant
 from ptlint.facts.describe import quote
 from ptlint.facts.records import Action, Fact, Write
@@ -24,7 +25,7 @@ _CUTS = {
     Loss.TAKEN_BACK: ("PTL306", "{edit} takes out of {history} what was added for one request"),
     Loss.ORDER: ("PTL307", "{edit} changes the order of what was already sent in {history}"),
 }
-_THINKING_KEYS = ("thinking", "thinking_blocks", "reasoning_details")
+_THINKING_KEYS = ("thinking", *CHAT_THINKING_KEYS)
 _NEAR_CALLS = 2
 _DIFFERS_WHEN_CONVERTED_AGAIN = (Changing.FILE, Changing.CLOCK)
 

@@ -22,7 +22,7 @@ from ptlint.facts.records import (
     Position,
     Text,
 )
-from ptlint.flow.calls import Frame
+from ptlint.flow.calls import frames_from
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import Slot
@@ -93,20 +93,13 @@ def _holds_whole_part(flow: Flow[Reading]) -> bool:
 
 def _joins(way: Way, builder: Flow[Reading]) -> Iterator[Fact]:
     """The texts that the input goes into. For an input that chooses, only in the function that it is read in."""
-    callers = list(_frames_around(way[0].frame))
+    callers = [*frames_from(way[0].frame), None]
     for flow in (each for each in way if each.frame in callers):  # not in a helper that it only passes through
         text = flow.fact
         if not text or flow.tag.chooses or not (isinstance(text, Text) or is_operation(text, "+")):
             continue
         if not way[0].tag.chooses or (builder.fact and text.place.function is builder.fact.place.function):
             yield text
-
-
-def _frames_around(frame: Frame | None) -> Iterator[Frame | None]:
-    while frame:
-        yield frame
-        frame = frame.outer
-    yield None
 
 
 def _where_used(way: Way, builder: Flow[Reading]) -> Flow[Reading]:

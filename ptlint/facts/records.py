@@ -281,6 +281,10 @@ class Call(Value):
     def operands(self) -> Sequence[Value]:
         return [self.function, *self.arguments, self.keywords, *([self.meaning] if self.meaning else ())]
 
+    def given(self) -> list[Value]:
+        """The arguments, by position and then by keyword."""
+        return [*self.arguments, *self.keywords.entries.values()]
+
 
 class Action(Enum):
     STORE = auto()  # target[key] = value

@@ -54,6 +54,13 @@ class Frame:
         return frame.site.call
 
 
+def frames_from(frame: Frame | None) -> Iterator[Frame]:
+    """A frame and those around it, innermost first."""
+    while frame:
+        yield frame
+        frame = frame.outer
+
+
 class Calls:
     """`Handovers` and `Dispatch` add the calls of functions and objects that are passed around as values."""
 
@@ -197,6 +204,13 @@ class Calls:
     def field_arguments(self, call: Call, cls: Class, name: str) -> list[tuple[Value, Path]]:
         fields = self.names.record_fields(cls)
         return _argument([call], call.arguments, name, fields.index(name) if name in fields else None)
+
+    def fields_given(self, call: Call, value: Value) -> Iterator[tuple[Class, str]]:
+        """The fields in which a call that makes a record puts one of its arguments."""
+        for cls in filter(self.names.is_record, self.constructed(call)):
+            for name in self.names.record_fields(cls):
+                if (value, ()) in self.field_arguments(call, cls, name):
+                    yield cls, name
 
     def receivers(self, call: Call, value: Value) -> list[tuple[Site, Param, Path]]:
         """The parameters that an argument, or all the keywords, of a call arrive in."""

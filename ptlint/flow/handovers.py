@@ -148,10 +148,8 @@ class Handovers(Calls):
             calls = self if self.callees(call) else self._simpler
             for _, parameter, wrapped in calls.passing(call, held.value, held.wrapped):
                 yield Held(parameter, wrapped, (*held.entered, call), held.partial)
-        for cls in filter(self.names.is_record, self.constructed(call)):
-            for name in self.names.record_fields(cls):
-                if (held.value, ()) in self.field_arguments(call, cls, name):
-                    yield from self._kept(held, self.slots.attribute(cls, name))
+        for cls, name in self.fields_given(call, held.value):
+            yield from self._kept(held, self.slots.attribute(cls, name))
 
     def _written(self, held: Held, write: Write) -> Iterator[Held]:
         if write.action is Action.ASSIGN:

@@ -199,10 +199,8 @@ class Mutations:
         if call.spelled == "SimpleNamespace":
             keys = [key for key, entry in call.keywords.entries.items() if entry is alias.value]
             yield from (alias._replace(value=call, wrapped=(key,)) for key in keys)
-        for cls in filter(self.calls.names.is_record, self.calls.constructed(call)):
-            for name in self.calls.names.record_fields(cls):
-                if (alias.value, ()) in self.calls.field_arguments(call, cls, name):
-                    yield alias._replace(value=call, wrapped=(name,))
+        for _, name in self.calls.fields_given(call, alias.value):
+            yield alias._replace(value=call, wrapped=(name,))
 
     @remembered(False)
     def _spells_key(self, function: Function, key: str) -> bool:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ptlint.conversations.edits.contents import Contents
 from ptlint.conversations.edits.selections import Cut, Loss, Selections
-from ptlint.conversations.edits.sides import Sides
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
@@ -33,7 +32,6 @@ class Assemblies(Contents):
     def __init__(self, selections: Selections) -> None:
         super().__init__(selections.positions)
         self.selections, self.cadence = selections, selections.cadence
-        self.sides = Sides(self.cadence)
 
     @cached_property
     def all(self) -> list[Assembly]:

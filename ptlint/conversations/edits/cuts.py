@@ -86,9 +86,9 @@ class Cuts:
         if assembly.between and self.positions.finds_newest(index, flow.frame):
             return None
         conditions = conditions_at(assembly.value, flow.frame)
-        conditions += conditions_at(flow.frame.site.call, flow.frame.outer) if flow.frame else []
-        if is_repair(self.positions, assembly.value, conditions_at(assembly.value, flow.frame), flow.frame):
+        if is_repair(self.positions, assembly.value, conditions, flow.frame):
             return None
+        conditions += conditions_at(flow.frame.site.call, flow.frame.outer) if flow.frame else []
         if flow.tag.phase is Phase.KEPT or not flow.frame or self.positions.is_moving(conditions):
             return Cut(Loss.REPLACED if assembly.between else Loss.MIDDLE, assembly.value, flow)
         return None

@@ -36,6 +36,7 @@ from ptlint.facts.records import (
     Text,
     Value,
     Write,
+    is_called,
 )
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
@@ -159,8 +160,7 @@ def adds_to_given_list(fact: object) -> bool:
 
 def _is_method(use: Fact) -> bool:
     """Whether a use calls a method that no message has."""
-    is_called = isinstance(use, Field) and any(isinstance(call, Call) and call.function is use for call in use.uses)
-    return is_called and isinstance(use, Field) and use.key in _OF_TEXT
+    return isinstance(use, Field) and use.key in _OF_TEXT and is_called(use)
 
 
 def _checks_lookup(test: Value) -> bool:

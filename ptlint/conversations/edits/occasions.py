@@ -1,6 +1,5 @@
 """Whether a list is made from turns that were sent before without passing through it."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, islice, takewhile
 
@@ -18,7 +17,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame
+from ptlint.flow.calls import frames_from
 from ptlint.flow.slots import Slot
 
 _MANY_CALLERS = 5
@@ -61,7 +60,7 @@ class Occasions:
         frames = (flow.frame, flow.frame.outer) if flow.frame else (None,)
         nearby = takewhile(lambda each: each.frame in frames and not isinstance(each.value, Slot), flow.onward())
         conditions = conditions_along(nearby)
-        for frame in islice(_frames_from(flow.frame), _NEAR_CALLS):
+        for frame in islice(frames_from(flow.frame), _NEAR_CALLS):
             conditions += conditions_at(frame.site.call, frame.outer)
         moving = (guard for guard, frame in conditions if self.positions.is_moving([(guard, frame)]))
         return any(self._has_alternative(guard, flow) for guard in moving)
@@ -113,12 +112,6 @@ class Occasions:
     def on_the_wire(self) -> set[Value | Slot]:
         """The lists that helpers make between the stored history and a request."""
         return {flow.value for flow in self.history.of(Role.HISTORY) if flow.frame and not self.history.is_kept(flow)}
-
-
-def _frames_from(frame: Frame | None) -> Iterator[Frame]:
-    while frame:
-        yield frame
-        frame = frame.outer
 
 
 def _only_refuses(guard: Guard) -> bool:

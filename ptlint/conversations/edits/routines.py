@@ -7,6 +7,7 @@ from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.guards import exclusive
 from ptlint.facts.records import Action, Call, Fact, Guard, Value, Write
+from ptlint.flow.calls import frames_from
 
 _DEEPEST_CALL = 4
 _NEAR_CALLS = 3
@@ -14,11 +15,7 @@ _NEAR_CALLS = 3
 
 def way_to(fact: Fact, flow: Turn) -> list[Fact]:
     """A fact, and then the calls by which a flow has entered its function."""
-    way, frame = [fact], flow.frame
-    while frame:
-        way.append(frame.site.call)
-        frame = frame.outer
-    return way
+    return [fact, *(frame.site.call for frame in frames_from(flow.frame))]
 
 
 class Routines:
@@ -67,14 +64,7 @@ class Routines:
     @cached_property
     def appends(self) -> list[Write]:
         """Those of new messages, as opposed to those by which a copy is filled."""
-        ways = self.history.mutations.items()
-        return [
-            write
-            for write, reached in ways
-            if write.action is Action.APPEND
-            and any(not each.alias.inside and self.history.is_store(flow) for flow, each in reached)
-            and write.call
-        ]
+        return [write for write in self.cadence.additions.writes if write.action is Action.APPEND and write.call]
 
     def _after(self, fact: Fact) -> list[Write]:
         nearby = [each for each in self.appends if each.place.function is fact.place.function]

@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 from ptlint.conversations.edits.alterations import Alterations
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
 from ptlint.conversations.edits.reaches import Rewrite, Which
+from ptlint.conversations.edits.sides import Sides
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of
@@ -43,7 +44,7 @@ class Transients:
     def __init__(self, assemblies: Assemblies, alterations: Alterations) -> None:
         self.assemblies, self.alterations, self.cadence = assemblies, alterations, assemblies.cadence
         self.history, self.graph = assemblies.history, assemblies.graph
-        self.sides = assemblies.sides
+        self.sides = Sides(assemblies.cadence)
 
     def all(self) -> Iterator[Rewrite]:
         yield from self._added_to_copy()

@@ -5,7 +5,7 @@ Anthropic's own compatible endpoint is left out, since it returns no thinking th
 
 from ptlint.conversations.requests.frameworks import read_calls
 from ptlint.conversations.requests.models import Models
-from ptlint.conversations.requests.raw_http import addressing_of, body_of
+from ptlint.conversations.requests.raw_http import addressing_of, payload_of
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.records import Call, Field
 from ptlint.files.source import SourceFile
@@ -37,7 +37,7 @@ def _request(graph: Graph, call: Call) -> Request | None:
     match call.function:
         case Field(base=Field(base=Field(key="chat"), key="completions"), key=method) if method in CHAT_METHODS:
             return Request(call, Client.GATEWAY, [Source(call.keywords)], {"system": []})
-    body = body_of(call) if call.spelled in HTTP_METHODS else None
+    body = payload_of(call) if call.spelled in HTTP_METHODS else None
     if body and any("chat/completions" in word for each in addressing_of(call, body) for word in graph.strings(each)):
         return Request(call, Client.GATEWAY, [Source(body)], {"system": []})
     return None

@@ -125,7 +125,7 @@ def _outputs(graph: Graph, function: Function, hook: Hook) -> list[tuple[Value, 
         return [(body.result, body.result)] if body.result else []
     handlers = list(body.parameters.values())[-1:]
     calls: list[Call] = [call for handler in handlers for call in graph.calls.invocations(handler)]
-    return [(call, given) for call in calls for given in (*call.arguments, *call.keywords.entries.values())[:1]]
+    return [(call, given) for call in calls for given in call.given()[:1]]
 
 
 def functions_in(graph: Graph, value: Value, path: Path = ()) -> list[Function]:

@@ -93,7 +93,7 @@ def _handed_hooks(graph: Graph, files: list[SourceFile]) -> list[Request]:
 
     def read(call: Call) -> list[Request]:
         if hook := PYDANTIC_AI_TAKERS.get(call.spelled):
-            given = [*call.arguments, *call.keywords.entries.values()][-1:]
+            given = call.given()[-1:]
         else:
             hook, given = TOOLS_HOOK, [value for name, value in call.keywords.entries.items() if name == "prepare"]
         return [request for each in given for request in hook_requests(graph, functions_in(graph, each), hook)]

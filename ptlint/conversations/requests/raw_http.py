@@ -30,7 +30,7 @@ def may_post_messages(function: Function) -> bool:
     return is_client and not function.has("", OTHER_ENDPOINT.pattern)
 
 
-def body_of(call: Call) -> Value | None:
+def payload_of(call: Call) -> Value | None:
     keywords = call.keywords.entries
     return next(iter([keywords[name] for name in HTTP_BODY_KEYWORDS if name in keywords] or _after_url(call)), None)
 
@@ -45,7 +45,7 @@ def addressing_of(call: Call, body: Value) -> list[Value]:
 
 
 def http_request(graph: Graph, call: Call) -> Request | None:
-    body = body_of(call)
+    body = payload_of(call)
     if not body or not _goes_to_claude(graph, call, body):
         return None
     headers = [call.keywords.entries["headers"]] if "headers" in call.keywords.entries else _after_url(call)[1:2]
@@ -92,7 +92,7 @@ def _handed_to_transport(graph: Graph, source: SourceFile) -> Iterator[Request]:
     """The calls of the project's own transport that are given a body, and Claude's address or headers."""
     pattern = f"{_GIVES_ADDRESS}|{_NAMES_MESSAGES}" if source.has("anthropic-version") else _GIVES_ADDRESS
     for call in (call for body in graph.project.bodies_matching(pattern, [source]) for call in body.calls):
-        given = [*call.arguments, *call.keywords.entries.values()]
+        given = call.given()
         if _TRANSPORT.search(call.spelled) and (body := _body_for_claude(graph, given)):
             yield Request(call, Client.HTTP, [Source(body)])
 
@@ -133,7 +133,7 @@ def _is_for_other_vendor(function: Function) -> bool:
 def _bodies_in(graph: Graph, function: Function) -> list[Value]:
     body = graph.project.body(function)
     returned = body.result.operands() if body.result else ()
-    given = [each for call in body.calls for each in (*call.arguments, *call.keywords.entries.values())]
+    given = [each for call in body.calls for each in call.given()]
     bound = [each for each in body.bound_values() if isinstance(each, Mapping) and "messages" in each.entries]
     literals = [each for each in (*returned, *given) if isinstance(each, Mapping) and _is_whole_body(each)]
     return list(dict.fromkeys([*bound, *literals]))

@@ -5,8 +5,9 @@ import re
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.requests.frameworks import read_calls
 from ptlint.conversations.requests.request import Client, KnownEdit, Request
+from ptlint.conversations.timing.expressions import is_constant
 from ptlint.facts.describe import spelling_of
-from ptlint.facts.records import Call, Const, Each, Field, Items, Operation, Slice, Spread, Value
+from ptlint.facts.records import Call, Each, Field, Items, Operation, Slice, Spread, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
@@ -50,15 +51,11 @@ def _edit_by_removing(graph: Graph, call: Call, removed: Value) -> KnownEdit | N
     function = call.place.function
     values = (flow.value for flow in graph.trace(removed, (), None, NEARBY_STEPS))
     cut = next((each for each in values if isinstance(each, Slice)), None)
-    if not cut or not cut.upper or _is(cut.upper, -1) or function.has("", _MINDS_THINKING):
+    if not cut or not cut.upper or is_constant(cut.upper, -1) or function.has("", _MINDS_THINKING):
         return None
     if function.has("", _SUMMARISES):
         return _SUMMARY
-    return _WINDOW if not cut.lower or _is(cut.lower, 0) else _MIDDLE
-
-
-def _is(bound: Value, number: int) -> bool:
-    return isinstance(bound, Const) and bound.value == number
+    return _WINDOW if not cut.lower or is_constant(cut.lower, 0) else _MIDDLE
 
 
 def _replacement(remove_all: Call) -> Request | None:

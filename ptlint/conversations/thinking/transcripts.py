@@ -10,6 +10,7 @@ from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.chat import keys_of
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import speaks_chat
+from ptlint.conversations.timing.expressions import is_constant
 from ptlint.facts.records import Const, Index, Items, Value
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
@@ -108,4 +109,4 @@ class Transcripts:
 
 def _is_opening(message: object) -> bool:
     """The first turn of a list is never a reply."""
-    return isinstance(message, Index) and isinstance(message.index, Const) and message.index.value == 0
+    return isinstance(message, Index) and is_constant(message.index, 0)

@@ -17,7 +17,7 @@ from ptlint.conversations.timing.purposes import (
 )
 from ptlint.conversations.timing.resets import Resets
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Call, Choice, Fact, Field, Loop, Value, Write
+from ptlint.facts.records import Call, Choice, Fact, Field, Loop, Value, Write, is_called
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import SessionEntry
@@ -158,7 +158,7 @@ class Cadence:
     def _lends_own_turns(self, send: Send) -> bool:
         """Whether a method makes an object to send with, around turns that its own object keeps."""
         made = [birth for birth in send.births if isinstance(birth, Call)]
-        given = [each for call in made for each in (*call.arguments, *call.keywords.entries.values())]
+        given = [each for call in made for each in call.given()]
         lent = [each for each in given if isinstance(each, Field) and is_receiver(root_of(each))]
         return any(map(self.history.holds_turns, lent))
 
@@ -209,8 +209,7 @@ class Cadence:
     def _is_mentioned_late(self, function: Function) -> bool:
         """Whether a function is handed to something, or may be what a late call on an untyped value means."""
         for reference in self.graph.calls.references(function):
-            is_called = any(isinstance(use, Call) and use.function is reference for use in reference.uses)
-            if not is_called or (function.name not in _CONTAINER_METHODS and self.is_late(reference)):
+            if not is_called(reference) or (function.name not in _CONTAINER_METHODS and self.is_late(reference)):
                 return True
         return False
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.expressions import is_loop_variable, is_operation, is_range, is_reversed
 from ptlint.facts.records import Call, Choice, Each, Fact, Field, Index, Loop, Param, Position, Slice, Value
-from ptlint.flow.calls import Frame
+from ptlint.flow.calls import Frame, frames_from
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import inputs
 from ptlint.flow.memo import remembered
@@ -86,8 +86,4 @@ class Growth:
 
 
 def _running_loops(fact: Fact, frame: Frame | None) -> set[Loop]:
-    loops = set(fact.place.loops)
-    while frame:
-        loops.update(frame.site.call.place.loops)
-        frame = frame.outer
-    return loops
+    return set(fact.place.loops).union(*(each.site.call.place.loops for each in frames_from(frame)))

@@ -37,7 +37,7 @@ class Lifetimes:
     @remembered(False)
     def takes_over_turns(self, construction: Call) -> bool:
         """Whether an object is made around turns that are kept elsewhere, and can be made around them again."""
-        given = (*construction.arguments, *construction.keywords.entries.values())
+        given = construction.given()
         turns = [each for each in given if isinstance(each, Field | Call | Copy) and self.history.holds_turns(each)]
         if not turns:
             return False
