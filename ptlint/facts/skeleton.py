@@ -6,12 +6,11 @@ that guess proves wrong, the whole file is parsed.
 
 import ast
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from ptlint.files.source import SourceFile
+from ptlint.files.source import SourceFile, parse
 
 FunctionSyntax = ast.FunctionDef | ast.AsyncFunctionDef
 _Compound = ast.stmt | ast.ExceptHandler
@@ -127,8 +126,7 @@ def _as_blocks(gaps: Iterable[_Gap]) -> str:
 
 def _try_to_parse(text: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
+        return parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 

@@ -7,21 +7,28 @@ everything its true position, and the stand-in node is then exchanged for the ne
 import ast
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import libcst as cst
 from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionProvider
 
 MAX_CHARACTERS = 1_000_000
+_MOST_STRETCHES = 40  # each costs a look at the rest of the file
 _STACK_BYTES = 255 * 2**20  # libcst's native parser recurses without a limit; Windows allows no more than this
 
 _Interpolated = cst.FormattedString | cst.TemplatedString
 _Field = cst.FormattedStringExpression | cst.TemplatedStringExpression
-_Exchange = Callable[[Any], ast.expr]
+_Exchanges = dict[tuple[type[ast.AST], int], Callable[[Any], ast.expr]]  # by the stand-in's type and end
+_STATEMENT = re.compile(r"^(?!else|elif|except|finally)[\w@]", re.MULTILINE)
+
+
+class _Stretch(NamedTuple):
+    text: str
+    is_new: bool
 
 
 def parse_newer_syntax(text: str) -> ast.Module | None:
@@ -31,20 +38,55 @@ def parse_newer_syntax(text: str) -> ast.Module | None:
     usual_stack = threading.stack_size(_STACK_BYTES)
     try:
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(_parse, text).result()
-    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError, RecursionError):
-        return None
+            attempts = (thread.submit(_parse, each) for each in (_stretches(text), [_Stretch(text, True)]))
+            return next(filter(None, (attempt.result() for attempt in attempts)), None)
     finally:
         threading.stack_size(usual_stack)
 
 
-def _parse(text: str) -> ast.Module:
+def _stretches(text: str) -> Iterator[_Stretch]:
+    """Sets apart the top-level statements that `ast` refuses, as far as indentation shows them. libcst is slow."""
+    for _ in range(_MOST_STRETCHES):
+        if (fault := _first_fault(text)) is None:
+            break
+        start = max((found.start() for found in _STATEMENT.finditer(text, 0, fault + 1)), default=0)
+        end = following.start() if (following := _STATEMENT.search(text, fault + 1)) else len(text)
+        yield from (_Stretch(text[:start], False), _Stretch(text[start:end], True))
+        text = text[end:]
+    yield _Stretch(text, fault is not None)
+
+
+def _first_fault(text: str) -> int | None:
+    """Where the first line starts that `ast` refuses."""
+    try:
+        ast.parse(text)
+    except SyntaxError as error:
+        return sum(len(line) + 1 for line in text.split("\n")[: (error.lineno or 1) - 1])
+    return None
+
+
+def _parse(stretches: Iterable[_Stretch]) -> ast.Module | None:
+    source, exchanges = bytearray(), _Exchanges()
+    try:
+        for text, is_new in stretches:
+            source += _overwritten(text, len(source), exchanges) if is_new else text.encode()
+        tree = ast.parse(source.decode())
+        _Exchanger(source, exchanges).visit(tree)
+    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError, RecursionError):
+        return None
+    return tree
+
+
+def _overwritten(text: str, offset: int, exchanges: _Exchanges) -> bytearray:
     wrapper = MetadataWrapper(cst.parse_module(text), unsafe_skip_copy=True)
     overwriter = _Overwriter(text, wrapper.resolve(PositionProvider))
     wrapper.module.visit(overwriter)
-    tree = ast.parse(overwriter.source.decode())
-    _Exchanger(overwriter).visit(tree)
-    return ast.fix_missing_locations(tree)
+    exchanges.update(((kind, offset + end), exchange) for (kind, end), exchange in overwriter.exchanges.items())
+    return overwriter.source
+
+
+def _line_offsets(source: bytes | bytearray) -> list[int]:
+    return list(accumulate((len(line) + 1 for line in source.split(b"\n")), initial=0))
 
 
 class _Overwriter(cst.CSTVisitor):
@@ -54,9 +96,9 @@ class _Overwriter(cst.CSTVisitor):
         self.original = text.encode()
         self.source = bytearray(self.original)
         self.lines = text.split("\n")
-        self.line_offsets = list(accumulate((len(line) + 1 for line in self.original.split(b"\n")), initial=0))
+        self.line_offsets = _line_offsets(self.original)
         self.positions = positions
-        self.exchanges: dict[tuple[type[ast.AST], int], _Exchange] = {}  # by the stand-in's type and end
+        self.exchanges = _Exchanges()
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         match node:
@@ -150,15 +192,16 @@ class _Overwriter(cst.CSTVisitor):
 
 
 class _Exchanger(ast.NodeTransformer):
-    def __init__(self, overwriter: _Overwriter) -> None:
-        self.exchanges, self.line_offsets = overwriter.exchanges, overwriter.line_offsets
+    def __init__(self, source: bytearray, exchanges: _Exchanges) -> None:
+        self.exchanges, self.line_offsets = exchanges, _line_offsets(source)
 
     def visit(self, node: ast.AST) -> ast.AST:
-        self.generic_visit(node)
+        if self.exchanges:
+            self.generic_visit(node)
         if isinstance(node, ast.expr) and node.end_lineno and node.end_col_offset:
             end = self.line_offsets[node.end_lineno - 1] + node.end_col_offset
             if exchange := self.exchanges.pop((type(node), end), None):
-                return ast.copy_location(exchange(node), node)
+                return ast.fix_missing_locations(ast.copy_location(exchange(node), node))
         return node
 
 

@@ -68,8 +68,7 @@ class SourceFile:
         if (nul := self.text.find("\0")) >= 0:
             raise NotAnalysable("contains a NUL byte", self.text.count("\n", 0, nul) + 1)
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return _parse(self.text)
+            return parse(self.text)
         except SyntaxError as error:
             raise NotAnalysable(f"syntax error: {error.msg}", error.lineno or 1, max(error.offset or 1, 1)) from error
         except UnicodeError as error:
@@ -90,12 +89,13 @@ class UnreadableFile(SourceFile):
         raise NotAnalysable(self.reason)
 
 
-def _parse(text: str) -> ast.Module:
-    try:
-        return ast.parse(text)
-    except SyntaxError:
-        from ptlint.files.newer_syntax import parse_newer_syntax
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(text)
+        except SyntaxError:
+            from ptlint.files.newer_syntax import parse_newer_syntax
 
-        if tree := parse_newer_syntax(text):
-            return tree
-        raise
+            if tree := parse_newer_syntax(text):
+                return tree
+            raise

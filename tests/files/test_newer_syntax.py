@@ -33,6 +33,18 @@ def test_meaning_and_positions_are_kept(new, old):
             assert ast.get_source_segment(source, node) == node.id
 
 
+@pytest.mark.parametrize("copies", [1, 5])
+def test_many_new_statements_among_old_ones(copies):
+    prompt = 'PROMPT = """\ntype A = int\nwords\n"""\n@decorator\ndef old(): pass\n'
+    new, old = ("".join(f"{prompt}{pair[side]}\n" for pair in EQUIVALENTS * copies) for side in (0, 1))
+    assert ast.unparse(parse_newer_syntax(new)) == ast.unparse(ast.parse(old))
+
+
+def test_a_new_string_with_lines_at_the_margin():
+    tree = parse_newer_syntax('x = 1\ny = f"""\nwords {a["""b"""]}\nmore\n"""\nz = 2\n')
+    assert ast.unparse(tree) == ast.unparse(ast.parse("x = 1\ny = f'\\nwords {a[\"b\"]}\\nmore\\n'\nz = 2"))
+
+
 def test_unpacking_in_a_comprehension():
     assert ast.unparse(parse_newer_syntax("x = [*a.b for a in c]")) == "x = [*a.b for a in c]"
 
