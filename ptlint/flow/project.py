@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -219,6 +219,11 @@ class Project:
             imported = {name for file in inside for name in file.findall("import", rf"{_IMPORT_OF}(\w+)")}
             pending += [top for top, files in outside.items() if imported.intersection(self._import_names(top, files))]
         self._restrict(sorted((file for top in pending for file in packages[top]), key=lambda file: file.path))
+
+    def leave_out(self, sources: Collection[SourceFile]) -> None:
+        """No search will lead to these, though an import can."""
+        if sources:
+            self._restrict([source for source in self.scope if source not in sources])
 
     def _restrict(self, scope: list[SourceFile]) -> None:
         self.scope, self._containers = scope, {}

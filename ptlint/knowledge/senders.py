@@ -39,6 +39,12 @@ CLAUDE_ADAPTER = re.compile(r"Anthropic|Claude|Bedrock")
 OTHER_MODEL = re.compile(
     r"gpt|gemini|llama|mistral|deepseek|qwen|grok|command-r|titan|nova|openai|\bo\d", re.IGNORECASE
 )
+_OTHER_VENDORS = frozenset(
+    {"azure", "cerebras", "codex", "cohere", "dashscope", "deepseek", "fireworks", "gemini", "genai", "google", "grok"}
+    | {"groq", "huggingface", "llamacpp", "lmstudio", "mistral", "mistralai", "moonshot", "nvidia", "ollama", "openai"}
+    | {"perplexity", "qwen", "sambanova", "together", "togetherai", "vllm", "watsonx", "xai", "zhipu"}
+)
+_WORD = re.compile(r"OpenAI|DeepSeek|HuggingFace|XAI|[A-Z]?[a-z]+")
 
 # Libraries' message classes, by the role that they stand for.
 MESSAGE_CLASSES = {
@@ -51,3 +57,8 @@ MESSAGE_CLASSES = {
 # Libraries' functions that take a history first, and return it with turns left out.
 HISTORY_WINDOWS = frozenset({"trim_messages"})
 HISTORY_FILTERS = frozenset({"filter_messages"})
+
+
+def names_other_vendor(name: str) -> bool:
+    """For the name of a file, folder, class or function."""
+    return not _OTHER_VENDORS.isdisjoint(map(str.lower, _WORD.findall(name))) and not CLAUDE_MODEL.search(name)

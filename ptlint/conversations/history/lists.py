@@ -144,19 +144,21 @@ def _is_picked_by_number(item: Index) -> bool:
     return isinstance(item.index, Each) and not any(isinstance(use, Field) for use in item.index.uses)
 
 
-def computed_from(values: Iterable[Value]) -> list[Value]:
+def computed_from(values: Iterable[Value], most: int = _MOST_OPERANDS) -> list[Value]:
     """The values, and all that they are computed from or filled with in their own function."""
     found = dict.fromkeys(values)
     pending = list(found)
     for value in pending:
+        if len(pending) >= most:
+            break
         parts = value.operands()
         if value.name or isinstance(value, Items | Mapping):
             parts = [*parts, *(write.value for write in value.writes() if write.value)]
         for part in parts:
-            if part not in found and len(pending) < _MOST_OPERANDS:
+            if part not in found:
                 found[part] = None
                 pending.append(part)
-    return pending
+    return pending[:most]
 
 
 def whole_list_sources(graph: Graph, value: Value | Slot, path: Path, frame: Frame | None) -> Iterator[Source]:

@@ -118,7 +118,7 @@ def _is_for_other_turns(graph: Graph, source: Source) -> bool:
     if is_built(graph, message) and label_of(graph, message, "role", source.frame) == "assistant":
         return False
     originals = [
-        each for each in computed_from([message])[:_MOST_MESSAGE_PARTS] if isinstance(each, Each | Index | Param)
+        each for each in computed_from([message], _MOST_MESSAGE_PARTS) if isinstance(each, Each | Index | Param)
     ]
     turn = samples.message("assistant")
     return any(not assuming(graph, each, turn).allows(guards, source.frame) for each in originals)

@@ -8,6 +8,7 @@ from ptlint.conversations.requests.models import Models
 from ptlint.conversations.requests.pydantic_agents import agent_files, agent_requests
 from ptlint.conversations.requests.request import Request
 from ptlint.conversations.requests.signs import candidate_lines, distant_transports
+from ptlint.conversations.requests.vendors import other_vendors_files
 from ptlint.facts.records import Value
 from ptlint.files.declarations import Declarations
 from ptlint.flow.graph import Graph
@@ -21,6 +22,8 @@ def find_requests(graph: Graph, declarations: Declarations) -> list[Request]:
     with_langchain, with_agents, with_gateway = langchain_files(project), agent_files(project), gateway_files(project)
     if seeds := [*candidates, *with_langchain, *with_agents, *with_gateway]:
         project.narrow_scope(seeds)
+        if candidates:
+            project.leave_out(other_vendors_files(project, seeds))
         direct = DirectRequests(graph, models, declarations.senders)
         requests = direct.find(candidates) or direct.find(distant_transports(project, candidates))
         requests += LangChain(graph, models, with_langchain).requests()

@@ -142,7 +142,7 @@ def _merges(use: Fact) -> bool:
 
 def _reads_of(key: str, values: list[Value], most: int) -> list[Field]:
     """Where the values read that key of a dict."""
-    parts = computed_from(values)[:most]
+    parts = computed_from(values, most)
     return [part for part in parts if isinstance(part, Field) and part.key == key and not part.attribute]
 
 

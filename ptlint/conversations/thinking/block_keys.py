@@ -175,10 +175,10 @@ def _replaces_text(value: Value | None) -> bool:
 
 
 def _is_edited_text(value: Value) -> bool:
-    parts = computed_from([value])[:_MOST_TEXT_PARTS]
+    parts = computed_from([value], _MOST_TEXT_PARTS)
     if any("delta" in (each.key, each.base.name) for each in parts if isinstance(each, Field)):
         return False
-    edited = computed_from(filter(_edits_text, parts))[:_MOST_TEXT_PARTS]
+    edited = computed_from(filter(_edits_text, parts), _MOST_TEXT_PARTS)
     return any(isinstance(each, Field) and each.key in _SIGNED_TEXTS for each in edited)
 
 

@@ -212,7 +212,7 @@ class Blocks:
         is_copied = any(isinstance(each, Field) and "sig" in each.key for each in computed_from([signature]))
         if is_literal and not is_copied and self.graph.is_fully_known(signature, (), frame):
             return signature
-        calls = [each for each in computed_from([signature])[:_MOST_SIGNATURE_PARTS] if isinstance(each, Call)]
+        calls = [each for each in computed_from([signature], _MOST_SIGNATURE_PARTS) if isinstance(each, Call)]
         is_random = any(name.startswith(_RANDOM_SOURCES) for call in calls for name in self.graph.calls.externals(call))
         return signature if is_random else None
 

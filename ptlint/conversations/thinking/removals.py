@@ -116,7 +116,7 @@ class Removals:
         picked = [
             each for each in self.positions.inputs(guard.test, frame) if isinstance(each, Each | Index | Position)
         ]
-        subjects = computed_from(picked)[:_MOST_SUBJECTS]
+        subjects = computed_from(picked, _MOST_SUBJECTS)
         return any(self.positions.is_message(each) or self.positions.counts_messages(each) for each in subjects)
 
     def _holds_for_every_request(self, conditions: list[Condition]) -> bool:

@@ -62,7 +62,7 @@ def _spared_by(graph: Graph, removal: Write, frame: Frame | None) -> frozenset[K
 
 def guard_needing_text(graph: Graph, block: Value, text: Value, frame: Frame | None) -> Value | None:
     """The test that keeps the project from building a block when the text for it is empty."""
-    spellings = {text_of(each) for each in computed_from([text])[:_MOST_TEXT_PARTS] if _is_data_field(each)}
+    spellings = {text_of(each) for each in computed_from([text], _MOST_TEXT_PARTS) if _is_data_field(each)}
     variables = [text] if isinstance(text, Field) else [text, *(part for part in text.operands() if part.name)]
 
     def is_the_text(value: Value) -> bool:

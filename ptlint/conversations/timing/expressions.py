@@ -28,12 +28,12 @@ _WIDER_OPERANDS = 30
 
 def close_operands(*values: Value) -> list[Value]:
     """The values and the first few that they are computed from: about one statement's worth."""
-    return computed_from(list(values))[:_CLOSE_OPERANDS]
+    return computed_from(values, _CLOSE_OPERANDS)
 
 
 def wider_operands(*values: Value) -> list[Value]:
     """As `close_operands`, through the few statements that lead up to the values."""
-    return computed_from(list(values))[:_WIDER_OPERANDS]
+    return computed_from(values, _WIDER_OPERANDS)
 
 
 def body_of(fact: Fact) -> Body:

@@ -191,9 +191,10 @@ class Volatility:
 def _without_presence_tests(found: list[Input]) -> Iterator[Input]:
     """In `if tools: body["tools"] = convert(tools)`, the test can change only if what it tests does."""
     parts = [each.source.value for each in found if not each.chooses and isinstance(each.source.value, Value)]
+    used: list[Value] = []
     for each in found:
-        tested = tested_for_presence(each.source.value) if each.chooses else []
-        used = computed_from(parts) if tested else []
+        if tested := each.chooses and tested_for_presence(each.source.value):
+            used = used or computed_from(parts)
         if not tested or not all(any(is_same_read(one, other) for other in used) for one in tested):
             yield each
 
