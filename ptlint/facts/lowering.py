@@ -2,37 +2,30 @@
 
 import ast
 
-from ptlint.facts.annotations import dotted_name, read_annotation
+from ptlint.facts.annotations import read_annotation
+from ptlint.facts.bindings import Bindings
 from ptlint.facts.builder import Builder, Variables
-from ptlint.facts.expressions import Expressions
-from ptlint.facts.outline import Class, Function, imported_names, names_bound_in
+from ptlint.facts.outline import Function, names_bound_in
 from ptlint.facts.records import (
     Action,
     Body,
-    Call,
     Choice,
-    Const,
     Defined,
     Guard,
     Handler,
-    Imported,
     Index,
     Items,
     Jump,
     Loop,
-    Mapping,
     Opaque,
     Operation,
     Option,
-    Param,
     Place,
     Value,
 )
 
 # Whether control reaches the end of a block: always, never, or when a value is true.
 Continues = bool | Value
-
-_KEEPING_NOTHING = frozenset({"argument", "cache", "dataclass", "lru_cache", "option", "overload", "wraps"})
 
 
 def body_of(function: Function) -> Body:
@@ -42,7 +35,7 @@ def body_of(function: Function) -> Body:
     return function.lowered
 
 
-class Lowering(Expressions):
+class Lowering(Bindings):
     def __init__(self, function: Function, outer: Builder | None) -> None:
         super().__init__(function, outer)
         self.returned: list[Option] = []
@@ -51,11 +44,11 @@ class Lowering(Expressions):
     def run(self) -> None:
         syntax = self.function.outline if self.function.runs_at_import else self.function.syntax
         if not isinstance(syntax, ast.Module | ast.ClassDef):
-            self._parameters(syntax.args)
+            self.bind_parameters(syntax.args)
         if isinstance(syntax, ast.Lambda):
             self.returned.append(Option(self.value(syntax.body)))
         else:
-            self._share_rebound_variables(syntax.body)
+            self.share_rebound_variables(syntax.body)
             self.block(syntax.body)
         self.place = Place(self.function)
         self.body.result = self._result()
@@ -70,42 +63,6 @@ class Lowering(Expressions):
         if self.generated and any("contextmanager" in name for name in self.function.decorators):
             return self.emit(Index(self.generated, self.const(0, syntax)), syntax)
         return self.generated or self.emit(Choice(self.returned), syntax)
-
-    def _parameters(self, arguments: ast.arguments) -> None:
-        def add(argument: ast.arg, position: int | None, stars: int, default: ast.expr | None) -> None:
-            parameter = self.emit(Param(position, stars, self.value(default) if default else None), argument)
-            parameter.annotation = None if stars else read_annotation(argument.annotation)
-            self.body.parameters[argument.arg] = parameter
-            is_captured = self.function.outer and isinstance(default, ast.Name) and not self._is_ever_given(position)
-            self.bind(argument.arg, (is_captured and parameter.default) or parameter, argument)
-
-        positional = arguments.posonlyargs + arguments.args
-        required = len(positional) - len(arguments.defaults)
-        for position, argument in enumerate(positional):
-            add(argument, position, 0, arguments.defaults[position - required] if position >= required else None)
-        for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
-            add(argument, None, 0, default)
-        if arguments.vararg:
-            add(arguments.vararg, len(positional), 1, None)
-        if arguments.kwarg:
-            add(arguments.kwarg, None, 2, None)
-
-    def _is_ever_given(self, position: int | None) -> bool:
-        """False if a closure is never called with an argument, so that the default only binds a variable early."""
-        mentions = self.outer.body.mentions.get(self.function.name, []) if self.outer else []
-        calls = [use for each in mentions for use in each.uses if isinstance(use, Call) and use.function is each]
-        return any(call.keywords.operands() or len(call.arguments) > (position or 0) for call in calls)
-
-    def _share_rebound_variables(self, statements: list[ast.stmt]) -> None:
-        if self.function.runs_at_import or "nonlocal " not in self.function.text:
-            return
-        for inner in statements:
-            for node in ast.walk(inner):
-                if isinstance(node, ast.Nonlocal) and node is not inner:
-                    for name in node.names:
-                        held = [Option(self.variables[name])] if name in self.variables else []
-                        self.shared[name] = self.emit(Choice(held), node)
-                        self.shared[name].name = name
 
     def block(self, statements: list[ast.stmt]) -> Continues:
         conditions: list[Value] = []
@@ -167,36 +124,11 @@ class Lowering(Expressions):
                 for name in node.names:
                     self.shared.pop(name, None)
             case _ if not self.function.runs_at_import:  # the outline holds those of a module or class
-                self._definition(node)
+                self.definition(node)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() if node.decorator_list:
                 if not self.function.owner and (definition := self.function.module.definitions.get(node.name)):
-                    self._decorate(self.emit(Defined(definition), node), node)
+                    self.decorate(self.emit(Defined(definition), node), node)
         return True
-
-    def _definition(self, node: ast.stmt) -> None:
-        module = self.function.module
-        match node:
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                defined = self.define(Function(module, node.name, node, None, self.function), node)
-                self._decorate(defined, node)
-                self.bind(node.name, defined, node)
-            case ast.ClassDef():
-                self.bind(node.name, self.emit(Defined(cls := Class(module, node)), node), node)
-                self.body.nested += cls.functions
-            case ast.Import() | ast.ImportFrom():
-                for name, imported in imported_names(node):
-                    value = self.emit(Imported(*imported), node)
-                    self.bind(name, self.mention(imported.dotted.rpartition(".")[2], value), node)
-
-    def _decorate(self, defined: Value, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
-        """A decorator may keep what it is given. It is not among the body's calls: `@app.post()` sends nothing."""
-        before = len(self.body.calls)
-        for decorator in node.decorator_list:
-            if (dotted_name(decorator) or "").rpartition(".")[2] not in _KEEPING_NOTHING:
-                function, keywords = self.value(decorator), self.emit(Mapping({}, [], []), decorator)
-                self.call(function, [defined], keywords, decorator).decorates = True
-                self.body.decorated[node] = defined
-        del self.body.calls[before:]
 
     def _jump(self, kind: str, node: ast.stmt) -> Continues:
         self.body.jumps.append(self.locate(Jump(kind), node))
@@ -252,7 +184,7 @@ class Lowering(Expressions):
             return True
         case, place, variables = cases[0], self.place, self.variables
         self.variables = dict(variables)
-        tests = self._tests(subject, case.pattern) + ([self.value(case.guard)] if case.guard else [])
+        tests = self.match_pattern(subject, case.pattern) + ([self.value(case.guard)] if case.guard else [])
         test = self.emit(Operation("and", tests), case.pattern)
         self.assume(Guard(test, True))
         outcomes = [(Guard(test, True), self.block(case.body), self.variables)]
@@ -261,33 +193,6 @@ class Lowering(Expressions):
         outcomes.append((Guard(test, False), self._cases(subject, cases[1:]) if tests else False, self.variables))
         self.place = place
         return self._rejoin(outcomes, case.pattern)
-
-    def _tests(self, subject: Value, pattern: ast.pattern) -> list[Value]:
-        """Bind a pattern's names, and return what must be true for it to match."""
-        match pattern:
-            case ast.MatchValue():
-                return [self.emit(Operation("==", [subject, self.value(pattern.value)]), pattern)]
-            case ast.MatchOr():
-                ways: list[Value] = [self.emit(Operation("and", self._tests(subject, p)), p) for p in pattern.patterns]
-                return [self.emit(Operation("or", ways), pattern)]
-            case ast.MatchAs():
-                if pattern.name:
-                    self.bind(pattern.name, subject, pattern)
-                return self._tests(subject, pattern.pattern) if pattern.pattern else []
-            case ast.MatchClass():
-                tests: list[Value] = [self.emit(Operation("isinstance", [subject, self.value(pattern.cls)]), pattern)]
-                for key, inner in zip(pattern.kwd_attrs, pattern.kwd_patterns, strict=True):
-                    tests += self._tests(self.field(subject, key, True, inner), inner)
-                return tests
-            case ast.MatchMapping():
-                keys = [self.value(key) for key in pattern.keys]
-                return [
-                    test
-                    for key, inner in zip(keys, pattern.patterns, strict=True)
-                    if isinstance(key, Const)
-                    for test in self._tests(self.field(subject, str(key.value), False, inner), inner)
-                ]
-        return [self.emit(Opaque(), pattern)]
 
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
         place = self.place

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Action, Call, Fact, Items, Mapping, Param, Spread, Value, implied_by, implied_call
+from ptlint.flow.kinds import Instance, Method, Partial, Target, accepts, may_name_function
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import External
 from ptlint.flow.references import References
-from ptlint.flow.targets import Instance, Method, Partial, Target, Targets, accepts, is_receiver, may_name_function
+from ptlint.flow.targets import Targets, is_receiver
 
 ELEMENT = "[]"  # in a path: any item of a list, or any value of a dict
 Path = tuple[str | int, ...]

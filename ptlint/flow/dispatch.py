@@ -6,12 +6,13 @@ from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Call, Choice, Const, Field, Global, Imported, Index, Operation, Param, Value, is_called
 from ptlint.flow.calls import Calls, Site, fits
 from ptlint.flow.handovers import Handovers
+from ptlint.flow.kinds import Container, Instance, Method, Target
 from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations
 from ptlint.flow.names import External, Package
 from ptlint.flow.references import References
 from ptlint.flow.sources import Source, Sources
-from ptlint.flow.targets import BUILTIN_METHODS, UNKNOWN, Container, Instance, Method, Target, Targets
+from ptlint.flow.targets import BUILTIN_METHODS, UNKNOWN, Targets
 
 _MOST_STEPS = 120
 _MOST_CLIMBS = 4  # functions whose callers one walk looks for

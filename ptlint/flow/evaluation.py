@@ -25,9 +25,9 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Graph
+from ptlint.flow.kinds import Container
 from ptlint.flow.names import External
 from ptlint.flow.slots import Slot
-from ptlint.flow.targets import Container
 
 
 class Unknown:

@@ -22,10 +22,11 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.calls import ELEMENT, Calls, Path, Site, call_given, fits, is_same_key
+from ptlint.flow.kinds import Method
 from ptlint.flow.memo import remembered
 from ptlint.flow.references import References
 from ptlint.flow.slots import Slot, Slots
-from ptlint.flow.targets import Method, Targets
+from ptlint.flow.targets import Targets
 
 _MOST_HANDOVERS = 150
 _DEEPEST_WRAPPING = 3

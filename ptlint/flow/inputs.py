@@ -23,10 +23,11 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import Frame, Path
 from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.keys import copied_entry
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.mutations import ANY, Mutation
 from ptlint.flow.slots import Slot
-from ptlint.flow.sources import Source, copied_entry
+from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 
 BODY_PARTS = frozenset({"messages", "output_config", "system", "tools"})

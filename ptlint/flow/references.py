@@ -2,9 +2,10 @@
 
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Field, Index, Value
+from ptlint.flow.kinds import Method
 from ptlint.flow.memo import remembered
 from ptlint.flow.search import Search
-from ptlint.flow.targets import Method, Targets
+from ptlint.flow.targets import Targets
 
 
 class References:

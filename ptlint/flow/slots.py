@@ -14,11 +14,12 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.calls import Calls, Path
+from ptlint.flow.kinds import Instance
 from ptlint.flow.likeness import most_alike
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import Package, Variable
 from ptlint.flow.search import MOST_LINES_SEARCHED
-from ptlint.flow.targets import Instance, is_receiver
+from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.containers import PARSING_METHODS
 from ptlint.knowledge.effects import SESSION_STORES
 

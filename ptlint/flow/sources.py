@@ -1,6 +1,6 @@
 """One step backward: where a value, or the part of it at a path, comes from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.facts.outline import Class
@@ -21,25 +21,25 @@ from ptlint.facts.records import (
     Mapping,
     Operation,
     Param,
-    Position,
     Slice,
     Spread,
     Value,
     Write,
 )
+from ptlint.flow.adapters import for_claude
 from ptlint.flow.calls import ELEMENT, Frame, Path, Site
+from ptlint.flow.keys import copied_entry, key_of, leaves_out
 from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations, key_matches
 from ptlint.flow.readers import Readers
 from ptlint.flow.slots import Compartment, Slot
 from ptlint.flow.storage import Storage
 from ptlint.flow.targets import is_receiver
-from ptlint.knowledge.senders import CLAUDE_ADAPTER, MESSAGE_CLASSES, OTHER_MODEL
+from ptlint.knowledge.senders import MESSAGE_CLASSES
 
 SERIALISED = "<json>"  # in a path: what the text decodes to
 
 _LONGEST_PATH = 6
-_MANY_VENDORS = 12
 _MOST_NAMESAKES = 3
 _MESSAGE_FIELDS = frozenset({"content", "text", "role", "type"})
 
@@ -92,7 +92,7 @@ class Sources:
                 yield from self._call(value, path, frame)
             case Each() | Index():
                 named = self._key_named(value.index, frame) if isinstance(value, Index) else None
-                yield Source(value.base, (named or _key_of(value), *path), frame)
+                yield Source(value.base, (named or key_of(value), *path), frame)
             case Global() | Imported():
                 yield from (Source(slot, path) for slot in self.slots.read_by(value))
             case Operation(operator="or" | "default"):
@@ -198,7 +198,7 @@ class Sources:
                 yield from (source for cls in classes for source in self._built(call, cls, path[0], path[1:], frame))
         elif sites := self.calls.callees(call):
             sites = self._named_here(call.function, sites, frame)
-            yield from (source for site in _for_claude(sites) for source in self._result(site, path, frame))
+            yield from (source for site in for_claude(sites) for source in self._result(site, path, frame))
         elif call.meaning:
             yield Source(call.meaning, path, frame)
             if call.spelled == "get" and SERIALISED in path:  # of a dict, or of a key-value store
@@ -267,7 +267,7 @@ class Sources:
             if write.action in (Action.EXTEND, Action.UPDATE, Action.SPLICE):
                 source = Source(write.value, rest)
             elif original := copied_entry(write):
-                if _leaves_out(write, rest[0]):
+                if leaves_out(write, rest[0]):
                     continue
                 source = Source(original, rest)
             elif self._is_written_at(write, rest[0]):
@@ -280,46 +280,3 @@ class Sources:
         if key_matches(ELEMENT, key):
             return write.action is not Action.ASSIGN
         return key == write.constant_key or (write.key is not None and key == self.targets.string_in(write.key))
-
-
-def copied_entry(write: Write) -> Value | None:
-    """For `copy[key] = original[key]` with a key that a loop supplies, the original."""
-    if write.action is Action.STORE and isinstance(write.key, Position | Each) and write.value:
-        reads = [use for use in write.key.uses if isinstance(use, Index) and use.index is write.key]
-        for read in reads:
-            if write.value is read or write.value in read.uses:
-                return read.base
-    return None
-
-
-def _key_of(item: Each | Index) -> str | int:
-    """A position is kept apart from the others only where it may pick a member of a tuple."""
-    match item:
-        case Index(index=Const(value=int(index))) if (
-            item.unpacks or index not in (0, -1) or isinstance(item.base, Call)
-        ):
-            return index
-    return ELEMENT
-
-
-def _leaves_out(copy: Write, key: str | int) -> bool:
-    """Whether a key-by-key copy names this key as one to skip."""
-    for test, truth, _ in copy.place.guards():
-        match test:
-            case Operation(operator="!=" | "not in", parts=[subject, skipped]) if truth and subject is copy.key:
-                if any(isinstance(each, Const) and each.value == key for each in (skipped, *skipped.operands())):
-                    return True
-    return False
-
-
-def _for_claude(sites: tuple[Site, ...]) -> Sequence[Site]:
-    """Of one method's implementations for several vendors, leave out those that are not for Claude."""
-    if len(sites) < 2:
-        return sites
-    owners = {site: site.function.owner.name if site.function.owner else "" for site in sites}
-    claudes = [site for site in sites if CLAUDE_ADAPTER.search(owners[site])]
-    if not claudes:
-        return sites
-    if len(sites) >= _MANY_VENDORS:
-        return claudes
-    return [site for site in sites if site in claudes or not OTHER_MODEL.search(owners[site])]

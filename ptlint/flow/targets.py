@@ -1,7 +1,6 @@
 """What a value is, as far as calls and attributes need to know: a function, a class, an instance, a container."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from ptlint.facts.annotations import Annotation
 from ptlint.facts.outline import Class, Function, Module
@@ -26,6 +25,7 @@ from ptlint.facts.records import (
     Text,
     Value,
 )
+from ptlint.flow.kinds import Container, Instance, Method, Partial, Target, accepts, may_name_function
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import External, Meaning, Names, Package, Variable
 from ptlint.knowledge.containers import PARSING_METHODS, holds_objects
@@ -37,28 +37,6 @@ BUILTIN_METHODS = frozenset(name for kind in (str, list, dict, set) for name in 
     *("close", "debug", "error", "exception", "exists", "flush", "group", "info", "match", "open", "put"),
     *("resolve", "set", "start", "wait", "warning", "write"),
 }
-
-
-class Instance(NamedTuple):
-    cls: Class
-
-
-class Method(NamedTuple):
-    function: Function
-    receiver: Value
-
-
-class Partial(NamedTuple):
-    call: Call
-
-
-class Container(NamedTuple):
-    """A literal list or dict, or a collection of annotated elements."""
-
-    contents: Value | tuple["Target", ...]
-
-
-Target = External | Package | Function | Class | Instance | Method | Partial | Container
 
 
 class Targets:
@@ -284,24 +262,6 @@ class Targets:
 
 def _text_of(meaning: Meaning | None) -> str | None:
     return meaning.module.strings.get(meaning.name) if isinstance(meaning, Variable) else None
-
-
-def accepts(function: Function, calls: list[Call], implicit: int) -> bool:
-    """Whether a function takes the arguments of some calls together, along with a number of implicit ones."""
-    signature = function.signature
-    arguments = [argument for call in calls for argument in call.arguments]
-    keywords = {name for call in calls for name in call.keywords.entries}
-    if not (signature.open or keywords <= signature.names):
-        return False
-    given = implicit + sum(not isinstance(argument, Spread) for argument in arguments)
-    is_open = given < implicit + len(arguments) or any(call.keywords.spreads for call in calls) or calls[-1].deferred
-    return (is_open or given + len(keywords) >= signature.required) and (
-        signature.open or given <= len(signature.names)
-    )
-
-
-def may_name_function(value: Value) -> bool:
-    return isinstance(value, Global | Imported | Defined) or (isinstance(value, Field) and value.attribute)
 
 
 def is_receiver(value: Value) -> bool:

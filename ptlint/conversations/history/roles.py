@@ -36,9 +36,10 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import ELEMENT, Frame, Path
 from ptlint.flow.graph import Graph
+from ptlint.flow.keys import copied_entry
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.slots import Compartment, Slot
-from ptlint.flow.sources import SERIALISED, Source, copied_entry
+from ptlint.flow.sources import SERIALISED, Source
 
 _ADDITIONS = (Action.APPEND, Action.EXTEND, Action.INSERT)
 _MOST_MESSAGE_PARTS = 6

@@ -13,8 +13,9 @@ from ptlint.files.declarations import DeclaredSender
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT, Path
 from ptlint.flow.graph import Graph
+from ptlint.flow.kinds import Partial
 from ptlint.flow.sources import Source
-from ptlint.flow.targets import UNKNOWN, Partial, is_receiver
+from ptlint.flow.targets import UNKNOWN, is_receiver
 from ptlint.knowledge import senders
 
 _STEPS_TO_RESOURCE = 12

@@ -12,10 +12,11 @@ from ptlint.facts.records import Call, Field, Param, Value, Write
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT, Path
 from ptlint.flow.graph import Flow, Graph
+from ptlint.flow.kinds import Instance, Method, Partial
 from ptlint.flow.mutations import ANY
 from ptlint.flow.names import External
 from ptlint.flow.sources import Source
-from ptlint.flow.targets import Instance, Method, Partial, is_receiver
+from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.frameworks import Hook
 
 

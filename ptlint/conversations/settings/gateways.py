@@ -21,8 +21,9 @@ from ptlint.facts.records import Fact, Field, Mapping, Operation, Value, Write
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import NEARBY_STEPS, Graph
+from ptlint.flow.keys import copied_entry
 from ptlint.flow.memo import remembered_in_graph
-from ptlint.flow.sources import Source, copied_entry
+from ptlint.flow.sources import Source
 
 _FORWARDING_WORDS = "proxy|proxies|gateway|forward|relay|upstream|passthrough|middleware"
 _END_OF_PATH = 40  # characters, so that the folders above the project count for little

@@ -17,7 +17,7 @@ from ptlint.conversations.thinking.streams import is_on_event
 from ptlint.facts.outline import Class
 from ptlint.facts.records import Action, Call, Const, Copy, Each, Fact, Field, Mapping, Operation, Slice, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame
-from ptlint.flow.sources import copied_entry
+from ptlint.flow.keys import copied_entry
 
 # What must survive in a thinking block, each with a kind of block that is spoilt without it.
 _THINKING_KEYS = {"signature": Kind.THINKING, "thinking": Kind.EMPTY_THINKING, "data": Kind.REDACTED}

@@ -7,7 +7,7 @@ from ptlint.facts.records import Call, Field, Operation, Position, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.graph import Graph
-from ptlint.flow.sources import copied_entry
+from ptlint.flow.keys import copied_entry
 
 
 def copies_key(graph: Graph, copy: Write, key: str, frame: Frame | None, sample: object = UNKNOWN) -> bool:

@@ -14,7 +14,7 @@ from ptlint.conversations.thinking.fallbacks import is_fallback
 from ptlint.conversations.thinking.key_copies import copies_key
 from ptlint.conversations.thinking.replies import Replies, speaks_chat
 from ptlint.facts.records import Call, Const, Copy, Fact, Field, Items, Mapping, Value, Write
-from ptlint.flow.sources import copied_entry
+from ptlint.flow.keys import copied_entry
 
 
 class Turns:
