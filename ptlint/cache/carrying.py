@@ -34,7 +34,7 @@ class LastAnalysis:
         for source in sources:
             if isinstance(content := contents[source.path], bytes) and (source.was_seen or source.path in searched):
                 sight = [[*source.sight.read], [*source.sight.names], [*source.sight.questions]]
-                parts[source.path] = json.dumps(sight).encode() + b"\n" + content
+                parts[source.path] = json.dumps(sight).encode(), b"\n", content
         last = {
             "setting": self.setting,
             "digests": self.digests,

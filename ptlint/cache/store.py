@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
@@ -43,13 +43,14 @@ class Store:
         body = json.dumps(value, separators=(",", ":")).encode()
         self._write(name, _checksum(name, body) + b"\n" + body)
 
-    def put_parts(self, name: str, parts: Mapping[str, bytes]) -> dict[str, Location]:
-        """One entry of many parts, each of which can be read alone."""
+    def put_parts(self, name: str, parts: Mapping[str, Sequence[bytes]]) -> dict[str, Location]:
+        """One entry of many parts, each of which can be read alone. They are given in pieces, to spare a copy."""
         locations, offset = {}, 0
-        for key, part in parts.items():
+        for key, pieces in parts.items():
+            part = b"".join(pieces)
             locations[key] = offset, len(part), digest(part)
             offset += len(part)
-        self._write(name, b"".join(parts.values()))
+        self._write(name, *(piece for pieces in parts.values() for piece in pieces))
         return locations
 
     def get_part(self, name: str, location: Location) -> bytes | None:
@@ -61,13 +62,13 @@ class Store:
                 return part
         return None
 
-    def _write(self, name: str, content: bytes) -> None:
+    def _write(self, name: str, *pieces: bytes) -> None:
         with suppress(OSError):
             if not os.path.isdir(self.folder):
                 os.makedirs(self.projects, mode=0o700, exist_ok=True)
                 self._forget_old_projects()
                 os.makedirs(self.folder, exist_ok=True)
-            write_atomically(os.path.join(self.folder, name), content)
+            write_atomically(os.path.join(self.folder, name), *pieces)
             _keep_newest(self.folder, _ENTRIES_PER_PROJECT)
 
     def _forget_old_projects(self) -> None:

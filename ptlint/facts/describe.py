@@ -15,18 +15,18 @@ def span_of(fact: Fact) -> Span:
         return Span(source.path, 1, 1, 1, 1)
 
     def column(line: int, offset: int) -> int:
-        return len(source.lines[line - 1].encode(errors="replace")[:offset].decode(errors="ignore")) + 1
+        return len(source.excerpt(line, line).encode(errors="replace")[:offset].decode(errors="ignore")) + 1
 
     start = node.lineno, column(node.lineno, node.col_offset)
     if isinstance(getattr(node, "body", None), list) or node.end_lineno is None or node.end_col_offset is None:
-        return Span(source.path, *start, node.lineno, len(source.lines[node.lineno - 1].rstrip()) + 1)
+        return Span(source.path, *start, node.lineno, len(source.excerpt(node.lineno, node.lineno).rstrip()) + 1)
     return Span(source.path, *start, node.end_lineno, column(node.end_lineno, node.end_col_offset))
 
 
 def text_of(fact: Fact) -> str:
     """A fact's source, on one line."""
     span = span_of(fact)
-    lines = fact.place.function.module.source.lines[span.line - 1 : span.end_line]
+    lines = fact.place.function.module.source.excerpt(span.line, span.end_line).split("\n")
     lines[-1] = lines[-1][: span.end_column - 1]
     lines[0] = lines[0][span.column - 1 :]
     return " ".join(line.strip() for line in lines)

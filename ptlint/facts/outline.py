@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -16,6 +17,7 @@ from ptlint.files.source import SourceFile
 
 BodySyntax = FunctionSyntax | ast.Lambda | ast.ClassDef | ast.Module
 
+_FIRST_PARAMETER = re.compile(r"[^(]*\(\s*(\w+)")
 _ASSIGNED_ATTRIBUTE = r"\.(?<=\W{receiver}\.)(\w+)(?= *(?::[^=\n]+|(?:, *[\w.]+)* *)=[^=])"
 
 
@@ -37,7 +39,7 @@ class Function:
         self, module: Module, name: str, syntax: BodySyntax, owner: Class | None = None, outer: Function | None = None
     ) -> None:
         self.module, self.name, self.owner, self.outer = module, name, owner, outer
-        self.outline = syntax  # the bodies in it may not be parsed yet
+        self.outline = syntax  # the functions in it may not be parsed yet
         self.decorators = _decorators(syntax) if isinstance(syntax, FunctionSyntax) else ()
         self.runs_at_import = isinstance(syntax, ast.Module | ast.ClassDef)
         self.lowered: Body | None = None
@@ -55,17 +57,17 @@ class Function:
     @cached_property
     def lines(self) -> range:
         if isinstance(self.outline, ast.Module):
-            return range(1, len(self.module.source.lines) + 1)
+            return range(1, len(self.module.source.line_starts))
         return range(self.outline.lineno, (self.outline.end_lineno or 0) + 1)
 
     @cached_property
     def text(self) -> str:
         self._note_as_read()
-        return self._text
+        return self.module.source.text[slice(*self._bounds)]
 
     @cached_property
-    def _text(self) -> str:
-        return "\n".join(self.module.source.lines[self.lines.start - 1 : self.lines.stop - 1])
+    def _bounds(self) -> tuple[int, int]:
+        return self.module.source.bounds(self.lines.start, self.lines.stop - 1)
 
     def _note_as_read(self) -> None:
         prefix = f"{self.owner.name}." if self.owner and not self.runs_at_import else ""
@@ -73,24 +75,33 @@ class Function:
 
     def has(self, word: str, pattern: str = "") -> bool:
         """For asking of many functions, since the result then depends on no more of their text than this."""
-        self.module.source.sight.questions.add((word, pattern))
-        return word in self._text and (not pattern or bool(compiled(pattern).search(self._text)))
+        source, (start, end) = self.module.source, self._bounds
+        source.sight.questions.add((word, pattern))
+        text = source.text
+        return text.find(word, start, end) >= 0 and (not pattern or bool(compiled(pattern).search(text, start, end)))
 
     def findall(self, word: str, pattern: str) -> list[str]:
         self.module.source.sight.questions.add((word, pattern))
-        return compiled(pattern).findall(self._text) if word in self._text else []
+        text = self.module.source.text
+        return compiled(pattern).findall(text, *self._bounds) if text.find(word, *self._bounds) >= 0 else []
+
+    @cached_property
+    def _header(self) -> BodySyntax:
+        return (
+            self.module.skeleton.header_of(self.outline) if isinstance(self.outline, FunctionSyntax) else self.outline
+        )
 
     @cached_property
     def returns(self) -> Annotation | None:
-        return read_annotation(self.outline.returns) if isinstance(self.outline, FunctionSyntax) else None
+        return read_annotation(self._header.returns) if isinstance(self._header, FunctionSyntax) else None
 
     @cached_property
     def assigned_attributes(self) -> set[str]:
         """Those of `self`, `cls`, or the receiver under whatever name it has."""
         if not isinstance(self.outline, FunctionSyntax):
             return set()
-        first = (self.outline.args.posonlyargs + self.outline.args.args)[:1]
-        receivers = {"self", "cls", *(argument.arg for argument in first if self.takes_receiver)}
+        first = _FIRST_PARAMETER.match(self.module.source.text, *self._bounds) if self.takes_receiver else None
+        receivers = {"self", "cls", *(first.groups() if first else ())}
         return {name for each in receivers for name in self.findall(each, _ASSIGNED_ATTRIBUTE.format(receiver=each))}
 
     @property
@@ -106,9 +117,9 @@ class Function:
 
     @cached_property
     def signature(self) -> Signature:
-        if isinstance(self.outline, ast.Module | ast.ClassDef):
+        if isinstance(self._header, ast.Module | ast.ClassDef):
             return Signature(frozenset(), 0, False)
-        given = self.outline.args
+        given = self._header.args
         positional = given.posonlyargs + given.args
         names = frozenset(argument.arg for argument in positional + given.kwonlyargs)
         return Signature(names, len(positional) - len(given.defaults), bool(given.vararg or given.kwarg))

@@ -2,8 +2,12 @@
 
 import ast
 import warnings
+from array import array
+from collections.abc import Sequence
 from functools import cached_property
 from importlib.util import decode_source
+from itertools import accumulate, repeat
+from operator import add
 
 from ptlint.files.sight import Question, Sight, compiled_for_bytes
 
@@ -39,6 +43,19 @@ class SourceFile:
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    @cached_property
+    def line_starts(self) -> Sequence[int]:
+        """Where each line starts in `text`, and then where one more would. Far smaller than `lines`."""
+        return array("I", accumulate(map(add, map(len, self.text.split("\n")), repeat(1)), initial=0))
+
+    def bounds(self, first_line: int, last_line: int) -> tuple[int, int]:
+        """Where some lines start and end in `text`, without the last line break."""
+        return self.line_starts[first_line - 1], self.line_starts[last_line] - 1
+
+    def excerpt(self, first_line: int, last_line: int) -> str:
+        start, end = self.bounds(first_line, last_line)
+        return self.text[start:end]
 
     @cached_property
     def sight(self) -> Sight:

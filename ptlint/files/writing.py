@@ -4,13 +4,13 @@ import os
 from contextlib import suppress
 
 
-def write_atomically(path: str, content: bytes) -> None:
+def write_atomically(path: str, *parts: bytes) -> None:
     """A link is written through, and an existing file keeps its mode."""
     path = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(path), f".ptlint-{os.urandom(8).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
-            file.write(content)
+            file.writelines(parts)
         with suppress(FileNotFoundError):
             os.chmod(draft, os.stat(path).st_mode)
         os.replace(draft, path)

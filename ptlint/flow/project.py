@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -105,7 +106,7 @@ class Project:
         source.sight.questions.add((word, pattern))
         text, search = self._text(source), compiled(pattern).search
         starts = [start for start, end in self._lines_with(word, source) if search(text, start, end)]
-        return _numbered(source, text, starts)
+        return _numbered(source, starts)
 
     def findall_beside(self, word: str, pattern: str, source: SourceFile) -> list[str]:
         source.sight.questions.add((word, pattern))
@@ -144,8 +145,7 @@ class Project:
         found, search = [], compiled(pattern).finditer
         for source in sources:
             source.sight.questions.add(("", pattern))
-            text = self._text(source)
-            found += _numbered(source, text, [match.start() for match in search(text)])
+            found += _numbered(source, [match.start() for match in search(self._text(source))])
         return found
 
     def functions_at(self, lines: Iterable[tuple[SourceFile, int]]) -> list[Function]:
@@ -258,10 +258,5 @@ class Project:
         return os.path.commonpath([os.path.dirname(paths[0]), os.path.dirname(paths[-1])])
 
 
-def _numbered(source: SourceFile, text: str, offsets: list[int]) -> list[tuple[SourceFile, int]]:
-    found, line, previous = [], 1, 0
-    for offset in offsets:
-        line += text.count("\n", previous, offset)
-        found.append((source, line))
-        previous = offset
-    return found
+def _numbered(source: SourceFile, offsets: list[int]) -> list[tuple[SourceFile, int]]:
+    return [(source, bisect_right(source.line_starts, offset)) for offset in offsets]
