@@ -6,10 +6,13 @@ from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.thinking.answers import texts_among_whole_turns
 from ptlint.conversations.thinking.block_keys import COMPACTION_KEY
 from ptlint.conversations.thinking.fallbacks import kept_by_tool_call
 from ptlint.conversations.thinking.order import regroupings, sorts_by_type
 from ptlint.conversations.thinking.replies import Parser, StreamReader
+from ptlint.conversations.thinking.signatures import optional_signature
+from ptlint.conversations.thinking.starts import starts_for
 from ptlint.conversations.thinking.textless import empty_thinking_removed, loses_only_empty
 from ptlint.conversations.thinking.thinning import single_blocks
 from ptlint.facts.describe import name_of, quote
@@ -45,8 +48,11 @@ def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
             yield _replayed(conversation, "PTL402", content.fact, message, content.flow, content)
         else:
             yield _replayed(conversation, "PTL402", same[0].fact, _only_answer(same[0].fact), content.flow, content)
-    for flow, turn in losses.chat_turns:
-        yield _replayed(conversation, "PTL402", turn, _only_answer(turn), flow)
+    for flow, turn in texts_among_whole_turns(conversation.thinking.origins):
+        message = f"{quote(turn)} keeps only a reply's text, so this turn loses its thinking while others keep theirs"
+        yield _replayed(conversation, "PTL402", turn, message, flow)
+    for flow, fact in (*losses.chat_turns, *losses.neutral_turns):
+        yield _replayed(conversation, "PTL402", fact, _only_answer(fact), flow)
     for flow, listed in single_blocks(conversation.blocks):
         message = f"{quote(listed)} keeps one block of the reply, so its thinking is missing when the turn is replayed"
         yield _replayed(conversation, "PTL402", listed, message, flow)
@@ -80,6 +86,7 @@ def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
         if apart := builder.thinking_apart:
             yield Problem("PTL405", apart, _regrouped(apart), request, builder)
     yield from stream_loses_signature(conversation)
+    yield from (Problem("PTL401", test, _drops_empty(test), request) for test in losses.streamed_only_with_text)
 
 
 def _loss_in_parser(parser: Parser) -> tuple[str, str]:
@@ -126,7 +133,8 @@ def blocks_rearranged(conversation: Conversation) -> Iterator[Problem]:
 
 def stream_loses_signature(conversation: Conversation) -> Iterator[Problem]:
     """Also PTL402, for a reader that leaves out a whole type of block."""
-    for reader in conversation.thinking.losses.readers.of_stream:
+    readers = conversation.thinking.losses.readers
+    for reader in (*readers.of_stream, *readers.translators):
         if loss := _loss_in_stream(conversation, reader):
             code, fact, what = loss
             yield Problem(code, fact, f"`{reader.function.name}` {what}", _request_step(conversation), reader)
@@ -142,9 +150,12 @@ def _loss_in_stream(conversation: Conversation, reader: StreamReader) -> tuple[s
     if not opens and (block := conversation.blocks.opened_by_text(reader.function)):
         what = "opens a thinking block only once its text arrives, so empty ones are lost with their signatures"
         return "PTL406", block, what
-    if reader.opening and not reader.reads_redacted:
+    starts = starts_for(conversation.graph, reader.function)
+    if starts and Kind.REDACTED in starts.lost and not reader.names_redacted:
         what = "never reads the `data` of a `redacted_thinking` block, so that is missing when the turn is replayed"
-        return "PTL402", reader.opening, what
+        return "PTL402", starts.fact, what
+    if starts and Kind.OTHER in starts.lost:
+        return "PTL402", starts.fact, "opens only listed block types, so others are missing when the turn is replayed"
     return None
 
 
@@ -152,6 +163,9 @@ def unsigned_thinking(conversation: Conversation) -> Iterator[Problem]:
     for block in conversation.thinking.losses.rebuilt:
         if signature := conversation.blocks.made_up_signature(block):
             message = f"This `thinking` block has {name_of(signature)} as its signature, which Claude did not make"
+            yield _replayed(conversation, "PTL407", block.value, message, block.flow, block)
+        elif signature := optional_signature(conversation.graph, block.value):
+            message = f"This `thinking` block is sent even when {quote(signature)} is missing, so with no signature"
             yield _replayed(conversation, "PTL407", block.value, message, block.flow, block)
 
 

@@ -28,6 +28,7 @@ from ptlint.flow.graph import Graph
 from ptlint.flow.kinds import Container
 from ptlint.flow.names import External
 from ptlint.flow.slots import Slot
+from ptlint.knowledge.api import BLOCK_TYPES
 
 
 class Unknown:
@@ -179,8 +180,11 @@ class Evaluator:
         self.has_looked |= isinstance(base, Sample) and base.knows(field.key)
         if isinstance(base, Sample | dict):
             return _item(base, field.key, field.attribute)
-        is_enum_value = field.key == "value" and isinstance(base, str)
-        return base if is_enum_value else self._constant(field)
+        if field.key == "value" and isinstance(base, str):  # of an enum's member
+            return base
+        constant = self._constant(field)
+        is_member = field.key.lower() in BLOCK_TYPES and (field.base.name or "")[:1].isupper()
+        return field.key.lower() if constant is UNKNOWN and is_member else constant
 
     def _items(self, items: Items, frame: Frame | None) -> object:
         results: list[object] = []

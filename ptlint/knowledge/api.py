@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 THINKING_TYPES = frozenset({"thinking", "redacted_thinking"})
+BLOCK_TYPES = THINKING_TYPES | {"text", "image", "document", "tool_use", "tool_result"}
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 CLEAR_AT_BETA = "mid-conversation-system-clear-at-2026-08-21"

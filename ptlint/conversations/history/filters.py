@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.lists import Piece, computed_from
-from ptlint.conversations.history.samples import SIGNED, Kind
+from ptlint.conversations.history.samples import SIGNED, TEXTS, Kind
 from ptlint.conversations.history.shapes import label_of
 from ptlint.facts.records import Call, Choice, Const, Field, Guard, Items, Loop, Operation, Value, Write
 from ptlint.flow.calls import Frame
@@ -51,9 +51,19 @@ def _is_nothing(value: Value) -> bool:
 @remembered_in_graph
 def kinds_kept(graph: Graph, *walks: Piece) -> frozenset[Kind]:
     """The kinds of block that some of the walks add to their list."""
-    kept = kinds_where(lambda kind, as_dict: any(kind in _kinds_passing(graph, walk, as_dict) for walk in walks))
-    made = [_kinds_made(graph, walk) for walk in walks]
-    return kept if None in made else kept & frozenset().union(*filter(None, made))
+    made = {walk: _kinds_made(graph, walk) for walk in walks}
+
+    def keeps(walk: Piece, kind: Kind, as_dict: bool) -> bool:
+        becomes_text = kind in SIGNED and made[walk] == TEXTS
+        return not becomes_text and kind in _kinds_passing(graph, walk, as_dict)
+
+    kept = kinds_where(lambda kind, as_dict: any(keeps(walk, kind, as_dict) for walk in walks))
+    return kept if None in made.values() else kept & frozenset().union(*filter(None, made.values()))
+
+
+def goes_by_type(graph: Graph, walk: Piece) -> bool:
+    """Whether some kind of block does not get through it."""
+    return any(_kinds_passing(graph, walk, as_dict) != frozenset(Kind) for as_dict in (True, False))
 
 
 @remembered_in_graph

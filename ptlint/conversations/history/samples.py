@@ -35,6 +35,7 @@ class Kind(Enum):
     TOOL_RESULT = "tool_result"
 
 
+TEXTS = frozenset({Kind.TEXT, Kind.BLANK_TEXT})
 SIGNED = frozenset({Kind.THINKING, Kind.EMPTY_THINKING, Kind.REDACTED})
 
 

@@ -23,6 +23,7 @@ from ptlint.flow.keys import copied_entry
 _THINKING_KEYS = {"signature": Kind.THINKING, "thinking": Kind.EMPTY_THINKING, "data": Kind.REDACTED}
 COMPACTION_KEY = "encrypted_content"
 _SIGNED_KEYS = (*_THINKING_KEYS, COMPACTION_KEY, "tool_changes")
+_WITH_TEXT = (Kind.THINKING, Kind.EMPTY_THINKING)
 _SIGNED_TEXTS = ("thinking", "signature")
 _EDITS_TEXT = re.compile(r"strip|replace|^sub$|shorten|truncat|clip|redact|scrub|mask|lower|normali")
 _BLOCK_DEPTH = 3  # history, message, content, block
@@ -66,14 +67,21 @@ class BlockKeys:
         }
         for function, flow in functions.items():
             for write in self.graph.project.body(function).writes:
-                if isinstance(write.value, Call) and write.value.spelled == function.name and copied_entry(write):
+                is_recursive = isinstance(write.value, Call) and write.value.spelled == function.name
+                if is_recursive and isinstance(write.target, Mapping) and copied_entry(write):
                     yield KeyFilter(flow, write, self._lost(list(_THINKING_KEYS), write, None))
 
     def _is_copied(self, kind: Kind, copy: Value, original: Value, flow: Turn) -> bool:
         return assuming(self.graph, original, samples.block(kind, True)).allows(copy.place.guards(), flow.frame)
 
     def _lost(self, keys: list[str], write: Write, frame: Frame | None) -> list[str]:
-        return [key for key in keys if not copies_key(self.graph, write, key, frame, samples.block_with(key))]
+        """The keys that neither this write copies, nor one in another branch of its loop."""
+        copies = [each for each in write.target.writes() if each.key is write.key and each.place.loops] or [write]
+        return [
+            key
+            for key in keys
+            if not any(copies_key(self.graph, each, key, frame, samples.block_with(key)) for each in copies)
+        ]
 
     @cached_property
     def _has_compaction_blocks(self) -> bool:
@@ -143,11 +151,19 @@ class BlockKeys:
     def altered(self) -> Iterator[tuple[Turn, Fact]]:
         """Where the text or signature of a thinking block is cut, tidied, merged or replaced."""
         for flow, write in self._writes():
-            if write.constant_key in _SIGNED_TEXTS and not write.call and _replaces_text(write.value):
-                yield from [] if is_on_event(self.graph, write, "content_block_start") else [(flow, write)]
+            is_replaced = write.constant_key in _SIGNED_TEXTS and not write.call and _replaces_text(write.value)
+            if is_replaced and not self._fills_gap(write):
+                yield flow, write
         for flow, block in self.history.built(Role.BLOCK):
             if flow.tag.signed and self._is_built_altered(block):
                 yield flow, block
+
+    def _fills_gap(self, write: Write) -> bool:
+        """Whether it is made only to a block that is just starting, or that lacks the key."""
+        if is_on_event(self.graph, write, "content_block_start"):
+            return True
+        evaluators = (assuming(self.graph, write.target, samples.block(kind, True)) for kind in _WITH_TEXT)
+        return not any(each.allows(write.place.guards(), None) for each in evaluators)
 
     def _is_built_altered(self, block: Value) -> bool:
         entries, is_copy = entries_of(self.graph, block), bool(spreads_of(block))

@@ -1,5 +1,6 @@
 """Which of an assistant turn's blocks get from the reply to the next request, and which the project makes itself."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -16,9 +17,11 @@ from ptlint.conversations.thinking.streams import is_on_event
 from ptlint.conversations.thinking.textless import guard_needing_text, tests_of_text
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Const, Each, Fact, Field, Text, Value, Write
+from ptlint.flow.graph import Graph
 from ptlint.knowledge.api import THINKING_TYPES
 
 _ANYTHING = frozenset(Kind)
+_KEEPS_SIGNATURE = re.compile(r"_sig|raw")
 _RANDOM_SOURCES = ("uuid.", "secrets.", "hashlib.")
 _MOST_SIGNATURE_PARTS = 6
 
@@ -153,15 +156,16 @@ class Blocks:
 
     def _is_neutral(self, call: Call) -> bool:
         """A project's own class may keep a signature under any name."""
-        return any(
-            not self.graph.names.record_fields(cls) or "type" not in cls.attributes
-            for cls in self.graph.calls.constructed(call)
-        )
+        classes, entries = self.graph.calls.constructed(call), entries_of(self.graph, call)
+        if any(not self.graph.names.record_fields(cls) or "type" not in cls.attributes for cls in classes):
+            return True
+        is_unfilled = isinstance(entries.get("thinking"), Const) and "signature" not in entries
+        return bool(classes) and (is_unfilled or any(map(_KEEPS_SIGNATURE.search, entries)))
 
     def _type_from_loop(self, flow: Turn, block: Value) -> str | None:
         """For `{"type": b.type, ...}`, whether a thinking block can be the `b`."""
         given = entries_of(self.graph, block).get("type")
-        if not isinstance(given, Field) or given.key != "type":
+        if not isinstance(given, Field) or given.key != "type" or _takes_call_for_granted(self.graph, block):
             return None
         evaluator = assuming(self.graph, given.base, samples.block(Kind.THINKING, not given.attribute))
         guards = [
@@ -225,6 +229,12 @@ class Blocks:
         """A thinking block that a stream reader makes, if it makes them only on a `thinking_delta`."""
         made = [each.value for each in self.rebuilt if each.type == "thinking" and each.value.place.function is reader]
         return made[0] if made and all(is_on_event(self.graph, each, "thinking_delta") for each in made) else None
+
+
+def _takes_call_for_granted(graph: Graph, block: Value) -> bool:
+    """Whether it reads what only a tool call has, in a way that would fail for any other block."""
+    given = entries_of(graph, block).get("id")
+    return isinstance(given, Field) and given.attribute
 
 
 def _as_walk(piece: Piece) -> Piece:

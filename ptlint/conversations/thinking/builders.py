@@ -13,7 +13,7 @@ from ptlint.conversations.history.lists import Piece, Shape, computed_from, piec
 from ptlint.conversations.history.samples import SIGNED, type_of_class
 from ptlint.conversations.history.shapes import entries_of, is_built, label_of
 from ptlint.conversations.thinking.fallbacks import is_fallback
-from ptlint.conversations.thinking.literals import CALL_CLASSES, has_literal, literals_in
+from ptlint.conversations.thinking.literals import CALL_CLASSES, literals_in, spelled_entries
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
@@ -31,16 +31,20 @@ from ptlint.facts.records import (
     Operation,
     Param,
     Spread,
+    Text,
     Value,
     Write,
 )
 from ptlint.flow.calls import Frame
-from ptlint.flow.graph import Graph
+from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
 from ptlint.knowledge.api import THINKING_TYPES
 
-BUILDER_WORDS = ("tool_use", "toolUse", *CALL_CLASSES)
-BUILDER_LINE = r"type[\"']? *[:=] *[\"']tool_use[\"']|[\"']toolUse[\"'] *:|\bTool(Use|Call)\w*(Block|Part|Content)\("
+BUILDER_WORDS = ("tool_use", "TOOL_USE", "toolUse", *CALL_CLASSES)
+BUILDER_LINE = (
+    r"type[\"']? *[:=] *([\"']tool_use[\"']|[\w.]*(TOOL_USE|\.tool_use)\b)"
+    r"|[\"']toolUse[\"'] *:|\bTool(Use|Call)\w*(Block|Part|Content)\("
+)
 
 _INPUT_KEY = re.compile(r"input|arg|param")
 _MOST_JOINS = 8
@@ -99,7 +103,7 @@ def builders_in(graph: Graph, body: Body) -> Iterator[Builder]:
         for content, joint in _lists_around(graph, call):
             pieces = list(_pieces(graph, content))
             is_yielded = content is graph.project.body(content.place.function).result
-            is_turn = _is_content(content) or (len(pieces) > 1 and not is_yielded)
+            is_turn = _is_content(graph, content) or (len(pieces) > 1 and not is_yielded)
             if is_turn and not is_fallback(graph, content):
                 yield Builder(content, joint, _first_test(call, pieces) or joint, pieces)
 
@@ -112,14 +116,18 @@ def _copies_tool_call(graph: Graph, block: Value) -> bool:
     """False for a tool call that the project makes up, and for an event that only announces one."""
     if isinstance(block, Mapping) and "toolUse" in block.entries:
         return True
-    if not (has_literal(block, "type", "tool_use") or (isinstance(block, Call) and block.spelled in CALL_CLASSES)):
+    is_call_class = isinstance(block, Call) and block.spelled in CALL_CLASSES
+    if not (is_call_class or ("type" in spelled_entries(block) and is_tool_call(graph, block, None))):
         return False
     entries = entries_of(graph, block)
-    ids = computed_from(value for key, value in entries.items() if key.endswith("id"))
-    has_input = any(_INPUT_KEY.search(key) for key in entries)
-    is_given = any(isinstance(each, Param | Each | Field | Index) for each in ids)
-    is_made_up = isinstance(entries.get("name"), Const)
-    return has_input and is_given and not is_made_up
+    ids = [value for key, value in entries.items() if key.endswith("id")]
+    if not any(_INPUT_KEY.search(key) for key in entries):
+        return False
+    if isinstance(entries.get("name"), Const):  # the one tool that is on offer, or a call that Claude never made
+        flows = [flow for each in ids for flow in graph.trace(each, (), None, NEARBY_STEPS)]
+        return any(flow.path and str(flow.path[-1]).endswith("id") for flow in flows)
+    given = Field | Index if all(isinstance(each, Text) for each in ids) else Param | Each | Field | Index
+    return any(isinstance(each, given) for each in computed_from(ids))
 
 
 def _lists_around(graph: Graph, value: Value, joint: Fact | None = None, depth: int = 0) -> list[tuple[Value, Fact]]:
@@ -158,8 +166,11 @@ def _made_as(target: Value) -> Value:
     return target
 
 
-def _is_content(blocks: Value) -> bool:
-    return any(isinstance(use, Mapping) and use.entries.get("content") is blocks for use in blocks.uses)
+def _is_content(graph: Graph, blocks: Value) -> bool:
+    function = blocks.place.function
+    is_returned = graph.project.body(function).result in blocks.uses
+    values = [blocks, *(site.call for site in (graph.calls.callers(function) if is_returned else ()))]
+    return any(isinstance(use, Mapping) and use.entries.get("content") is each for each in values for use in each.uses)
 
 
 def _pieces(graph: Graph, blocks: Value, depth: int = 0) -> Iterator[Part]:
@@ -180,6 +191,8 @@ def _alternatives(graph: Graph, value: Value, depth: int = 0) -> list[Value]:
     onward: list[Value] = []
     match value:
         case Const():
+            return []
+        case Mapping() if not value.operands() and not value.writes():
             return []
         case Choice() | Spread() | Copy() | Operation(operator="or" | "default"):
             onward = list(value.operands())

@@ -15,8 +15,9 @@ from ptlint.flow.graph import Graph
 CHAT_THINKING_KEYS = ("thinking_blocks", "reasoning_details")
 CHAT_TURN_LINE = r"role[\"']? *[:=] *[\"']assistant[\"']"
 
-_CARRIES_THINKING = re.compile(r"thinking|reasoning_d|signature|blocks|raw|native|provider_|additional_")
-_MOST_STEPS_TO_CHUNK = 8
+_FOR_THINKING = re.compile(r"thinking|reasoning_d|signature|blocks")
+_FOR_ANYTHING = re.compile(r"raw|native|provider_|additional_")
+_MOST_STEPS_TO_CHUNK = 12
 
 
 class ChatReader(NamedTuple):
@@ -62,28 +63,29 @@ def _keeps_thinking(graph: Graph, reader: ChatReader, messages: list[Field]) -> 
 
 def _chunk_of(delta: Value) -> Value | None:
     """The element of the stream that the delta is a part of."""
-    value, has_passed_choices = delta, False
-    for _ in range(_MOST_STEPS_TO_CHUNK):
-        if has_passed_choices and isinstance(value, Each):
-            return value
-        if not value.operands():
-            break
-        has_passed_choices |= isinstance(value, Field) and value.key == "choices"
-        value = value.operands()[0]
-    return None
+    parts = computed_from([delta], _MOST_STEPS_TO_CHUNK)
+    return next((each.base for each in parts if isinstance(each, Field) and each.key == "choices"), None)
 
 
 def chat_turns_in(graph: Graph, body: Body) -> Iterator[Value]:
     turns = (each for each in literals_in(body) if has_literal(each, "role", "assistant"))
-    return (each for each in turns if keeps_only_calls(graph, each))
+    return (each for each in turns if _has_no_place_for_thinking(graph, each))
 
 
 def keeps_only_calls(graph: Graph, turn: Value) -> bool:
     """Whether a turn in the chat format is given tool calls, and no thinking."""
+    is_open = any(_FOR_ANYTHING.search(str(key)) for key in keys_of(graph, turn))
+    return not is_open and _has_no_place_for_thinking(graph, turn)
+
+
+def _has_no_place_for_thinking(graph: Graph, turn: Value) -> bool:
     keys = keys_of(graph, turn)
-    is_fragment = isinstance(turn, Mapping) and "role" not in keys
-    if "tool_calls" not in keys or is_fragment or spreads_of(turn) or any(map(_may_hold_thinking, keys)):
+    is_turn = "role" in keys or (not isinstance(turn, Mapping) and not keys.isdisjoint({"content", "text"}))
+    if "tool_calls" not in keys or not is_turn or spreads_of(turn) or any(map(_may_hold_thinking, keys)):
         return False
+    match entries_of(graph, turn).get("content"):
+        case Items(items=[], kind=kind) as parts if kind is list and not parts.writes():  # filled in elsewhere
+            return False
     calls = calls_of(graph, turn)
     return not calls or not _is_made_up(calls)
 
@@ -102,7 +104,7 @@ def _is_made_up(calls: Value) -> bool:
 
 
 def _may_hold_thinking(key: object) -> bool:
-    return not isinstance(key, str) or bool(_CARRIES_THINKING.search(key))
+    return not isinstance(key, str) or bool(_FOR_THINKING.search(key))
 
 
 def keys_of(graph: Graph, turn: Value) -> set[object]:

@@ -24,6 +24,9 @@ def is_fallback(graph: Graph, rebuilt: Value) -> bool:
     callers = [site.call.place.function for site in graph.calls.callers(function)]
     others = [each for near in dict.fromkeys([function, *callers]) for each in _contents_in(graph, near)]
     others += [each for use in rebuilt.uses if _is_either(use) for each in use.operands()]
+    choices = [use for use in rebuilt.uses if isinstance(use, Choice)]
+    options = [option for choice in choices for option in choice.options if option.value is rebuilt]
+    others += [test for option in options for test, truth, _ in option.guards[:1] if not truth]
     own = set(computed_from([rebuilt]))
     return any(_SIDE_CHANNEL.search(key) for each in others if each not in own for key in _keys_read(each))
 

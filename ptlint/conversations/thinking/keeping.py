@@ -1,14 +1,17 @@
 """Whether a reply, its content or a block is kept as it is, as opposed to only being read."""
 
 import re
+from collections.abc import Callable, Iterable
 
 from ptlint.facts.records import (
     Call,
     Choice,
+    Const,
     Copy,
     Each,
     Fact,
     Field,
+    Guard,
     Index,
     Items,
     Mapping,
@@ -23,13 +26,15 @@ from ptlint.knowledge.effects import LOGGING_CALL
 _MOST_ALIASES = 24
 _ONLY_LOOKING = re.compile(rf"^(enumerate|zip|type|items|keys)$|trace|usage|cost|{LOGGING_CALL.pattern}")
 
+Happens = Callable[[Iterable[Guard]], bool]  # whether what runs under these guards counts
 
-def aliases(graph: Graph, value: Value) -> list[Value]:
+
+def aliases(graph: Graph, value: Value, happens: Happens | None = None) -> list[Value]:
     """The value, its copies, and the parameters of the project's functions that it is passed to."""
     found = [value]
     for each in found:
         if len(found) < _MOST_ALIASES:
-            onward = (alias for use in _uses(each) for alias in _aliases_by(graph, use, each))
+            onward = (alias for use in _uses(each, happens) for alias in _aliases_by(graph, use, each))
             found += [alias for alias in dict.fromkeys(onward) if alias not in found]
     return found
 
@@ -58,9 +63,9 @@ def reads(graph: Graph, value: Value, key: str) -> list[Field]:
     return [use for each in aliases(graph, value) for use in each.uses if isinstance(use, Field) and use.key == key]
 
 
-def is_kept_whole(graph: Graph, value: Value) -> bool:
+def is_kept_whole(graph: Graph, value: Value, happens: Happens | None = None) -> bool:
     """Whether some use stores the value, returns it, or gives it to a library."""
-    return any(_keeps(graph, use, each) for each in aliases(graph, value) for use in _uses(each))
+    return any(_keeps(graph, use, each) for each in aliases(graph, value, happens) for use in _uses(each, happens))
 
 
 def is_read_as_text(graph: Graph, reply: Value) -> bool:
@@ -96,8 +101,26 @@ def _is_never_read(graph: Graph, keywords: Mapping, call: Call, value: Value) ->
     return is_own and not graph.project.lines_matching(key, rf"[.\"']{key}\b")
 
 
-def _uses(value: Value) -> list[Fact]:
-    return [use for use in value.uses if not _is_known_text(value, use)]
+def _uses(value: Value, happens: Happens | None) -> list[Fact]:
+    uses = [use for use in value.uses if not (_is_known_text(value, use) or resumes_pause(use))]
+    return [use for use in uses if not happens or any(map(happens, _ways_to(use, value)))]
+
+
+def _ways_to(use: Fact, value: Value) -> list[Iterable[Guard]]:
+    if isinstance(use, Choice):
+        return [option.guards for option in use.options if option.value is value]
+    return [use.place.guards()]
+
+
+def resumes_pause(fact: Fact) -> bool:
+    """Whether it runs only for a turn that the server paused, which says nothing of how the others are kept."""
+    for test, truth, _ in fact.place.guards():
+        if isinstance(test, Operation) and test.operator == "not":
+            test, truth = test.parts[0], not truth
+        match test:
+            case Operation(operator="==" | "!=" as operator, parts=[_, Const(value="pause_turn")]):
+                return truth == (operator == "==")
+    return False
 
 
 def _is_known_text(value: Value, use: Fact) -> bool:

@@ -22,7 +22,11 @@ def literals_in(body: Body) -> list[Value]:
     return [each for each in pending if isinstance(each, Mapping | Call)]
 
 
-def has_literal(made: Value, key: str, text: str) -> bool:
+def spelled_entries(made: Value) -> dict[str, Value]:
     mapping = made.keywords if isinstance(made, Call) else made
-    given = mapping.entries.get(key) if isinstance(mapping, Mapping) else None
+    return mapping.entries if isinstance(mapping, Mapping) else {}
+
+
+def has_literal(made: Value, key: str, text: str) -> bool:
+    given = spelled_entries(made).get(key)
     return isinstance(given, Const) and given.value == text

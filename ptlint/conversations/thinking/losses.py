@@ -2,21 +2,24 @@
 
 from functools import cached_property
 
+from ptlint.conversations.history.lists import Shape
 from ptlint.conversations.history.roles import Phase, Role, Tag
-from ptlint.conversations.history.samples import SIGNED
+from ptlint.conversations.history.samples import SIGNED, TEXTS
 from ptlint.conversations.history.shapes import entries_of, is_built
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.thinking.blocks import Content, Rebuilt
 from ptlint.conversations.thinking.builders import Builder, type_of
+from ptlint.conversations.thinking.chat import keeps_only_calls
 from ptlint.conversations.thinking.fallbacks import is_fallback
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.readers import Readers
 from ptlint.conversations.thinking.replies import Parser, StreamReader, speaks_chat
+from ptlint.conversations.thinking.signatures import records_needing_text
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters
 from ptlint.facts.outline import Module
-from ptlint.facts.records import Mapping, Value
+from ptlint.facts.records import Fact, Mapping, Value
 from ptlint.flow.graph import Flow
 from ptlint.flow.sources import Source
 
@@ -77,9 +80,34 @@ class Losses:
     @cached_property
     def unwalked_chat_turns(self) -> list[Value]:
         """What puts the turn together again after a reader, if the walk from the request came to nothing that does."""
-        if self.origins.raw or not self.readers.of_chat or self.turns.made:
+        if self.origins.raw or not self.readers.lose_thinking or self.turns.made:
             return []
-        return [each for each in self.replies.chat_turns if not self.blocks.is_in_other_adapter(each)]
+        turns = [each for each in self.replies.chat_turns if not self.blocks.is_in_other_adapter(each)]
+        if self.readers.of_chat:
+            return [each for each in turns if keeps_only_calls(self.graph, each)]
+        return [each for each in turns if self.turns.have_tool_calls and self._follows_request(each)]
+
+    def _follows_request(self, turn: Value) -> bool:
+        """Whether it is made in a loop, after a call that is or may be a step on the way to the request."""
+        sends = self.history.route.sends
+        names = {send.function.name for send in sends.values()}
+        calls = self.graph.project.body(turn.place.function).calls
+        steps = [call for call in calls if call in sends or call.spelled in names]
+        return any(call.order < turn.order and set(call.place.loops) & set(turn.place.loops) for call in steps)
+
+    @cached_property
+    def neutral_turns(self) -> list[tuple[Turn, Fact]]:
+        """Contents that are made of the text and the tool calls which a reader gave, in the project's own classes."""
+        if self.origins.raw or not self.readers.lose_thinking:
+            return []
+        known = {each.content for each in self.builders} | {each.flow.value for each in self.type_filters}
+        added = [each for each in self.blocks.contents if each.flow.tag.phase is Phase.NEW]
+        joints = ((each.flow, _calls_after_text(each)) for each in added if each.flow.value not in known)
+        return [(flow, joint) for flow, joint in joints if joint and self._is_answer(flow)]
+
+    def _is_answer(self, content: Turn) -> bool:
+        turns = ((each.value, each.frame) for each in content.onward() if each.path == ("content",))
+        return any(isinstance(turn, Value) and self.history.role_of(turn, at) == "assistant" for turn, at in turns)
 
     @cached_property
     def builders(self) -> list[Builder]:
@@ -87,7 +115,10 @@ class Losses:
         if self.readers.lose_thinking:
             builders = self._claudes(self.replies.builders)
             return [each for each in builders if each.adds_calls_apart and not self._is_for_storage(each)]
-        return [each for each in self._claudes(self.turns.builders) if each.loses_thinking and not self.origins.raw]
+        if self.origins.raw:
+            return []
+        beside = [each for each in self.replies.builders if each.function.module in self._modules]
+        return [each for each in self._claudes(self.turns.builders or beside) if each.loses_thinking]
 
     def _is_for_storage(self, builder: Builder) -> bool:
         """Whether it converts block by block, and neither a reply nor for the request."""
@@ -122,3 +153,19 @@ class Losses:
             if label and (isinstance(item, Mapping) or "signature" in entries_of(self.graph, item)):
                 found.setdefault(item, Rebuilt(Flow(Source(item), Tag(Role.BLOCK, signed=True), None), item, label))
         return list(found.values())
+
+    @cached_property
+    def streamed_only_with_text(self) -> list[Value]:
+        """The tests of text in stream readers, for thinking that is kept in some form other than a block."""
+        known = {each.value for each in self.rebuilt}
+        readers = [each.function for each in self.readers.of_stream if each.reads_signature]
+        return [test for each in readers for made, test in records_needing_text(self.graph, each) if made not in known]
+
+
+def _calls_after_text(content: Content) -> Fact | None:
+    """Where a list of one text block gets the items of one other list."""
+    match content.pieces:
+        case [(text, kinds), (calls, _)] if kinds <= TEXTS:
+            is_apart = calls.shape is Shape.LIST or text.fact.place.loops != calls.fact.place.loops
+            return calls.fact if is_apart else None
+    return None

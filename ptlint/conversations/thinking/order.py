@@ -44,7 +44,7 @@ def _run_of(piece: Piece, content: Turn) -> Hashable:
         return piece
     inner_loops = piece.fact.place.loops[len(content.fact.place.loops) :]
     loop = piece.loop or next(iter(inner_loops), None)
-    target = piece.fact.target if isinstance(piece.fact, Write) else None
+    target = piece.fact.target.name or piece.fact.target if isinstance(piece.fact, Write) else None
     return (loop, target) if loop else piece
 
 

@@ -4,7 +4,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from ptlint.conversations.history.roles import Phase, Role, Tag
-from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.history.samples import TEXTS
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.requests.models import calls_other_vendor
 from ptlint.conversations.thinking.blocks import Blocks
@@ -71,7 +71,7 @@ class Origins:
         added = [flow for flow in self.history.flows if _is_new_content(flow)] or self._added_by_helpers()
         texts = [flow for flow in added if self.history.is_text(flow.value) or self._is_text(flow)]
         computed = [flow for flow in added if _is_bare_call(flow) and self.history.is_unknown(flow)]
-        text_blocks = [each.flow for each in self.blocks.contents if each.kept <= {Kind.TEXT, Kind.BLANK_TEXT}]
+        text_blocks = [each.flow for each in self.blocks.contents if each.kept <= TEXTS]
         return [*texts, *computed, *filter(_is_new_content, text_blocks)]
 
     def _added_by_helpers(self) -> list[Turn]:

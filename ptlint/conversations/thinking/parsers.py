@@ -22,14 +22,15 @@ from ptlint.facts.records import (
     Loop,
     Operation,
     Param,
+    Slice,
     Value,
     Write,
 )
 from ptlint.flow.graph import Graph
 
 # A parser names the tool call's type, in one of these ways.
-PARSER_WORDS = ("tool_use", "BetaToolUseBlock", "toolUse", *CALL_CLASSES)
-PARSER_LINE = r"[\"']tool_use[\"']|ToolUse\w*Block|[\"']toolUse[\"']"
+PARSER_WORDS = ("tool_use", "TOOL_USE", "BetaToolUseBlock", "toolUse", *CALL_CLASSES)
+PARSER_LINE = r"[\"']tool_use[\"']|\.tool_use\b|TOOL_USE\b|ToolUse\w*Block|[\"']toolUse[\"']"
 
 _MOST_CALLERS_UP = 2
 _PARTS_OF_TEXT = frozenset({"type", "text", "thinking"})
@@ -44,7 +45,6 @@ class Parser(NamedTuple):
     kept: frozenset[Kind]
     loops: frozenset[Loop]
     thinking_apart: bool
-    makes_turn: bool  # the text and the tool calls go into one list
     is_surely_reply: bool
     is_of_history: bool  # it takes apart each turn of a list, and not a reply
 
@@ -82,7 +82,7 @@ def _replies_with_block(graph: Graph, block: Value) -> Iterator[Value]:
 
 def _given(graph: Graph, value: Value, unwrap: bool = True, depth: int = 0) -> list[Value]:
     """What a parameter's callers pass, or else the value itself."""
-    while unwrap and isinstance(value, Copy | Operation | Choice) and value.operands():
+    while unwrap and isinstance(value, Copy | Operation | Choice | Slice) and value.operands():
         value = value.operands()[0]
     if not isinstance(value, Param) or depth == _MOST_CALLERS_UP:
         return [value]
@@ -101,20 +101,31 @@ def _parser_of(graph: Graph, reply: Value) -> Parser | None:
     outputs = [_Output(block, fact) for block in blocks for fact in _made_of(graph, block)]
     outputs += [output for block in blocks for output in _made_by_helpers(graph, block)]
     calls, kept = _taking(graph, outputs, Kind.TOOL_USE), _kinds_kept(graph, outputs)
-    if not calls or not (test := _first_test(graph, outputs, calls[0].block.place.function)):
+    thoughts = _taking(graph, outputs, Kind.THINKING)
+    calls = [each for each in calls if _is_taken_as_call(graph, each.block, outputs)]
+    if Kind.TEXT in kept:
+        is_for_replay = bool(calls)
+    else:  # calls alone may be picked out to be run; beside thinking alone, a stream's deltas give the rest
+        is_for_replay = bool(thoughts or (calls and _takes_whole_call(graph, calls[0].block)))
+        is_for_replay = is_for_replay and not is_kept_whole(graph, reply)
+    if not is_for_replay or not (test := _first_test(graph, outputs, thoughts, calls)):
         return None
-    if Kind.TEXT not in kept and (is_kept_whole(graph, reply) or not _takes_whole_call(graph, calls[0].block)):
-        return None  # the calls are only picked out to be run, or their input is the answer
     return Parser(
         contents[0],
         test,
         kept,
         frozenset(block.loop for block in blocks),
-        thinking_apart=_are_apart(_taking(graph, outputs, Kind.THINKING), calls),
+        thinking_apart=_are_apart(thoughts, calls),
         is_of_history=isinstance(reply, Each),
-        makes_turn=any(isinstance(fact, Write) for _, fact in _taking(graph, calls, Kind.TEXT)),
         is_surely_reply=any(reads(graph, reply, key) for key in _SIGNS_OF_REPLY),
     )
+
+
+def _is_taken_as_call(graph: Graph, call: Value, outputs: list[_Output]) -> bool:
+    """False where a loop takes neither its id nor any text, so that its input is the answer."""
+    if reads(graph, call, "id") or reads(graph, call, "toolUse") or is_kept_whole(graph, call):
+        return True
+    return bool(reads(graph, call, "name") and _taking(graph, [it for it in outputs if it.block is call], Kind.TEXT))
 
 
 def _takes_whole_call(graph: Graph, block: Value) -> bool:
@@ -184,9 +195,12 @@ def _kinds_kept(graph: Graph, outputs: list[_Output]) -> frozenset[Kind]:
     return kinds_where(lambda kind, as_dict: any(_happens(graph, output, kind, as_dict) for output in outputs))
 
 
-def _first_test(graph: Graph, outputs: list[_Output], function: Function) -> Value | None:
-    """The first that picks blocks in the function, or else in the helper that converts each."""
-    own = [each for each in outputs if each.block.place.function is function]
+def _first_test(graph: Graph, outputs: list[_Output], thoughts: list[_Output], calls: list[_Output]) -> Value | None:
+    """The first in the loop that takes thinking, or the function that takes calls, or the helper that converts each."""
+    if thoughts:
+        own = [each for each in outputs if each.block is thoughts[0].block]
+    else:
+        own = [each for each in outputs if each.block.place.function is calls[0].block.place.function]
     guards = [(each.block, guard) for each in own for guard in each.fact.place.guards(each.loop)]
     tests = [test for block, (test, _, _) in guards if block in computed_from([test]) and not tests_form(test)]
     helpers = (converters_test(graph, fact.value) for _, fact in own if isinstance(fact, Write))

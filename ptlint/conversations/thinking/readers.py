@@ -5,13 +5,19 @@ from functools import cached_property
 
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import SIGNED, Kind
+from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.requests.request import Request
+from ptlint.conversations.thinking.keeping import resumes_pause
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import ChatReader, Parser, Reader, StreamReader, speaks_chat
 from ptlint.conversations.thinking.streams import takes_whole_reply
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters
 from ptlint.facts.outline import Function
+from ptlint.flow.calls import ELEMENT
+from ptlint.flow.sources import SERIALISED
+
+_WHOLE_PARTS = ("content", "message", ELEMENT, SERIALISED)
 
 
 class Readers:
@@ -31,18 +37,28 @@ class Readers:
         if self._keeps_reply(request):
             return False
         is_unknown = bool(self.origins.unknown and not self.origins.text_turns)
-        return self.turns.have_tool_calls or (is_unknown and self.replies.are_rebuilt(request))
+        return self.turns.have_tool_calls or is_unknown
 
     def _keeps_reply(self, request: Request) -> bool:
-        """Whether the request's reply gets to the history as it is. A block from a stream's event is no reply."""
-        return any(flow.fact is request.call and "content_block" not in flow.path for flow in self.origins.raw)
+        """Whether the request's reply gets to the history as it is."""
+        return any(flow.fact is request.call and self._is_whole(flow) for flow in self.origins.raw)
+
+    def _is_whole(self, reply: Turn) -> bool:
+        """False for a stream's block, a block's field, thinking that is picked out, and a paused turn."""
+        if "content_block" in reply.path or (reply.path and reply.path[-1] not in _WHOLE_PARTS):
+            return False
+        way = list(reply.onward())
+        is_picked = any(each.flow in way and each.kept <= SIGNED for each in self.blocks.filtered)
+        return not is_picked and not any(resumes_pause(each.fact) for each in way if each.fact)
 
     @cached_property
     def parsers(self) -> list[Parser]:
         """The parsers that lose some kind of block, less those that the walk from the request has judged itself."""
         contents = [each for each in self.blocks.filtered if each.kept & SIGNED or each in self.filters.picking]
         judged = {walk.loop for content in contents for walk in content.walks}
-        parsers = [*self._parsers_of(filter(self._depends_on_reader, self.requests)), *self._splitters]
+        open_requests = [each for each in self.requests if not self._keeps_reply(each)]
+        signing = [each for each in self._parsers_of(open_requests) if each.kept & SIGNED and self.history.with_past]
+        parsers = [*self._parsers_of(filter(self._depends_on_reader, open_requests)), *signing, *self._splitters]
         return [each for each in parsers if not each.kept >= {*SIGNED, Kind.OTHER} and judged.isdisjoint(each.loops)]
 
     @cached_property
@@ -58,15 +74,21 @@ class Readers:
 
     def _readers(self, table: dict[Request | None, list[Reader]], request: Request) -> list[Reader]:
         lost: list[Reader] = [] if speaks_chat(request) else table.get(None, [])
-        adopted: list[Reader] = [each for each in lost if self._is_near(each.function)]
+        adopted: list[Reader] = [each for each in lost if self._is_near(each.function) or self._is_needed(each)]
         return table.get(request, []) + adopted
+
+    def _is_needed(self, reader: object) -> bool:
+        """Whether it takes signatures from a stream, and this conversation's turns are put together from parts."""
+        is_rebuilt = self.turns.have_tool_calls or bool(self.blocks.rebuilt)
+        return isinstance(reader, StreamReader) and reader.reads_signature and is_rebuilt
 
     def _is_near(self, reader: Function) -> bool:
         """For a reader whose trail is lost: whether it lies beside a converter, or on the way to the request."""
         if any(flow.fact and flow.fact.place.function.module is reader.module for flow in self.turns.call_blocks):
             return True
         senders = {send.function for send in self.history.route.sends.values()}
-        return not senders.isdisjoint(self.replies.around(reader))
+        kin = self.graph.names.ancestors(reader.owner) if reader.owner else ()
+        return any(each.owner in kin for each in senders) or not senders.isdisjoint(self.replies.around(reader))
 
     def _parsers_of(self, requests: Iterable[Request]) -> list[Parser]:
         parsers = (each for request in requests for each in self._readers(self.replies.parsers, request))
@@ -83,6 +105,12 @@ class Readers:
         ]
         return list(dict.fromkeys(readers))
 
+    @cached_property
+    def translators(self) -> list[StreamReader]:
+        """Those that hand a reply on in another format, to a caller who sends its tool calls back."""
+        lost = self.replies.stream_readers.get(None, []) if self.turns.have_tool_calls else []
+        return [each for each in lost if each.translates and each not in self.of_stream]
+
     def _keepers(self, readers: list[StreamReader]) -> list[StreamReader]:
         """Where one function gives the events to a reader that takes the signature, its others are for display."""
         around = self.replies.around
@@ -93,7 +121,7 @@ class Readers:
         if reader.function in self._block_makers and reader.deltas != {"text"}:
             return True
         if reader.reads_signature:  # which is of no use except to replay it
-            return bool(self.history.with_past) and not self._keeps_reply(request)
+            return bool(self.history.with_past or self.turns.have_tool_calls) and not self._keeps_reply(request)
         is_for_display = takes_whole_reply(self.graph, request.call.place.function)
         return "tool" in reader.deltas and not is_for_display and self._depends_on_reader(request)
 
@@ -107,5 +135,8 @@ class Readers:
         """Less those that make the turn themselves from a whole reply, where that is the one place to change."""
         requests = [each for each in self.requests if speaks_chat(each) and self._depends_on_reader(each)]
         readers = dict.fromkeys(each for request in requests for each in self.replies.chat_readers.get(request, []))
-        makers = {turn.place.function for _, turn in self.turns.with_calls}
-        return [each for each in readers if each.is_stream or each.function not in makers]
+        return [each for each in readers if each.is_stream or not self._makes_turn(each)]
+
+    def _makes_turn(self, reader: ChatReader) -> bool:
+        turns = (turn for _, turn in self.turns.with_calls if turn.place.function is reader.function)
+        return any(turn.order > reader.message.order for turn in turns)

@@ -14,7 +14,21 @@ from ptlint.conversations.thinking.thinning import thinned_turns
 from ptlint.conversations.timing.positions import Condition, Timing, conditions_along
 from ptlint.conversations.timing.volatility import Volatility
 from ptlint.facts.describe import text_of
-from ptlint.facts.records import Const, Each, Fact, Field, Index, Operation, Param, Position, Slice, Value, Write
+from ptlint.facts.records import (
+    Choice,
+    Const,
+    Each,
+    Fact,
+    Field,
+    Index,
+    Items,
+    Operation,
+    Param,
+    Position,
+    Slice,
+    Value,
+    Write,
+)
 from ptlint.flow.sources import Source
 from ptlint.knowledge.api import model_version
 
@@ -49,7 +63,7 @@ class Removals:
     def _judge(self, strip: Content) -> Removal:
         flow, reach = strip.flow, self._reach_of(strip)
         fact = reach.mutation.write if reach else strip.fact
-        is_lasting = reach.is_stored if reach else self.history.is_kept(flow)
+        is_lasting = reach.is_stored if reach else self.history.is_kept(flow) and not _is_for_retry(flow)
         conditions = self._conditions(strip, reach)
         if self._depends_on_model(fact, conditions):
             return Removal(fact, flow, None if is_lasting else FOR_ONE_REQUEST, on_model_switch=True)
@@ -140,6 +154,22 @@ class Removals:
 
     def _is_latest_input(self, value: Value) -> bool:
         return isinstance(value, Each) and self.volatility.cadence.is_turn_loop(value.loop, value.place.function)
+
+
+def _is_for_retry(flow: Turn) -> bool:
+    """Whether an `except` clause only rebinds a parameter for the next attempt, so the caller's list stays as it is."""
+    steps = [each.fact for each in flow.onward() if each.fact]
+    carried = [each for each in steps if isinstance(each, Choice) and each.loop]
+    given = [each for each in carried if isinstance(each.options[0].value, Param) and not _is_handed_on(each)]
+    return bool(given) and any(step.place.handler for step in steps)
+
+
+def _is_handed_on(turns: Value) -> bool:
+    """Whether a list is added to, stored or returned."""
+    same = [turns, *(use for use in turns.uses if isinstance(use, Choice))]
+    result = turns.place.function.lowered.result if turns.place.function.lowered else None
+    is_written = any(isinstance(use, Write | Items) for each in same for use in each.uses)
+    return is_written or any(each is result or result in each.uses for each in same)
 
 
 def _is_model_id(value: Value) -> bool:

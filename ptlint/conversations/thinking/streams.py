@@ -39,6 +39,7 @@ _READS_SEALED_DATA = re.compile(r"\.data\b|[\"']data[\"']|redactedContent")
 _WHOLE_REPLY = re.compile(
     r"get_final_message|current_message_snapshot|accumulate_event|\.message\.content|StopEvent\(message="
 )
+_WRITES_OTHER_STREAM = re.compile(r"chat\.completion\.chunk|[\"']choices[\"'] *:|response\.output_item\.")
 _COMMENT = re.compile(r"#.*")
 
 
@@ -47,9 +48,9 @@ class StreamReader(NamedTuple):
     fact: Fact  # the test that picks out deltas
     deltas: frozenset[str]
     reads_signature: bool
-    reads_redacted: bool
+    names_redacted: bool
     takes_whole_reply: bool
-    opening: Value | None  # the test that picks out the start of a block
+    translates: bool  # it hands the reply on as another vendor's stream, for its caller to send back
 
 
 def read_stream_reader(graph: Graph, delta: Field) -> StreamReader:
@@ -74,9 +75,9 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader:
         _first(on_thinking or on_deltas or on_start or on_stop) or delta,
         frozenset(deltas),
         reads_signature=bool(_READS_SIGNATURE.search(code)) and not skips_signature,
-        reads_redacted=names_redacted or any(is_kept_whole(graph, each) for each in _blocks_of_events(body)),
+        names_redacted=names_redacted,
         takes_whole_reply=takes_whole_reply(graph, function),
-        opening=_first(on_start),
+        translates="tool" in deltas and bool(_WRITES_OTHER_STREAM.search(code)),
     )
 
 

@@ -9,7 +9,7 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.facts.describe import text_of
-from ptlint.facts.records import Action, Field, Global, Guard, Value, Write
+from ptlint.facts.records import Action, Field, Global, Guard, Value, Write, is_called
 from ptlint.flow.calls import Frame
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.graph import Graph
@@ -62,7 +62,9 @@ def _spared_by(graph: Graph, removal: Write, frame: Frame | None) -> frozenset[K
 
 def guard_needing_text(graph: Graph, block: Value, text: Value, frame: Frame | None) -> Value | None:
     """The test that keeps the project from building a block when the text for it is empty."""
-    spellings = {text_of(each) for each in computed_from([text], _MOST_TEXT_PARTS) if _is_data_field(each)}
+    parts = computed_from([text], _MOST_TEXT_PARTS)
+    fields = [each for each in parts if isinstance(each, Field) and not is_called(each)]
+    spellings = {text_of(each) for each in fields if all(other.base is not each for other in fields)}
     variables = [text] if isinstance(text, Field) else [text, *(part for part in text.operands() if part.name)]
 
     def is_the_text(value: Value) -> bool:
@@ -81,10 +83,6 @@ def guard_needing_text(graph: Graph, block: Value, text: Value, frame: Frame | N
         if allows(guard, "words") and not all(allows(guard, empty) for empty in empties):
             return guard.test
     return None
-
-
-def _is_data_field(value: Value) -> bool:
-    return isinstance(value, Field) and value.key != "join"
 
 
 def _turns_empty_into_none(graph: Graph, text: Value) -> bool:

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from ptlint.conversations.history.filters import goes_by_type
 from ptlint.conversations.history.lists import Piece
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import Kind
@@ -51,6 +52,7 @@ class TypeFilters:
         """Whether a filter lets some thinking through, and loses other blocks that a reply can hold."""
         kept = content.kept
         is_picking = bool(kept & {Kind.TEXT, Kind.TOOL_USE}) and not isinstance(content.fact, Write)
+        is_picking &= any(goes_by_type(self.graph, walk) for walk in content.walks)
         return is_picking and not kept >= {Kind.THINKING, Kind.REDACTED, Kind.OTHER} and self._walks_raw_blocks(content)
 
     def _walks_raw_blocks(self, content: Content) -> bool:

@@ -1,0 +1,70 @@
+"""What a stream reader does with each type of block when its start event comes."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ptlint.conversations.history import samples
+from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
+from ptlint.facts.describe import text_of
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Field, Guard, Param, Value
+from ptlint.flow.calls import Site
+from ptlint.flow.evaluation import UNKNOWN, Evaluator
+from ptlint.flow.graph import Graph
+from ptlint.flow.memo import remembered_in_graph
+
+_HOLDS_ALL = {Kind.REDACTED: {"data", "raw"}, Kind.OTHER: {"raw", "__dict__"}}
+
+
+class Starts(NamedTuple):
+    fact: Value  # the test that picks out start events, or else the first read of the block
+    lost: list[Kind]
+
+
+@remembered_in_graph
+def starts_for(graph: Graph, reader: Function) -> Starts | None:
+    """They are handled where the deltas are, or in a function beside that one."""
+    callers = [site.call.place.function for site in graph.calls.callers(reader)]
+    callees = [site.function for each in callers for site in _sites_in(graph, each)]
+    siblings = reader.owner.functions if reader.owner else []
+    nearby = (each for each in (reader, *callers, *callees, *siblings) if each.module is reader.module)
+    bodies = (graph.project.body(each) for each in nearby if each.has("content_block"))
+    blocks = next(filter(None, (body.mentions.get("content_block") for body in bodies)), None)
+    if not blocks or not _sorts_for_replay(graph, blocks):
+        return None
+    return Starts(_test_of_event(blocks[0]), [kind for kind in _HOLDS_ALL if not _is_kept(graph, blocks, kind)])
+
+
+def _sites_in(graph: Graph, function: Function) -> list[Site]:
+    return [site for call in graph.project.body(function).calls for site in graph.calls.callees(call)]
+
+
+def _test_of_event(block: Value) -> Value:
+    tests = (test for test, truth, early in block.place.guards() if truth and not early)
+    return next((test for test in tests if "start" in text_of(test).lower()), block)
+
+
+def _sorts_for_replay(graph: Graph, blocks: list[Value]) -> bool:
+    """Whether the type is looked at. A tool call that is announced by name, with no id, is only shown."""
+    keys = {key for key in ("type", "name", "id") for block in blocks if reads(graph, block, key)}
+    return "type" in keys and ("id" in keys or "name" not in keys)
+
+
+def _is_kept(graph: Graph, blocks: list[Value], kind: Kind) -> bool:
+    """Whether a block of this kind is kept whole, or a key is read that holds all of it."""
+    same = {*blocks, *(each for block in blocks for each in aliases(graph, block) if isinstance(each, Param))}
+
+    def assuming(sample: object) -> Evaluator:
+        return Evaluator(graph, lambda value: sample if value in same else UNKNOWN)
+
+    forms = [assuming(samples.block(kind, as_dict)) for as_dict in (True, False)]
+
+    def happens(guards: Iterable[Guard]) -> bool:
+        listed = list(guards)
+        return any(each.allows(listed, None) for each in forms)
+
+    reached = [block for block in blocks if happens(block.place.guards())]
+    uses = (use for block in reached for each in aliases(graph, block) for use in each.uses)
+    keys = {use.key for use in uses if isinstance(use, Field) and happens(use.place.guards())}
+    return bool(keys & _HOLDS_ALL[kind]) or any(is_kept_whole(graph, block, happens) for block in reached)
