@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from ptlint.checks import advice, compaction, controls, frameworks, messages, openings, prefix, replies
+from ptlint.checks import advice, compaction, controls, frameworks, messages, openings, prefix, prompts, replies
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
 
@@ -28,6 +28,7 @@ CONVERSATION_CHECKS: tuple[Check, ...] = (
     messages.cut_history,
     openings.rerendered_opening,
     openings.rewritten_opening,
+    prompts.other_prompt,
     messages.rewritten_messages,
     messages.mutable_urls,
     replies.empty_thinking_filtered,

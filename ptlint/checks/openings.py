@@ -1,6 +1,8 @@
 """PTL304, and PTL1xx where the prompt travels as message zero: the head of `messages` must stay as first sent."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, path_to_request
@@ -9,25 +11,44 @@ from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.history.lists import Shape, grows
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.timing.changes import anchor
+from ptlint.conversations.timing.changes import Change, anchor
 from ptlint.conversations.timing.positions import conditions_at
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Action, Fact, Field, Value, Write
+from ptlint.facts.records import Action, Fact, Field, Mapping, Param, Value, Write
+from ptlint.flow.calls import Site
+from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
+from ptlint.knowledge.effects import Changing
+
+_MOST_CONTEXTS = 2  # ways to one opening that are looked into
+
+
+class Opening(NamedTuple):
+    """Something that is put in front of the turns."""
+
+    fact: Fact
+    sources: list[Source]
+    flow: Turn
+    is_system: bool
+    may_be_saved: bool = False  # along with the turns, and so be rendered only for a new history
 
 
 def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
     """Of what one function puts in front of the turns, the first part that changes."""
     found: dict[object, Problem] = {}
-    for problem in _changing_openings(conversation):
-        found.setdefault((problem.fact.place.function, problem.code, problem.only_cache), problem)
+    visits: Counter[Fact] = Counter()
+    for opening in _openings(conversation):
+        visits[opening.fact] += 1
+        problem = _change_in(conversation, opening) if visits[opening.fact] <= _MOST_CONTEXTS else None
+        if problem and not (problem.code == "PTL104" and opening.may_be_saved):
+            found.setdefault((problem.fact.place.function, problem.code, problem.only_cache), problem)
     yield from found.values()
 
 
-def _changing_openings(conversation: Conversation) -> Iterator[Problem]:
+def _openings(conversation: Conversation) -> Iterator[Opening]:
     cut = {each.flow for each in conversation.cuts.all}
     history = conversation.history
     seen: set[Value] = set()
@@ -35,23 +56,29 @@ def _changing_openings(conversation: Conversation) -> Iterator[Problem]:
         is_passed_over = assembly.flow in cut or assembly in conversation.compaction.seams
         appended = [piece for piece in assembly.after if piece.shape is Shape.ITEM]
         seen.update(each for piece in appended for each, _ in conversation.assemblies.messages_in(piece))
-        for piece in assembly.before:
+        for piece in assembly.before if not is_passed_over else ():
             messages = conversation.assemblies.messages_in(piece)
             is_system = {history.role_of(*message) for message in messages} == {"system"}
             is_stored = assembly.flow.tag.phase is Phase.KEPT or history.is_store(assembly.flow)
-            if is_passed_over or _grows(conversation, piece.fact) or (is_stored and not is_system):
+            is_turn = not is_system and (is_stored or _is_new_turn(conversation, piece.fact))
+            if is_turn or _grows(conversation, piece.fact):
                 continue
             seen.update(each for each, _ in messages)
             sources = [piece.source, piece.item] if piece.item else [piece.source]
-            problem = _changing_opening(conversation, piece.fact, sources, assembly.flow, is_system)
-            if problem and not (is_stored and problem.code == "PTL104" and _may_be_saved(conversation, piece.fact)):
-                yield problem
+            may_be_saved = is_stored and _may_be_saved(conversation, piece.fact)
+            yield Opening(piece.fact, sources, assembly.flow, is_system, may_be_saved)
     for flow, message in _unstored_system_messages(conversation):
         if message not in seen:
             seen.add(message)
-            sources = [Source(message, (), flow.frame)]
-            if problem := _changing_opening(conversation, message, sources, flow, is_system=True):
-                yield problem
+            yield Opening(message, [Source(message, (), flow.frame)], flow, is_system=True)
+
+
+def _is_new_turn(conversation: Conversation, piece: Fact) -> bool:
+    """Whether a piece is appended to a caller's list, or after a request, as the turns of a running loop are."""
+    if not isinstance(piece, Write) or piece.action is not Action.APPEND:
+        return False
+    sends = conversation.cadence.calls_that_send(piece.place.function)
+    return isinstance(piece.target, Param) or any(piece.target.order < call.order < piece.order for call in sends)
 
 
 def _may_be_saved(conversation: Conversation, opening: Fact) -> bool:
@@ -65,12 +92,24 @@ def _unstored_system_messages(conversation: Conversation) -> Iterator[tuple[Turn
     """Those that are made for each request or each run, by whatever steps they get in front of the turns."""
     history = conversation.history
     for flow, message in history.built(Role.MESSAGE) if not conversation.route.is_diffuse else ():
+        if history.role_of(message, flow.frame) != "system" or is_side_task(message.place.function):
+            continue
         is_made_late = flow.tag.phase is Phase.WIRE and conversation.cadence.is_late(anchor(flow))
         is_stored = history.is_kept(flow) or any(_adds_to_store(conversation, each) for each in flow.onward())
         is_reopened = flow.tag.phase is Phase.KEPT and _is_put_before_old_turns(conversation, anchor(flow))
-        is_prompt = ((is_made_late and not is_stored) or is_reopened) and not is_side_task(message.place.function)
-        if is_prompt and history.role_of(message, flow.frame) == "system":
+        if (is_made_late and not is_stored and _joins_turns(conversation, flow)) or is_reopened:
             yield flow, message
+
+
+def _joins_turns(conversation: Conversation, message: Turn) -> bool:
+    """False for the prompt of a one-shot request, which meets the history only in a sender that they share."""
+    for flow in message.onward():
+        if conversation.history.has_past(Source(flow.value, (), flow.frame)):
+            return True
+        is_list = flow.tag.role is Role.HISTORY or bool(flow.path)
+        if is_list and isinstance(flow.via, Site) and flow.via.call in conversation.route.sends:
+            return flow in conversation.history.with_past
+    return True
 
 
 def _is_put_before_old_turns(conversation: Conversation, opening: Fact) -> bool:
@@ -94,7 +133,7 @@ def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
             role for role in ("system", "user", "tool") if conversation.positions.names(conditions_at(write), role)
         ]
         is_system = roles == ["system"] or (not roles and conversation.opens_with_system_message)
-        if problem := _changing_opening(conversation, write, sources, rewrite.flow, is_system):
+        if problem := _change_in(conversation, Opening(write, sources, rewrite.flow, is_system)):
             yield problem._replace(fact=write)
         elif _stores_something_new(conversation, rewrite):
             message = f"{quote(write)} changes {_subject(is_system)} after it has been sent"
@@ -129,26 +168,65 @@ def _stores_something_new(conversation: Conversation, rewrite: Rewrite) -> bool:
     return conversation.cadence.is_late(write) and conversation.volatility.state.is_new(write)
 
 
-def _changing_opening(
-    conversation: Conversation, fact: Fact, sources: list[Source], flow: Turn, is_system: bool
-) -> Problem | None:
+def _change_in(conversation: Conversation, opening: Opening) -> Problem | None:
+    fact, sources, _, is_system, _ = opening
     made = sources[0].frame.outermost if sources and sources[0].frame else fact
     starts = [source._replace(via=None) for source in sources]
     survey = conversation.volatility.survey(starts, once=not conversation.cadence.is_late(made))
+    survey = survey._replace(changes=[each for each in survey.changes if not _is_beside_content(each)])
     for line, change in reported_changes(conversation, survey, at_join=True):
-        is_elsewhere = anchor(change.flow).place.function is not fact.place.function
-        is_weak_link = is_elsewhere and (change.flow.tag.chooses or change.is_direct or change.between_runs)
-        is_local_state = isinstance(change.origin, Write) and not isinstance(change.flow.value, Slot)
-        if is_local_state and is_elsewhere and not is_system:
-            continue  # a list that another function fills as it goes, and then hands over as a new turn
-        if is_weak_link and (not is_system or conversation.route.is_diffuse):
+        if _is_weak(conversation, opening, change):
             continue
         code, at = ("PTL101", line) if is_system else ("PTL304", fact)
-        problem = describe(
-            conversation, "PTL104" if change.between_runs else code, at, change, "messages", _subject(is_system)
-        )
-        return problem._replace(steps=(*problem.steps[:-1], *path_to_request(conversation, flow, "messages")))
+        return _described(conversation, opening, "PTL104" if change.between_runs else code, at, change)
+    return _switched(conversation, opening)
+
+
+def _switched(conversation: Conversation, opening: Opening) -> Problem | None:
+    """An opening that is added to the request only while some attribute is set."""
+    write = opening.fact
+    if not isinstance(write, Write) or conversation.history.is_kept(opening.flow):
+        return None
+    shared = set(write.target.place.guards())
+    tests = [Source(guard.test) for guard in write.place.guards() if guard not in shared and not guard.early]
+    survey = conversation.volatility.survey(tests, as_test=True, deepest=0)
+    for change in survey.changes if conversation.cadence.is_late(write) else ():
+        way = {flow.fact.place.function for flow in change.flow.onward() if flow.fact}
+        if change.kind is Changing.STATE and isinstance(change.flow.value, Slot) and way == {write.place.function}:
+            code = "PTL102" if opening.is_system else "PTL304"
+            return _described(conversation, opening, code, write, change)
     return None
+
+
+def _described(conversation: Conversation, opening: Opening, code: str, at: Fact, change: Change) -> Problem:
+    problem = describe(conversation, code, at, change, "messages", _subject(opening.is_system))
+    return problem._replace(steps=(*problem.steps[:-1], *path_to_request(conversation, opening.flow, "messages")))
+
+
+def _is_beside_content(change: Change) -> bool:
+    """Whether a change goes into a message's id, time or other bookkeeping, which is not sent."""
+    for flow in change.flow.onward():
+        match flow.parent:
+            case Flow(value=Mapping(entries={"content": content} as entries), path=()) if flow.value is not content:
+                if flow.value in entries.values():
+                    return True
+    return False
+
+
+def _is_weak(conversation: Conversation, opening: Opening, change: Change) -> bool:
+    """Whether the link between a change and an opening is of a kind that is seldom real."""
+    is_local_state = isinstance(change.origin, Write) and not isinstance(change.flow.value, Slot)
+    is_remote = change.origin.place.function is not opening.fact.place.function
+    if is_remote and change.is_direct and (is_local_state or change.flow.path):
+        return True  # a write to some message, or to an object that holds much else
+    if is_remote and change.kind is Changing.RANDOM and not opening.is_system:
+        return True  # the name of a file or a record
+    if anchor(change.flow).place.function is opening.fact.place.function:
+        return False
+    if is_local_state and not opening.is_system:
+        return True  # a list that another function fills as it goes, and then hands over as a new turn
+    is_indirect = change.flow.tag.chooses or change.is_direct or change.between_runs
+    return is_indirect and (not opening.is_system or conversation.route.is_diffuse)
 
 
 def _subject(is_system: bool) -> str:

@@ -8,12 +8,12 @@ from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.thinking.replay import Replay
 from ptlint.conversations.timing.changes import Change
-from ptlint.conversations.timing.expressions import is_operation
-from ptlint.conversations.timing.guards import parting_tests
+from ptlint.conversations.timing.expressions import is_operation, is_same_read
+from ptlint.conversations.timing.guards import empty_at, parting_tests
 from ptlint.conversations.timing.hoisting import hoisting_tests, late_system_messages, takes_callers_history
 from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.describe import name_of, quote
-from ptlint.facts.records import Action, Mapping, Operation, Param, Value, Write
+from ptlint.facts.records import Action, Call, Mapping, Operation, Param, Value, Write
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import Changing
@@ -73,8 +73,7 @@ def differing_requests(conversation: Conversation) -> Iterator[Problem]:
         for odd, usual in conversation.variants.conflicts(part):
             if odd.is_compaction and not conversation.compaction.keeps_turns:
                 continue
-            siblings = conversation.cadence.calls_that_send(odd.call.place.function)
-            if any(_is_settled_which(conversation, odd.call, other) for other in siblings):
+            if _are_alternatives(conversation, odd, usual):
                 continue
             given = f"{name_of(odd.value)} as `{part}`" if odd.value and odd.marks else f"no `{part}`"
             other = name_of(usual.value) if usual.value else "another value"
@@ -83,10 +82,26 @@ def differing_requests(conversation: Conversation) -> Iterator[Problem]:
             yield Problem(_variant_code(odd, part), odd.value or odd.call, message, steps, (odd, usual))
 
 
+def _are_alternatives(conversation: Conversation, odd: Variant, usual: Variant) -> bool:
+    """Whether the way to a request parts from that to another on something that stays as it is."""
+    cadence, call = conversation.cadence, odd.call
+    if any(_is_settled_which(conversation, call, other) for other in cadence.calls_that_send(call.place.function)):
+        return True
+    callers = conversation.graph.calls.callers
+    sites = [site for site in callers(call.place.function) if site.call.place.function in cadence.spine]
+    rivals = [usual.call, *(site.call for site in callers(usual.call.place.function))]
+    return bool(sites) and all(
+        any(_is_settled_which(conversation, site.call, rival) for rival in rivals) for site in sites
+    )
+
+
 def _is_settled_which(conversation: Conversation, one: Value, other: Value) -> bool:
-    """Whether two calls are alternatives, picked by something that stays as it is, such as the provider."""
+    """Whether two calls are picked by something such as the provider, or by whether there is anything to pass."""
     tests = [Source(test) for test in parting_tests(one, other)]
-    if not tests or any(isinstance(each, Param) and not is_receiver(each) for each in _tested(tests)):
+    passed = other.given() if isinstance(other, Call) else []
+    has_nothing_to_pass = any(is_same_read(empty, given) for empty in empty_at(one) for given in passed)
+    is_up_to_caller = any(isinstance(each, Param) and not is_receiver(each) for each in _tested(tests))
+    if not tests or (is_up_to_caller and not has_nothing_to_pass):
         return False
     return not conversation.volatility.survey(tests, as_test=True).changes
 

@@ -1,5 +1,6 @@
 """System messages in a history, and loops that move them into top-level `system`."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,36 +13,73 @@ from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Reading, anchor
 from ptlint.conversations.timing.expressions import (
+    body_of,
     close_operands,
     counts_back,
     is_last_index,
+    is_last_item,
     is_loop_variable,
+    is_operation,
     stops_early,
+    wider_operands,
 )
 from ptlint.conversations.timing.guards import certainties, empty_at, known_empty
 from ptlint.conversations.timing.purposes import is_handler, restores_session
 from ptlint.facts.describe import text_of
-from ptlint.facts.records import Action, Choice, Each, Field, Guard, Index, Items, Param, Position, Slice, Value, Write
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Const,
+    Each,
+    Field,
+    Guard,
+    Index,
+    Items,
+    Param,
+    Position,
+    Slice,
+    Text,
+    Value,
+    Write,
+)
 from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
+from ptlint.knowledge.containers import LOADING_CALL
 from ptlint.knowledge.effects import TERMINAL_INTERFACES
 
 _STEPS_TO_SUBSCRIPT = 5
+_SUMMARY = re.compile(r"summar|compact|compress", re.IGNORECASE)
 
 
 def late_system_messages(cadence: Cadence) -> Iterator[Value]:
-    """The system messages that are appended once the conversation is under way."""
+    """The system messages that join the history once the conversation is under way: notes, and summaries."""
     history = cadence.history
     for flow, message in history.built(Role.MESSAGE):
-        if flow.tag.phase is not Phase.NEW or "system" not in history.roles_of(message, flow.frame):
+        if "system" not in history.roles_of(message, flow.frame):
             continue
         if restores_session(message.place.function) or _is_copy(history.graph, message):  # it was there before
             continue
-        is_appended = any(isinstance(each.via, Write) and each.via.action is Action.APPEND for each in flow.onward())
-        if is_appended and cadence.is_late(anchor(flow)) and not _is_opening(history, flow):
+        is_note = flow.tag.phase is Phase.NEW and _is_appended(flow) and not _is_opening(history, flow)
+        if (is_note or _stands_for_turns(history, flow, message)) and cadence.is_late(anchor(flow)):
             yield message
+
+
+def _is_appended(flow: Turn) -> bool:
+    writes = [each.via for each in flow.onward() if each.tag.phase is Phase.NEW and isinstance(each.via, Write)]
+    return any(write.action in (Action.APPEND, Action.EXTEND) for write in writes)
+
+
+def _stands_for_turns(history: History, flow: Turn, message: Value) -> bool:
+    """Whether a compaction puts a message in front of the turns that it keeps."""
+    if not _SUMMARY.search(f"{message.place.function.name} {text_of(message)}"):
+        return False
+    lists = [each for each in flow.onward() if each.tag.role is Role.HISTORY and each.frame is flow.frame]
+    made = [[piece for piece in history.pieces(each) if piece.fact.place is message.place] for each in lists[:2]]
+    is_request = flow.tag.phase is Phase.WIRE and not flow.frame  # for a summary, of which this is the prompt
+    return not is_request and any(history.has_past(pieces[-1].source) for pieces in made if pieces)
 
 
 def _is_copy(graph: Graph, message: Value) -> bool:
@@ -64,6 +102,8 @@ def takes_callers_history(history: History) -> bool:
 
 
 def _is_given(history: History, flow: Turn) -> bool:
+    if isinstance(flow.value, Call) and (LOADING_CALL.fullmatch(flow.value.spelled) or "load" in flow.value.spelled):
+        return False  # the project's own turns, back from storage
     return history.is_unknown(flow) or is_open(history.graph, flow.value, flow.frame)
 
 
@@ -84,6 +124,8 @@ def _opens_list(history: History, message: Value) -> bool:
         match use:
             case Items(items=[first, *_]) if first is message:
                 return True
+            case Write(action=Action.INSERT, key=Const(value=0)):
+                return True
             case Write(action=Action.APPEND, target=Items(items=[]) as made) if made.writes()[0] is use:
                 return use.place.loops == made.place.loops
     absent = empty_at(message)
@@ -101,16 +143,34 @@ def hoisting_tests(graph: Graph, flows: list[Flow[Reading]]) -> Iterator[tuple[V
 
 
 def _hoisting_test(graph: Graph, message: Each, flow: Flow[Reading]) -> Value | None:
-    takes_first = any(isinstance(each.value, Index) for each in islice(flow.onward(), _STEPS_TO_SUBSCRIPT))
+    picked = [each.value for each in islice(flow.onward(), _STEPS_TO_SUBSCRIPT) if isinstance(each.value, Index)]
+    takes_first = not all(map(is_last_item, picked))
     if takes_first or stops_early(message.loop, message):
         return None
     steps = [each.via if isinstance(each.via, Write) else each.fact for each in flow.onward()]
-    guards = list(dict.fromkeys(guard for fact in steps if fact for guard in fact.place.guards(message.loop)))
+    guards = [guard for fact in steps if fact for guard in fact.place.guards(message.loop)]
+    guards += [guard for each in flow.onward() for guard in each.guards if message.loop in guard.test.place.loops]
+    guards = guards or _guards_before_continue(message)
     if any(map(_holds_only_at_start, guards)):
         return None
     for_user_turn = assuming(graph, message, samples.message("user")._replace(is_a=_is_class_of_user_turn))
-    test = next((guard.test for guard in reversed(guards) if not for_user_turn.allows([guard], flow.frame)), None)
-    return None if test is None or _walks_head(graph, message, flow.frame) else test
+    picking = [each for each in guards if _asks_for_system(each) or not for_user_turn.allows([each], flow.frame)]
+    if not picking or _walks_head(graph, message, flow.frame):
+        return None
+    return min((guard.test for guard in picking), key=lambda test: test.order)
+
+
+def _guards_before_continue(message: Each) -> list[Guard]:
+    """A variable that is set just before `continue` comes round the loop with no record of its branch."""
+    skips = [jump for jump in body_of(message).jumps if jump.kind == "continue" and message.loop in jump.place.loops]
+    branches = [[guard for guard in jump.place.guards(message.loop) if not guard.early] for jump in skips]
+    return next((each for each in branches if any("system" in text_of(guard.test).lower() for guard in each)), [])
+
+
+def _asks_for_system(guard: Guard) -> bool:
+    """For a role that is a member of a library's enum, as in `message.is_from(Role.SYSTEM)`."""
+    held = [test for test, truth in certainties(guard) if truth != is_operation(test, "!=", "not in")]
+    return any(isinstance(each, Field) and each.key == "SYSTEM" for test in held for each in test.operands())
 
 
 def _walks_head(graph: Graph, message: Each, frame: Frame | None) -> bool:
@@ -136,10 +196,20 @@ def _is_class_of_user_turn(name: str) -> bool | None:
     return False if "System" in name or "Developer" in name else None
 
 
+def _is_flag(variable: Value) -> bool:
+    return is_loop_variable(variable) and all(isinstance(each, Const | Choice) for each in wider_operands(variable))
+
+
+def _is_set_once(variable: Value) -> bool:
+    """False for a text that later passes of the loop add to."""
+    is_extended = any(isinstance(use, Text) or is_operation(use, "+") for use in variable.uses)
+    return is_loop_variable(variable) and not is_extended
+
+
 def _holds_only_at_start(guard: Guard) -> bool:
     """Whether a guard holds only for the first message, or while nothing else has been seen."""
-    tests_flag = any(isinstance(test, Choice) and test.loop for test, _ in certainties(guard))
+    tests_flag = any(_is_flag(test) for test, _ in certainties(guard))
     tests_position = any(isinstance(each, Position) for each in close_operands(guard.test))
     empty = list(known_empty(guard))
-    has_seen_nothing = any(isinstance(each, Items) or (is_loop_variable(each) and not guard.early) for each in empty)
+    has_seen_nothing = any(isinstance(each, Items) or (_is_set_once(each) and not guard.early) for each in empty)
     return tests_flag or has_seen_nothing or (tests_position and guard.truth and not guard.early)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ptlint.facts.describe import spelling_of, text_of
-from ptlint.facts.records import Const, Field, Global, Imported, Items, Mapping, Operation, Param, Text, Value
+from ptlint.facts.records import Action, Const, Field, Global, Imported, Items, Mapping, Operation, Param, Text, Value
 from ptlint.flow.calls import Frame, Path
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.slots import Slot
@@ -33,6 +33,8 @@ def marks_of(graph: Graph, starts: list[Source]) -> tuple[set[object], list[tupl
             case Slot():
                 if _is_attribute(flow):
                     marks.add(value.identity)
+            case _ if flow.path and _is_in_options(flow):
+                continue
             case Param() if not flow.frame:
                 parameters.append((value, flow.path))
             case _ if not flow.sources and not is_nothing(graph, value, flow.path):
@@ -56,6 +58,13 @@ def _is_attribute(flow: Flow[None]) -> bool:
     return isinstance(flow.value, Slot) and flow.value.viewer is not None and not flow.path
 
 
+def _is_in_options(flow: Flow[None]) -> bool:
+    """Whether the value is only sought among the extra options that an object keeps, as in `**self.options`."""
+    way = list(flow.onward())
+    is_kept = any(isinstance(each.value, Slot) and each.path in (("system",), ("tools",)) for each in way)
+    return is_kept and all(each.path for each in way)
+
+
 def _unwrapped(graph: Graph, value: Value | Slot) -> list[Value]:
     """The same prompt or tools in another form: one text block, or a conversion of each tool."""
     match value:
@@ -65,6 +74,9 @@ def _unwrapped(graph: Graph, value: Value | Slot) -> list[Value]:
             return value.spreads
         case Items(items=[Mapping(entries={"text": _}) as block]):
             return [*_converted_lists(graph, value), block]
+        case Items(items=[]):
+            extensions = [write.value for write in value.writes() if write.action is Action.EXTEND and write.value]
+            return [*_converted_lists(graph, value), *extensions]
         case Items():
             return _converted_lists(graph, value)
     return []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.cadence import Cadence
@@ -25,9 +26,15 @@ from ptlint.facts.records import (
     Index,
     Items,
     Mapping,
+    Operation,
+    Slice,
+    Spread,
+    Value,
     Write,
 )
+from ptlint.flow.calls import Path
 from ptlint.flow.graph import Flow
+from ptlint.flow.slots import Slot
 
 # Storage is often beyond the walk: behind a database, an event log or a framework. The way there has such a name.
 _RESUMING_NAME = re.compile(r"resume|restore|(^|_)a?(re)?load|replay|hydrate|deseriali|from_(dict|json)")
@@ -46,7 +53,7 @@ class Resumption:
         kept = (
             flow for flow in self.history.flows if flow.tag.role is Role.HISTORY and flow.tag.phase is not Phase.NEW
         )
-        named = [flow.fact for flow in kept if flow.fact and _is_resuming(flow.fact.place.function)]
+        named = [flow.fact for flow in kept if flow.fact and _is_on_way_from_storage(flow.fact, flow.path)]
         return [*loads, *self._restoring_writes(), *(each for each in named if not _is_empty(each))]
 
     def _restoring_writes(self) -> list[Write]:
@@ -58,9 +65,11 @@ class Resumption:
     def follows_new_opening(self) -> bool:
         """Whether saved turns are added to what a new history opens with, and do not take its place."""
         extensions = [write for write in self.cadence.additions.writes if write.action is Action.EXTEND]
-        ways = {each.via for flow in self.history.loads for each in flow.onward()} if extensions else set()
-        saved = [write for write in extensions if write in ways or (self.places and _leaves_out_system(write))]
-        return any(not self.cadence.resets.along_with(write) for write in saved)
+        ways = [each for flow in self.history.loads for each in flow.onward()]
+        writes, values = {each.via for each in ways}, {each.value for each in ways}
+        saved = [write for write in extensions if write in writes or (self.places and _leaves_out_system(write))]
+        is_joined = any(_keeps_own_head(each, values) for each in ways)
+        return is_joined or any(not self.cadence.resets.along_with(write) for write in saved)
 
     def rebuilds(self, change: Change) -> Iterator[Call]:
         """Where an object that renders a value as it is made is made again, and given the turns of the old one."""
@@ -97,6 +106,19 @@ class Resumption:
 
 def _is_resuming(function: Function) -> bool:
     return not function.runs_at_import and bool(_RESUMING_NAME.search(function.name))
+
+
+def _is_on_way_from_storage(fact: Fact, path: Path) -> bool:
+    is_fetched = isinstance(fact, Call) and not (path or fact.meaning) and bool(_RESUMING_NAME.search(fact.spelled))
+    return is_fetched or _is_resuming(fact.place.function)
+
+
+def _keeps_own_head(joined: Flow[Any], loaded: set[Value | Slot]) -> bool:
+    """As in `self.turns = self.turns[:1] + saved`."""
+    match joined.value:
+        case Operation(operator="+", parts=[first, _]) | Items(items=[first, Spread()]) if first not in loaded:
+            return any(isinstance(each, Index | Slice) for each in (first, *first.operands()))
+    return False
 
 
 def _is_empty(fact: Fact | None) -> bool:

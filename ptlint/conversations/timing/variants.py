@@ -48,8 +48,10 @@ class Variants:
         requests = [each for each in self.history.route.requests if each.client is not Client.ASSUMED]
         requests = [each for each in requests if part != "system" or not each.reasoning_key]  # it is a message there
         variants = [variant for request in requests for variant in self._of(request, part)]
+        giving = {variant.call for variant in variants if variant.marks}  # to one adapter, if not to all
+        variants = [variant for variant in variants if variant.marks or variant.call not in giving]
         found: dict[Value, tuple[Variant, Variant]] = {}
-        for usual, odd in combinations(sorted(variants, key=lambda each: _oddness(each, variants)), 2):
+        for usual, odd in combinations(sorted(variants, key=lambda each: self._oddness(each, variants)), 2):
             if self._is_other_use(odd, usual):
                 continue
             if usual.call not in found and _differ(usual, odd) and self._can_follow_each_other(usual.call, odd.call):
@@ -57,9 +59,19 @@ class Variants:
         counts = [call for call, (odd, _) in found.items() if odd.only_counts]
         return [pair for call, pair in found.items() if call not in counts[1:]]  # one count stands for all
 
+    def _oddness(self, variant: Variant, variants: list[Variant]) -> tuple[bool, bool, bool, int, int]:
+        """Least for the usual variant: one that carries the conversation on, has a value, and is like most others."""
+        function = variant.call.place.function
+        is_aside = variant.is_compaction or variant.only_counts or is_side_task(function)
+        adds_turns = function in self.cadence.additions.adders
+        alike = sum(bool(other.marks & variant.marks) for other in variants)
+        return is_aside, not variant.marks, not adds_turns, -alike, span_of(variant.call).line
+
     def _is_other_use(self, odd: Variant, usual: Variant) -> bool:
         """Whether another class, in another module, only calls the object that keeps a history, as all its users do."""
         mine, theirs = odd.call.place.function, usual.call.place.function
+        if self.history.route.is_diffuse and (mine.module is not theirs.module or mine.owner is not theirs.owner):
+            return True
         if mine.module is theirs.module or odd.call in self.history.route.sends:
             return False
         return odd.value is None or self._has_own_holder(self._sends[odd.call])
@@ -76,7 +88,7 @@ class Variants:
         first, second = one.place.function, other.place.function
         if first is second:
             return not exclusive(one, other) or bool(one.place.loops) or self.cadence.is_entered_late(first)
-        are_adapters = all(send.call in self._requests and send.parameters and send.function.owner for send in sends)
+        are_adapters = all(send.call in self._requests and _is_given_turns(send) for send in sends)
         if first.owner is not second.owner and (first.name == second.name or are_adapters):  # for two providers
             return False
         if are_adapters and not any(map(is_side_task, (first, second))):  # for two kinds of caller
@@ -121,11 +133,14 @@ class Variants:
         seen = {request.call}
         for call, starts, inner_marks in pending:
             marks, parameters = marks_of(self.graph, starts)
-            if callers := self._arguments_for(parameters):
+            if callers := self._arguments_for(self._sends.get(call), parameters):
                 is_only_extra = all(parameter.stars for parameter, _ in parameters)  # `**options` beside the value
                 known = inner_marks | (marks - {UNKNOWN}) if is_only_extra else inner_marks
                 pending += [(site.call, given, known) for site, given in callers.items() if site.call not in seen]
                 seen.update(site.call for site in callers)
+                continue
+            if not (marks or parameters) and (users := self._users_of_adapter(call)):
+                yield from (Variant(request, each, None, inner_marks, False) for each in users)
                 continue
             value = self._as_given(call, starts)
             if parameters:
@@ -134,16 +149,27 @@ class Variants:
                 continue
             yield Variant(request, call, value, inner_marks | marks, self._is_compaction(request, call))
 
+    def _users_of_adapter(self, call: Value) -> list[Value]:
+        """Where a provider has one method with tools and one without, the fault is to call the wrong one."""
+        send, function = self._sends.get(call), call.place.function
+        has_sibling = any(each.place.function.owner is function.owner for each in self._requests - {call})
+        if not (send and call in self._requests and has_sibling and _is_given_turns(send)) or is_side_task(function):
+            return []
+        calls = [site.call for site in self.graph.calls.callers(function) if site.call in self.history.route.sends]
+        return [each for each in calls if each.place.function.owner is not function.owner]
+
     def _is_taken_from_history(self, value: Value) -> bool:
         flows = self.graph.trace(value, (), None, NEARBY_STEPS)
         return any(isinstance(flow.value, Value) and self.history.holds_turns(flow.value) for flow in flows)
 
-    def _arguments_for(self, parameters: list[tuple[Param, Path]]) -> dict[Site, list[Source]]:
+    def _arguments_for(self, inner: Send | None, parameters: list[tuple[Param, Path]]) -> dict[Site, list[Source]]:
         """What each caller that sends this history passes for the parameters."""
+        route = self.history.route
+        is_handed_history = inner and inner.call in route.sends and not inner.homes
         found: dict[Site, list[Source]] = {}
         for parameter, path in parameters:
             for site in self.graph.calls.callers(parameter.place.function):
-                if site.call in self._sends:
+                if site.call in (route.sends if is_handed_history else self._sends):
                     given = self.graph.calls.arguments(site, parameter)
                     found.setdefault(site, []).extend(Source(value, inside + path) for value, inside in given)
         return found
@@ -159,18 +185,16 @@ class Variants:
         return bool(asking) and (call is request.call or call.place.function in asking)
 
 
+def _is_given_turns(send: Send) -> bool:
+    """Whether a method sends what its caller passes, and not what its object keeps."""
+    return bool(send.function.owner) and any(seeking is Seeking.HISTORY for _, _, seeking in send.parameters)
+
+
 def _sends_new_list(send: Send) -> bool:
     """Whether the history is written out in the call, so that the call is the only one to send it."""
     lists = [birth for birth in send.births if isinstance(birth, Items) and birth.items and not birth.name]
     given = (*send.call.operands(), *(send.call.keywords.operands() if isinstance(send.call, Call) else ()))
     return any(each in given and all(isinstance(item, Mapping | Call) for item in each.items) for each in lists)
-
-
-def _oddness(variant: Variant, variants: list[Variant]) -> tuple[bool, bool, int, int]:
-    """Least for the usual variant: one that carries the conversation on, has a value, and is like most others."""
-    is_aside = variant.is_compaction or variant.only_counts or is_side_task(variant.call.place.function)
-    alike = sum(bool(other.marks & variant.marks) for other in variants)
-    return is_aside, not variant.marks, -alike, span_of(variant.call).line
 
 
 def _are_namesakes(one: Value, other: Value) -> bool:
@@ -184,7 +208,7 @@ def _differ(one: Variant, other: Variant) -> bool:
     if one.value and other.value and _are_namesakes(one.value, other.value):
         return False
     if not one.value and not other.value:  # both are somewhere inside what is passed, out of sight
-        return False
+        return bool(one.marks - {UNKNOWN}) and not other.marks
     if (one.value and one.marks and not other.marks) or (other.value and other.marks and not one.marks):
         return True  # whatever the one is given, the other has none
     return bool(possible) and UNKNOWN not in possible and one.marks.isdisjoint(other.marks)
