@@ -1,5 +1,6 @@
 """When a problem is reported, how severe it is, and the verdict on each request."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.checks import ADVICE_CHECKS, CONVERSATION_CHECKS, REQUEST_CHECKS
@@ -8,8 +9,12 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.edits.reaches import Rewrite
 from ptlint.conversations.edits.selections import Cut
 from ptlint.conversations.thinking.replay import Replay
+from ptlint.conversations.timing.changes import Change
+from ptlint.conversations.timing.hoisting import late_system_messages
+from ptlint.conversations.timing.tool_rounds import tool_rounds
+from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.describe import quote, span_of
-from ptlint.facts.records import Call
+from ptlint.facts.records import Call, Fact
 from ptlint.findings import Finding, Severity, Span, Step, Verdict
 
 _ONLY_LOSES_REASONING = ("PTL603", "PTL604", "PTL7")
@@ -23,7 +28,8 @@ class Judged(NamedTuple):
 
 def judge(conversation: Conversation) -> list[Judged]:
     checks = (CONVERSATION_CHECKS if conversation.can_continue else ()) + REQUEST_CHECKS
-    return [_judged(conversation, problem) for check in checks for problem in check(conversation)]
+    problems = (problem for check in checks for problem in check(conversation))
+    return [_judged(conversation, each) for each in problems if not conversation.other_vendors.have(each.fact)]
 
 
 def advise(conversation: Conversation) -> list[Judged]:
@@ -43,7 +49,25 @@ def _judged(conversation: Conversation, problem: Problem) -> Judged:
 def _has_no_thinking(conversation: Conversation, problem: Problem) -> bool:
     if conversation.thinking.replay is Replay.NONE:
         return True
-    return isinstance(problem.subject, Cut | Rewrite) and conversation.thinking.is_spared_by(problem.subject.flow)
+    if isinstance(problem.subject, Cut | Rewrite) and conversation.thinking.is_spared_by(problem.subject.flow):
+        return True
+    rounds = tool_rounds(conversation.cadence, conversation.thinking)
+    if isinstance(problem.subject, Change):
+        return rounds.spares(problem.subject)
+    return rounds.spare_all(_moments(conversation, problem))
+
+
+def _moments(conversation: Conversation, problem: Problem) -> Iterator[Fact]:
+    """When an edit takes effect."""
+    match problem.subject:
+        case (Variant(call=call), _):
+            yield call
+        case _ if problem.code == "PTL103":
+            yield from late_system_messages(conversation.cadence)
+        case _ if problem.code == "PTL308":  # the URL is fetched for each request
+            yield from conversation.route.sends
+        case _:
+            yield problem.fact
 
 
 def _edits_prefix(code: str) -> bool:

@@ -10,10 +10,9 @@ from ptlint.conversations.edits.selections import Loss
 from ptlint.conversations.edits.urls import changing_urls
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
-from ptlint.conversations.timing.expressions import body_of, depth_of, is_constant
+from ptlint.conversations.timing.expressions import depth_of
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Action, Fact, Write
+from ptlint.facts.records import Fact
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import Changing
 
@@ -25,7 +24,6 @@ _CUTS = {
     Loss.TAKEN_BACK: ("PTL306", "{edit} takes out of {history} what was added for one request"),
     Loss.ORDER: ("PTL307", "{edit} changes the order of what was already sent in {history}"),
 }
-_THINKING_KEYS = ("thinking", *CHAT_THINKING_KEYS)
 _NEAR_CALLS = 2
 _DIFFERS_WHEN_CONVERTED_AGAIN = (Changing.FILE, Changing.CLOCK)
 
@@ -83,10 +81,4 @@ def _loses_thinking(conversation: Conversation, edit: Fact, flow: Turn) -> bool:
     facts = [edit, *(each.fact for each in flow.onward() if each.fact and each.tag.phase is Phase.KEPT)]
     if flow.frame and flow.tag.phase is Phase.KEPT:
         facts.append(flow.frame.outermost)
-    return conversation.thinking.is_removed_with(facts) or any(map(_clears_thinking, body_of(edit).writes))
-
-
-def _clears_thinking(write: Write) -> bool:
-    """For messages that have their thinking under a key of its own."""
-    is_emptied = write.action is Action.DELETE or is_constant(write.value, None)
-    return is_emptied and bool(write.place.loops) and write.constant_key in _THINKING_KEYS
+    return conversation.thinking.is_removed_with(facts)

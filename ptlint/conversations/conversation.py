@@ -12,6 +12,7 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.sends import Route, Sends
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.requests.request import Client
+from ptlint.conversations.requests.vendors import OtherVendors
 from ptlint.conversations.settings.controls import Controls
 from ptlint.conversations.settings.gateways import Gateways
 from ptlint.conversations.settings.recovery import Recovery
@@ -34,6 +35,7 @@ class Conversation:
 
     def __init__(self, route: Route, sends: Sends, replies: Replies, declarations: Declarations) -> None:
         self.graph, self.route, self.requests = sends.graph, route, route.requests
+        self.other_vendors = OtherVendors(self.graph, route.sends)
         self.history = History(self.graph, route)
         self.blocks = Blocks(self.history)
         self.block_keys = BlockKeys(self.history)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ptlint.flow.calls import Site
-from ptlint.knowledge.senders import CLAUDE_ADAPTER, OTHER_MODEL
+from ptlint.knowledge.senders import CLAUDE_ADAPTER, names_other_vendor
 
 _MANY_VENDORS = 12
 
@@ -18,4 +18,4 @@ def for_claude(sites: tuple[Site, ...]) -> Sequence[Site]:
         return sites
     if len(sites) >= _MANY_VENDORS:
         return claudes
-    return [site for site in sites if site in claudes or not OTHER_MODEL.search(owners[site])]
+    return [site for site in sites if site in claudes or not names_other_vendor(owners[site])]

@@ -44,7 +44,7 @@ _OTHER_VENDORS = frozenset(
     | {"groq", "huggingface", "llamacpp", "lmstudio", "mistral", "mistralai", "moonshot", "nvidia", "ollama", "openai"}
     | {"perplexity", "qwen", "sambanova", "together", "togetherai", "vllm", "watsonx", "xai", "zhipu"}
 )
-_WORD = re.compile(r"OpenAI|DeepSeek|HuggingFace|XAI|[A-Z]?[a-z]+")
+_WORD = re.compile(r"OpenAI|DeepSeek|HuggingFace|XAI|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 # Libraries' message classes, by the role that they stand for.
 MESSAGE_CLASSES = {
@@ -60,5 +60,5 @@ HISTORY_FILTERS = frozenset({"filter_messages"})
 
 
 def names_other_vendor(name: str) -> bool:
-    """For the name of a file, folder, class or function."""
+    """For the name of a provider, file, folder, class, function or flag."""
     return not _OTHER_VENDORS.isdisjoint(map(str.lower, _WORD.findall(name))) and not CLAUDE_MODEL.search(name)

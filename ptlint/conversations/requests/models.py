@@ -2,13 +2,11 @@
 
 from functools import cached_property
 
-from ptlint.facts.outline import Module
 from ptlint.facts.records import Const, Param, Text
 from ptlint.flow.graph import Flow, Graph
-from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
-from ptlint.knowledge.senders import CLAUDE_MODEL, OTHER_MODEL, OTHER_VENDOR_CALLS
+from ptlint.knowledge.senders import CLAUDE_MODEL, OTHER_MODEL
 
 _MOST_STEPS = 20
 _NAMES_MODEL = (
@@ -60,8 +58,3 @@ class Models:
     @cached_property
     def _project_names_claude(self) -> bool:
         return any(map(self.graph.project.having, ("claude", "nthropic", "ANTHROPIC_API_KEY")))
-
-
-@remembered_in_graph
-def calls_other_vendor(_: Graph, module: Module) -> bool:
-    return any(map(module.source.has, OTHER_VENDOR_CALLS))

@@ -9,7 +9,13 @@ from ptlint.facts.records import Call, Const, Mapping, Operation, Text, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
-from ptlint.knowledge.senders import CLAUDE_ADAPTER, CLAUDE_ENDPOINT, HTTP_BODY_KEYWORDS, OTHER_ENDPOINT, OTHER_MODEL
+from ptlint.knowledge.senders import (
+    CLAUDE_ADAPTER,
+    CLAUDE_ENDPOINT,
+    HTTP_BODY_KEYWORDS,
+    OTHER_ENDPOINT,
+    names_other_vendor,
+)
 
 _MOST_FUNCTIONS_IN_CLIENT = 40  # a larger module serves many endpoints, so the function itself must name this one
 _TAKES_VERB_FIRST = frozenset({"request", "stream", "build_request"})
@@ -126,8 +132,7 @@ def _shaped_like_requests(graph: Graph, source: SourceFile) -> Iterator[Request]
 
 def _is_for_other_vendor(function: Function) -> bool:
     names = f"{function.owner.name if function.owner else ''} {function.name}"
-    is_named_for_other = OTHER_MODEL.search(names) and not CLAUDE_ADAPTER.search(names.title())
-    return bool(is_named_for_other) or function.has("", OTHER_ENDPOINT.pattern)
+    return names_other_vendor(names) or function.has("", OTHER_ENDPOINT.pattern)
 
 
 def _bodies_in(graph: Graph, function: Function) -> list[Value]:

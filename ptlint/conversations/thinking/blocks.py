@@ -12,7 +12,7 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.shapes import entries_of, label_of, spreads_of
 from ptlint.conversations.history.walk import History, Turn
-from ptlint.conversations.thinking.adapters import is_other_adapter
+from ptlint.conversations.requests.vendors import is_other_adapter
 from ptlint.conversations.thinking.streams import is_on_event
 from ptlint.conversations.thinking.textless import guard_needing_text, tests_of_text
 from ptlint.facts.outline import Function

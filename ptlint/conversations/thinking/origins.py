@@ -6,7 +6,7 @@ from itertools import takewhile
 from ptlint.conversations.history.roles import Phase, Role, Tag
 from ptlint.conversations.history.samples import TEXTS
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.requests.models import calls_other_vendor
+from ptlint.conversations.requests.vendors import calls_other_vendor
 from ptlint.conversations.thinking.blocks import Blocks
 from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS, keys_of
 from ptlint.conversations.thinking.replies import Replies, speaks_chat

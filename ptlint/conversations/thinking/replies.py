@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from ptlint.conversations.requests.request import Request
-from ptlint.conversations.thinking.adapters import makes_replies_up
+from ptlint.conversations.requests.vendors import makes_replies_up
 from ptlint.conversations.thinking.builders import BUILDER_LINE, BUILDER_WORDS, Builder, builders_in
 from ptlint.conversations.thinking.chat import CHAT_TURN_LINE, ChatReader, chat_readers_in, chat_turns_in
 from ptlint.conversations.thinking.parsers import PARSER_LINE, PARSER_WORDS, Parser, parsers_in

@@ -12,6 +12,7 @@ from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import speaks_chat
 from ptlint.conversations.timing.expressions import is_constant
 from ptlint.facts.records import Const, Index, Items, Value
+from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
 
@@ -97,14 +98,23 @@ class Transcripts:
             return None
         if role == "tool" or not self._has_plain_keys(message):
             return False
-        return "content" in entries_of(self.graph, message) and self._has_text_content(flow)
+        content = entries_of(self.graph, message).get("content")
+        if isinstance(content, Const):  # a made-up turn, as after a summary, says nothing of the real ones
+            return None
+        return content is not None and self._has_text_content(flow)
 
     def _has_text_content(self, message: Turn) -> bool:
-        for count, flow in enumerate(message.upstream()):
+        for count, flow in enumerate(message.upstream(_may_be_answer)):
             is_blocks = isinstance(flow.value, Items) and not flow.path
             if count > _MOST_STEPS_TO_TEXT or is_blocks or flow.is_cut_off or self.origins.may_be_blocks(flow):
                 return False
         return True
+
+
+def _may_be_answer(content: Turn) -> bool:
+    """False for what a helper that adds turns of any role is given along with another role."""
+    given = content.via.call.given() if isinstance(content.via, Site) else []
+    return not any(isinstance(each, Const) and each.value in ("user", "system") for each in given)
 
 
 def _is_opening(message: object) -> bool:

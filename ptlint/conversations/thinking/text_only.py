@@ -1,0 +1,95 @@
+"""The signs that a whole conversation sends its assistant turns back as text."""
+
+from functools import cached_property
+
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.requests.request import Client, Request
+from ptlint.conversations.thinking.keeping import is_kept_whole, is_read_as_text, reads
+from ptlint.conversations.thinking.losses import Losses
+from ptlint.conversations.thinking.replies import speaks_chat
+from ptlint.conversations.thinking.transcripts import Transcripts
+from ptlint.facts.records import Field, Param
+from ptlint.flow.calls import ELEMENT
+from ptlint.flow.graph import Flow
+from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
+
+_MOST_STEPS_TO_TOOLS = 100
+_SIGNS_OF_TOOL_RESULTS = ("tool_result", "tool_call_id", "toolResult", "ToolMessage")
+
+
+class TextOnly:
+    def __init__(self, losses: Losses, transcripts: Transcripts) -> None:
+        self.losses, self.transcripts, self.origins = losses, transcripts, losses.origins
+        self.history, self.graph, self.requests = losses.history, losses.graph, losses.requests
+
+    @property
+    def is_seen(self) -> bool:
+        """True even where the turns go through a converter that could take tool calls."""
+        if self.sends_no_calls:
+            return True
+        if self.offers_tools:
+            return False
+        is_stored_as_text = not self.origins.raw and self.transcripts.are_all_that_is_sent
+        return is_stored_as_text or self._makes_langchain_turns or self._takes_only_text
+
+    @cached_property
+    def sends_no_calls(self) -> bool:
+        """Whether not even tool calls are replayed, whatever is taken from the replies."""
+        if self.origins.raw:
+            return False
+        if self.transcripts.are_made_for_each_request:
+            return True
+        if all(map(self._takes_text_of_chat, self.requests)) and not self.offers_tools:
+            return True
+        losses = self.losses
+        is_own = bool(self.origins.unknown) and (self._has_only_stray_sources or self._loads_own_text)
+        return is_own and not (losses.blocks.rebuilt or losses.turns.have_tool_calls or losses.filters.picking)
+
+    @property
+    def _has_only_stray_sources(self) -> bool:
+        """Whether the project keeps the turns, and others could come only by way of some `**kwargs`."""
+        if not all(isinstance(flow.value, Param) and flow.value.stars for flow in self.origins.unknown):
+            return False
+        stores = filter(self.history.is_store, self.history.of(Role.HISTORY))
+        return any(isinstance(each.value, Slot) for each in stores)
+
+    @property
+    def _loads_own_text(self) -> bool:
+        """Whether the turns come from storage, in a project that never answers a tool call."""
+        if not self.history.loads or any(isinstance(flow.value, Param) and flow.path for flow in self.origins.unknown):
+            return False
+        return not any(map(self.graph.project.having, _SIGNS_OF_TOOL_RESULTS))
+
+    @property
+    def _takes_only_text(self) -> bool:
+        """Whether nothing but text is taken from any reply, wherever the turns come from."""
+        return all(is_read_as_text(self.graph, each.call) for each in self.requests) and not self.losses.blocks.rebuilt
+
+    def _takes_text_of_chat(self, request: Request) -> bool:
+        mentions = self.graph.project.body(request.call.place.function).mentions if speaks_chat(request) else {}
+        messages = [each for key in ("message", "delta") for each in mentions.get(key, []) if isinstance(each, Field)]
+        if any(reads(self.graph, each, "tool_calls") or is_kept_whole(self.graph, each) for each in messages):
+            return False
+        return any(reads(self.graph, each, "content") for each in messages)
+
+    @property
+    def _makes_langchain_turns(self) -> bool:
+        """Whether the project makes the assistant turns itself, and no reply is seen to be kept."""
+        if any(request.client is not Client.LANGCHAIN for request in self.requests):
+            return False
+        roles = (self.history.role_of(turn, flow.frame) for flow, turn in self.history.built(Role.MESSAGE))
+        is_kept = any(flow.fact and self.origins.replies.is_request(flow.fact) for flow in self.origins.raw)
+        return "assistant" in roles and not is_kept
+
+    @cached_property
+    def offers_tools(self) -> bool:
+        """If so, turns with tool calls may be added in some way that the walk does not see."""
+
+        def step(flow: Flow[None]) -> list[tuple[Source, None]]:
+            sources = self.graph.sources.of(flow.value, flow.path, flow.frame)
+            return [(source, None) for source in sources if self.history.follows(flow, source)]
+
+        starts = [(source, None) for request in self.requests for source in request.part("tools", ELEMENT)]
+        flows = self.graph.walk(starts, step, _MOST_STEPS_TO_TOOLS)
+        return any(flow.is_cut_off or not flow.path or self.history.is_unknown(flow) for flow in flows)

@@ -1,0 +1,64 @@
+"""Forward from a list of turns: whether it, or anything in it, is kept or handed to code that is out of sight."""
+
+from collections.abc import Container, Iterable, Iterator
+
+from ptlint.conversations.history.shapes import is_built
+from ptlint.facts.records import Call, Copy, Copying, Field, Items, Operation, Position, Text, Value, Write
+from ptlint.flow.calls import call_given
+from ptlint.flow.graph import Graph
+from ptlint.knowledge.effects import LOGGING_CALL
+
+_MOST_VALUES = 400
+
+
+class Escapes:
+    """It is no escape to be passed to one of `sends`, or to have one of `plain_keys` read."""
+
+    def __init__(self, graph: Graph, sends: Container[object], plain_keys: Container[str]) -> None:
+        self.graph, self.calls, self.sends, self.plain_keys = graph, graph.calls, sends, plain_keys
+
+    def any_of(self, starts: Iterable[Value]) -> bool:
+        found = dict.fromkeys(starts)
+        pending = list(found)
+        for value in pending:
+            for holder in self._holders(value, found):
+                if holder is None or len(found) > _MOST_VALUES:
+                    return True
+                if holder not in found:
+                    found[holder] = None
+                    pending.append(holder)
+        return False
+
+    def _holders(self, value: Value, known: Container[object]) -> Iterator[Value | None]:
+        """The values that get it next. `None` stands for one that lasts, or cannot be seen."""
+        function = value.place.function
+        if function.lowered and value is function.lowered.result:
+            sites = self.calls.callers(function)
+            yield from (site.call for site in sites) if sites else (None,)
+        for use in value.uses:
+            if call := call_given(value, use):
+                yield from () if call in self.sends else self._receivers(call, value)
+            elif isinstance(use, Write):
+                if use.value is value and use.target not in known and self.graph.mutations.is_plain(use):
+                    yield use.target if isinstance(use.target, Items) or is_built(self.graph, use.target) else None
+            elif isinstance(use, Value) and self._can_hold_blocks(use, value):
+                yield use
+
+    def _receivers(self, call: Call, given: Value) -> list[Value | None]:
+        if is_built(self.graph, call):
+            return [call]
+        if self.calls.callees(call):
+            return [parameter for _, parameter, _ in self.calls.passing(call, given, ())]
+        is_write = any(isinstance(use, Write) and use.call is call for use in given.uses)
+        only_looks = LOGGING_CALL.match(call.spelled) or self.calls.externals(call) == [f"builtins.{call.spelled}"]
+        return [] if (call.meaning and call.uses) or is_write or only_looks else [None]
+
+    def _can_hold_blocks(self, use: Value, held: Value) -> bool:
+        match use:
+            case Operation():
+                return use.operator in ("+", "|", "or", "default")
+            case Field():
+                return use.key not in self.plain_keys
+            case Text():
+                return isinstance(held, Copy) and held.kind is Copying.ENCODED
+        return not isinstance(use, Position) and use not in self.sends
