@@ -16,7 +16,7 @@ from ptlint.conversations.timing.positions import conditions_at
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Action, Fact, Field, Mapping, Param, Value, Write
+from ptlint.facts.records import Action, Fact, Field, Guard, Mapping, Operation, Param, Value, Write
 from ptlint.flow.calls import Site
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
@@ -78,7 +78,8 @@ def _is_new_turn(conversation: Conversation, piece: Fact) -> bool:
     if not isinstance(piece, Write) or piece.action is not Action.APPEND:
         return False
     sends = conversation.cadence.calls_that_send(piece.place.function)
-    return isinstance(piece.target, Param) or any(piece.target.order < call.order < piece.order for call in sends)
+    is_callers = any(isinstance(each, Param) for each in (piece.target, *piece.target.operands()))
+    return is_callers or any(piece.target.order < call.order < piece.order for call in sends)
 
 
 def _may_be_saved(conversation: Conversation, opening: Fact) -> bool:
@@ -132,6 +133,8 @@ def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
         roles = [
             role for role in ("system", "user", "tool") if conversation.positions.names(conditions_at(write), role)
         ]
+        if not roles and any(map(_matches_by_identity, write.place.guards())):
+            continue
         is_system = roles == ["system"] or (not roles and conversation.opens_with_system_message)
         if problem := _change_in(conversation, Opening(write, sources, rewrite.flow, is_system)):
             yield problem._replace(fact=write)
@@ -140,6 +143,14 @@ def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
             steps = path_to_request(conversation, rewrite.flow, "messages")
             only_cache = tool_rounds(conversation.cadence, conversation.thinking).are_outside(write)
             yield Problem("PTL102" if is_system else "PTL304", write, message, steps, rewrite, only_cache)
+
+
+def _matches_by_identity(guard: Guard) -> bool:
+    """As in `if old.id == new.id`, where the first match may be any record."""
+    match guard.test:
+        case Operation(operator="==", parts=[Field(key=one), Field(key=other)]):
+            return one == other
+    return False
 
 
 def _grows(conversation: Conversation, piece: Fact) -> bool:

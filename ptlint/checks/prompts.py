@@ -46,7 +46,7 @@ def _replaces_stored(conversation: Conversation, assembly: Assembly, text: Value
     function = text.place.function
     if assembly.flow.tag.phase is not Phase.KEPT or function in conversation.cadence.spine:
         return False
-    if is_side_task(function) or restores_session(function) or assembly.tail:
+    if not function.takes_receiver or is_side_task(function) or restores_session(function) or assembly.tail:
         return False
     arguments = [each for each in wider_operands(text) if isinstance(each, Param) and not is_receiver(each)]
     return not all(map(conversation.history.holds_turns, arguments)) and conversation.cadence.is_late(assembly.value)

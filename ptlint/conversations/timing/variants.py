@@ -8,10 +8,12 @@ from typing import NamedTuple
 from ptlint.conversations.history.sends import Seeking, Send
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.exposure import Exposure
 from ptlint.conversations.timing.guards import exclusive
 from ptlint.conversations.timing.marks import UNKNOWN, is_nothing, marks_of
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.describe import name_of, span_of
+from ptlint.facts.outline import Class
 from ptlint.facts.records import Call, Items, Mapping, Param, Value
 from ptlint.flow.calls import Frame, Path, Site
 from ptlint.flow.graph import NEARBY_STEPS
@@ -34,6 +36,7 @@ class Variant(NamedTuple):
 class Variants:
     def __init__(self, cadence: Cadence) -> None:
         self.cadence, self.history, self.graph = cadence, cadence.history, cadence.graph
+        self.exposure = Exposure(cadence)
 
     @cached_property
     def _sends(self) -> dict[Value, Send]:
@@ -54,10 +57,18 @@ class Variants:
         for usual, odd in combinations(sorted(variants, key=lambda each: self._oddness(each, variants)), 2):
             if self._is_other_use(odd, usual):
                 continue
-            if usual.call not in found and _differ(usual, odd) and self._can_follow_each_other(usual.call, odd.call):
+            are_rivals = _differ(usual, odd) and self._can_follow_each_other(usual.call, odd.call)
+            if usual.call not in found and are_rivals and self._matters(odd, usual):
                 found.setdefault(odd.call, (odd, usual))
         counts = [call for call, (odd, _) in found.items() if odd.only_counts]
         return [pair for call, pair in found.items() if call not in counts[1:]]  # one count stands for all
+
+    def _matters(self, odd: Variant, usual: Variant) -> bool:
+        """Whether thinking that is made under one of two variants can be replayed under the other."""
+        replays, keeps = self.exposure.replays_thinking, self.exposure.keeps_reply
+        if not replays(odd.call):
+            return keeps(odd.call) and replays(usual.call)
+        return replays(usual.call) or keeps(usual.call) or not odd.marks
 
     def _oddness(self, variant: Variant, variants: list[Variant]) -> tuple[bool, bool, bool, int, int]:
         """Least for the usual variant: one that carries the conversation on, has a value, and is like most others."""
@@ -93,10 +104,20 @@ class Variants:
             return False
         if are_adapters and not any(map(is_side_task, (first, second))):  # for two kinds of caller
             return False
+        if all(send.slots for send in sends) and self._are_siblings(first.owner, second.owner):
+            return False
         are_related = first.owner is not None and second.owner in self.graph.names.relatives(first.owner)
         if are_related or first.module is second.module or any(send.slots or send.homes for send in sends):
             return True
         return any(seeking is Seeking.HOLDER for send in sends for _, _, seeking in send.parameters)
+
+    def _are_siblings(self, one: Class | None, other: Class | None) -> bool:
+        """Whether two classes have a base in common, and no object is of both."""
+        if not one or not other:
+            return False
+        names = self.graph.names
+        is_both = {one, *names.descendants(one)} & {other, *names.descendants(other)}
+        return not is_both and not set(names.ancestors(one)).isdisjoint(names.ancestors(other))
 
     def _share_history(self, one: Send, other: Send) -> bool:
         mine, theirs = self._owners(one), self._owners(other)
@@ -155,8 +176,8 @@ class Variants:
         has_sibling = any(each.place.function.owner is function.owner for each in self._requests - {call})
         if not (send and call in self._requests and has_sibling and _is_given_turns(send)) or is_side_task(function):
             return []
-        calls = [site.call for site in self.graph.calls.callers(function) if site.call in self.history.route.sends]
-        return [each for each in calls if each.place.function.owner is not function.owner]
+        users = [self.history.route.sends.get(site.call) for site in self.graph.calls.callers(function)]
+        return [each.call for each in users if each and (is_side_task(each.function) or not _is_given_turns(each))]
 
     def _is_taken_from_history(self, value: Value) -> bool:
         flows = self.graph.trace(value, (), None, NEARBY_STEPS)
@@ -208,7 +229,8 @@ def _differ(one: Variant, other: Variant) -> bool:
     if one.value and other.value and _are_namesakes(one.value, other.value):
         return False
     if not one.value and not other.value:  # both are somewhere inside what is passed, out of sight
-        return bool(one.marks - {UNKNOWN}) and not other.marks
+        is_one_sender = one.call.place.function.owner is other.call.place.function.owner
+        return is_one_sender and bool(one.marks - {UNKNOWN}) and not other.marks
     if (one.value and one.marks and not other.marks) or (other.value and other.marks and not one.marks):
         return True  # whatever the one is given, the other has none
     return bool(possible) and UNKNOWN not in possible and one.marks.isdisjoint(other.marks)

@@ -1,0 +1,51 @@
+"""Whether the `system` and `tools` of one call can matter: it replays thinking, or its own is replayed later."""
+
+from functools import cached_property
+
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.timing.cadence import Cadence
+from ptlint.facts.records import Call, Const, Slice, Value
+from ptlint.flow.memo import remembered
+from ptlint.flow.slots import Slot
+
+
+class Exposure:
+    def __init__(self, cadence: Cadence) -> None:
+        self.cadence, self.history = cadence, cadence.history
+
+    @remembered(True)
+    def replays_thinking(self, call: Value) -> bool:
+        """False for a history's first request, and for one that is given only the text or the user's part of it."""
+        given = call.given() if isinstance(call, Call) else []
+        if self._opens_history(call) or any(map(_is_first_turn, given)):
+            return False
+        flows = (flow for each in given for flow in self._flows.get(each, []))
+        starts = [flow for flow in flows if flow.tag.signed and flow.tag.role is Role.CONTENT and flow.path]
+        behind = (each for start in starts for each in start.upstream(lambda each: each.tag.signed))
+        return not starts or any(each.is_cut_off or each.value in self._stores for each in behind)
+
+    def _opens_history(self, call: Value) -> bool:
+        sends = [send for send in self.cadence.spine.get(call.place.function, []) if send.call is call]
+        is_reset = any(reset.order < call.order for reset in self.cadence.resets.along_with(call))
+        return (is_reset or all(send.is_self_contained for send in sends)) and not self.cadence.is_late(call)
+
+    def keeps_reply(self, call: Value) -> bool:
+        return any("text" not in flow.path for flow in self._flows.get(call, []))
+
+    @cached_property
+    def _flows(self) -> dict[Value | Slot, list[Turn]]:
+        found: dict[Value | Slot, list[Turn]] = {}
+        for flow in self.history.flows:
+            found.setdefault(flow.value, []).append(flow)
+        return found
+
+    @cached_property
+    def _stores(self) -> set[Value | Slot]:
+        history = self.history
+        lists = (flow for flow in history.with_past if flow.tag.role is Role.HISTORY)
+        return {flow.value for flow in lists if history.is_store(flow) or history.is_unknown(flow)}
+
+
+def _is_first_turn(part: Value) -> bool:
+    return isinstance(part, Slice) and isinstance(part.upper, Const) and part.upper.value == 1
