@@ -49,6 +49,8 @@ class Expressions(Builder):
                 return self.read(node.id, node)
             case ast.Constant():
                 return self.const(node.value, node)
+            case ast.Attribute(attr="__dict__"):
+                return self.emit(Copy(self.value(node.value), Copying.SAME), node)
             case ast.Attribute():
                 return self.field(self.value(node.value), node.attr, True, node)
             case ast.Call():

@@ -18,7 +18,8 @@ ELEMENT = "[]"  # in a path: any item of a list, or any value of a dict
 Path = tuple[str | int, ...]
 
 _RUNNER = re.compile(r"^$|call|retr|run|task|spawn|soon|submit|execute|enqueue|delay", re.IGNORECASE)
-_TWIN_PARAMETERS = 4  # fewer are too often alike by chance
+_OWN_CLASS = r"type\(self\)\(|self\.__class__\("
+_TWIN_PARAMETERS = 3  # fewer are too often alike by chance
 
 
 class Site(NamedTuple):
@@ -92,9 +93,10 @@ class Calls:
     def _sites(self, call: Call, target: Target, partial: Call | None) -> Iterator[Site]:
         match target:
             case Function():
-                yield Site(call, target, None, partial)
+                yield from (Site(call, each, None, partial) for each in _with_variants(target))
             case Method(function, receiver):
-                yield Site(call, function, receiver if function.takes_receiver else None, partial)
+                bound = receiver if function.takes_receiver else None
+                yield from (Site(call, each, bound, partial) for each in _with_variants(function))
             case Class() if constructor := self.names.method(target, "__init__"):
                 yield Site(call, constructor, call, partial)
             case Instance(cls):
@@ -159,11 +161,12 @@ class Calls:
 
     def _callers_of_twins(self, method: Function) -> Iterator[Site]:
         """A class may stand in for another by having the same methods, whatever the annotations say."""
-        if not method.owner or method.name.startswith("_") or len(method.signature.names) < _TWIN_PARAMETERS:
+        names = method.signature.names
+        if not method.owner or method.name.startswith("_") or len(names) < _TWIN_PARAMETERS:
             return
         for twin in self.names.namesakes(method.name):
-            if twin is not method and twin.signature.names == method.signature.names and twin.owner is not method.owner:
-                yield from (site._replace(function=method) for site in self.callers(twin))
+            if twin.owner is not method.owner and len(twin.signature.names & names) >= max(_TWIN_PARAMETERS, len(names) - 2):
+                yield from filter(fits, (site._replace(function=method) for site in self.callers(twin)))
 
     def _super_calls(self, cls: Class) -> list[Call]:
         constructor = cls.methods.get("__init__")
@@ -176,7 +179,7 @@ class Calls:
         calls: list[Call] = []
         for heir in (cls, *self.names.descendants(cls)):
             calls += [call for reference in self.references(heir) for call in self.invocations(reference)]
-            factories = [method for method in heir.functions if "classmethod" in method.decorators]
+            factories = [each for each in heir.functions if "classmethod" in each.decorators or each.has("", _OWN_CLASS)]
             calls += [call for each in factories for call in self.project.body(each).calls if self.constructed(call)]
         return tuple(call for call in dict.fromkeys(calls) if self._may_make(call, cls))
 
@@ -233,6 +236,15 @@ class Calls:
                 for path in _paths_to(value, given, parameter):
                     if all(map(is_same_key, taken, inside := path + wrapped)) and len(taken) <= len(inside):
                         yield site, parameter, inside[len(taken) :]
+
+
+def _with_variants(function: Function) -> list[Function]:
+    """A function, and those that are registered with it for a type of argument."""
+    if not any(name.startswith("singledispatch") for name in function.decorators):
+        return [function]
+    registered = [each for each in function.module.every_function() if "register" in each.decorators]
+    mark = f"{function.name}.register"
+    return [function, *(each for each in registered if any(text.startswith(mark) for text in each.decorator_texts))]
 
 
 def is_same_key(one: str | int, other: str | int) -> bool:

@@ -80,6 +80,7 @@ class Handovers(Calls):
         if function.owner and function.name == "__call__":
             yield from ((made, made) for made in self.constructions(function.owner))
             yield from ((given, given) for given in self.referrers.parameters_for(function.owner))
+            yield from ((own, own) for own in self.referrers.receivers_in(function.owner, "self("))
             return
         if function.is_property:
             return

@@ -12,6 +12,7 @@ from ptlint.flow.project import Project
 MOST_NAMESAKES = 8  # unrelated classes that a method or attribute of an untyped value may belong to
 _MOST_FILES_DEFINING = 40
 _MOST_FILES_MENTIONING = 200
+_PASSES_KEYWORDS = r"super\(\)\.__init__\([^)]*\*\*"
 _BASES = r"class [^\s(\[:]+(?:\[[^\]]*\])?\(([^)]*)"
 
 
@@ -217,7 +218,15 @@ class Names:
 
     def is_record(self, cls: Class) -> bool:
         """Whether the class takes its fields as arguments, like a dataclass, TypedDict or pydantic model."""
-        return self.method(cls, "__init__") is None
+        constructor = self.method(cls, "__init__")
+        return constructor is None or self._hands_fields_to_library(constructor)
+
+    @remembered(False)
+    def _hands_fields_to_library(self, constructor: Function) -> bool:
+        owner = constructor.owner
+        if not owner or not self.record_fields(owner) or not constructor.has("super().__init__(", _PASSES_KEYWORDS):
+            return False
+        return all(map(self.is_record, self.ancestors(owner)[1:]))
 
     @remembered()
     def record_fields(self, cls: Class) -> tuple[str, ...]:

@@ -82,9 +82,12 @@ class References:
     @remembered()
     def _computed_members(self, cls: Class) -> list[Value]:
         """Such as `getattr(self, f"on_{event}")`."""
-        methods = [each for kin in self.names.relatives(cls) for each in kin.functions if each.has("getattr(self,")]
-        receivers = [next(iter(self.project.body(each).parameters.values()), None) for each in methods]
-        return [use for receiver in receivers if receiver for use in receiver.uses if isinstance(use, Index)]
+        return [use for own in self.receivers_in(cls, "getattr(self,") for use in own.uses if isinstance(use, Index)]
+
+    def receivers_in(self, cls: Class, text: str) -> list[Value]:
+        """The `self` of each of a class's methods that has some text."""
+        methods = [each for kin in self.names.relatives(cls) for each in kin.functions if each.has(text)]
+        return [own for each in methods for own in list(self.project.body(each).parameters.values())[:1]]
 
     def _may_mean(self, value: Value, definition: Function | Class) -> bool:
         for target in self.targets.of(value):

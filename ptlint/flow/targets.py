@@ -78,6 +78,12 @@ class Targets:
     def _infer(self, value: Value) -> Iterable[Target]:
         function = value.place.function
         match value:
+            case Field(base=base, key="__class__") | Call(function=Global(identifier="type"), arguments=[base]):
+                return self.classes(base)
+            case Call(spelled="import_module", arguments=[Const(value=str(dotted))]):
+                return self._meant(self.names.imported(function.module, dotted, 0))
+            case Call(spelled="import_module" | "__import__" | "import_string" | "module_from_spec"):
+                return ()  # any of the project's modules
             case Field(attribute=True):
                 return self._attribute(value)
             case Global():

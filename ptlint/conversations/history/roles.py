@@ -18,6 +18,7 @@ from ptlint.conversations.history.lists import (
 )
 from ptlint.conversations.history.samples import SIGNED
 from ptlint.conversations.history.shapes import is_built, is_text, label_of, spreads_of
+from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
     Call,
@@ -30,6 +31,7 @@ from ptlint.facts.records import (
     Mapping,
     Operation,
     Param,
+    Slice,
     Text,
     Value,
     Write,
@@ -177,11 +179,21 @@ def _phase(graph: Graph, value: Value | Slot, frame: Frame | None, phase: Phase,
 
 
 def is_open(graph: Graph, value: Value | Slot, frame: Frame | None) -> bool:
-    """Whether a value is a parameter that nothing in the project fills, other than its own function."""
+    """Whether a value is a parameter that nothing in the project fills, other than its own function or a shortcut."""
     if not isinstance(value, Param) or frame:
         return False
     function = value.place.function
-    return all(site.call.place.function is function for site in graph.calls.callers(function))
+    callers = (site.call.place.function for site in graph.calls.callers(function))
+    return all(each is function or _is_shortcut(graph, each, function) for each in callers)
+
+
+@remembered_in_graph
+def _is_shortcut(graph: Graph, caller: Function, method: Function) -> bool:
+    """Whether a class offers both methods to outside users, as with one for a prompt and one for a whole history."""
+    is_public = not (caller.name.startswith("_") or method.name.startswith("_"))
+    if not is_public or not method.owner or caller.owner is not method.owner or graph.calls.callers(caller):
+        return False
+    return "messages" in method.signature.names - caller.signature.names
 
 
 @remembered_in_graph
@@ -189,6 +201,7 @@ def role_pieces(graph: Graph, value: Value | Slot, frame: Frame | None, role: Ro
     """A list's pieces, where a walk counts as one only if what it walks has the same role."""
     pieces = pieces_of(graph, value, frame)
     if role is Role.HISTORY:
+        pieces = [piece._replace(shape=Shape.LIST) if _adds_group(piece) else piece for piece in pieces]
         walks = [piece for piece in pieces if not _is_inside_message(piece.source.value)]
         loops = {piece.loop for piece in walks if piece.item and _may_be_reply(graph, piece.item)}
     else:  # a loop that keeps no kind of block walks something else, such as stream events
@@ -199,12 +212,19 @@ def role_pieces(graph: Graph, value: Value | Slot, frame: Frame | None, role: Ro
     ]
 
 
+def _adds_group(piece: Piece) -> bool:
+    """A group of turns stands for the turns in it."""
+    return piece.shape is Shape.ITEM and isinstance(piece.source.value, Slice)
+
+
 def _may_be_reply(graph: Graph, item: Source) -> bool:
     """A loop that only ever adds user turns walks something other than a history."""
     value = item.value
     if isinstance(value, Value) and is_built(graph, value):
         return label_of(graph, value, "role", item.frame) in (None, "assistant", "model")
-    return not isinstance(value, Text | Field | Const)
+    if isinstance(value, Field):  # of a record that holds a turn, or a group of them
+        return not _is_inside_message(value) and value.key != "text" and not is_text(graph, value)
+    return not isinstance(value, Text | Const)
 
 
 def _is_inside_message(value: Value | Slot) -> bool:

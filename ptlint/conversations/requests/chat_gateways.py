@@ -7,6 +7,7 @@ from ptlint.conversations.requests.frameworks import read_calls
 from ptlint.conversations.requests.models import Models
 from ptlint.conversations.requests.raw_http import addressing_of, payload_of
 from ptlint.conversations.requests.request import Client, Request
+from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Field
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import Graph
@@ -27,10 +28,18 @@ def gateway_requests(graph: Graph, models: Models, naming: list[SourceFile], has
     if not naming:
         return []
     files = graph.project.having("completions", r"chat[./]completions")
-    files = [each for each in files if each in naming or not has_other_way]
+    files = [each for each in files if each.has("anthropic/claude") or not has_other_way]
     requests = read_calls(graph, _CALL, files, lambda call: _request(graph, call))
-    is_ours = models.is_pinned_to_claude if has_other_way else models.can_be_claude
-    return [request for request in requests if is_ours(request.part("model"))]
+    sure = [each for each in requests if not has_other_way or _is_gateways_adapter(each.call.place.function)]
+    return [
+        each
+        for each in requests
+        if (models.can_be_claude if each in sure else models.is_pinned_to_claude)(each.part("model"))
+    ]
+
+
+def _is_gateways_adapter(sender: Function) -> bool:
+    return "openrouter" in (sender.owner.name if sender.owner else sender.name).lower()
 
 
 def _request(graph: Graph, call: Call) -> Request | None:

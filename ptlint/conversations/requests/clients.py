@@ -30,8 +30,8 @@ class DirectRequests:
         found: list[Request] = []
         for source, ways in candidates.items():
             requests = [each for way, patterns in ways.items() for each in self._in_file(source, way, patterns)]
-            if not requests and Way.HTTP in ways:
-                requests = bodies_sent_elsewhere(self.graph, source)
+            if Way.HTTP in ways:
+                requests += bodies_sent_elsewhere(self.graph, source, requests)
             found += sorted(requests, key=lambda each: each.call.place.function.lines.start)
         return self._without_echoes(found)
 
@@ -45,20 +45,26 @@ class DirectRequests:
 
     def _in_file(self, source: SourceFile, way: Way, patterns: list[str]) -> list[Request]:
         requests: list[Request] = []
+        if way is Way.LITELLM:
+            patterns = [*patterns, *(rf"\b{alias}\b" for alias in self._litellm_aliases(source))]
         for function in self.project.functions_at(self.project.matches("|".join(patterns), [source])):
             if way is not Way.HTTP or may_post_messages(function):
                 with self.project.isolated(function):
                     for body in self.project.bodies(function):
-                        requests += self._in_body(body, way)
+                        requests += self._in_body(body, way, source)
         return requests
 
-    def _in_body(self, body: Body, way: Way) -> Iterator[Request]:
+    def _litellm_aliases(self, source: SourceFile) -> list[str]:
+        return [alias for name in sorted(senders.LITELLM_METHODS) for alias in self.graph.names.aliases_in(source, name)]
+
+    def _in_body(self, body: Body, way: Way, source: SourceFile) -> Iterator[Request]:
         match way:
             case Way.SDK:
                 references = list(filter(_may_be_sdk_method, _mentions(body, senders.SDK_METHODS)))
                 yield from (request for each in references for request in self._sdk_requests(each))
             case Way.LITELLM:
-                references = list(filter(self._is_litellm, _mentions(body, sorted(senders.LITELLM_METHODS))))
+                names = [*sorted(senders.LITELLM_METHODS), *self._litellm_aliases(source)]
+                references = list(filter(self._is_litellm, _mentions(body, names)))
                 yield from (request for each in references for request in self._litellm_requests(each))
             case Way.BEDROCK:
                 references = _mentions(body, sorted(senders.BEDROCK_CONVERSE | senders.BEDROCK_INVOKE))

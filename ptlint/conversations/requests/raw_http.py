@@ -89,14 +89,20 @@ def _has_key(graph: Graph, body: Value, key: str) -> bool:
     return any(not flow.path for flow in graph.trace(body, (key,), None, NEARBY_STEPS))
 
 
-def bodies_sent_elsewhere(graph: Graph, source: SourceFile) -> list[Request]:
-    """For a file that is about Claude's endpoint, and calls no HTTP library."""
-    return list(_handed_to_transport(graph, source)) or list(_shaped_like_requests(graph, source))
+def bodies_sent_elsewhere(graph: Graph, source: SourceFile, known: list[Request]) -> list[Request]:
+    """For a file that is about Claude's endpoint: the requests for which it calls no HTTP library."""
+    handed = [each for each in _handed_to_transport(graph, source) if not _leads_to(graph, each, known)]
+    return handed if handed or known else list(_shaped_like_requests(graph, source))
+
+
+def _leads_to(graph: Graph, handed: Request, known: list[Request]) -> bool:
+    flows = (flow for each in known for body in each.bodies for flow in graph.trace(*body[:3]))
+    return any(flow.value is handed.bodies[0].value for flow in flows)
 
 
 def _handed_to_transport(graph: Graph, source: SourceFile) -> Iterator[Request]:
     """The calls of the project's own transport that are given a body, and Claude's address or headers."""
-    pattern = f"{_GIVES_ADDRESS}|{_NAMES_MESSAGES}" if source.has("anthropic-version") else _GIVES_ADDRESS
+    pattern = f"{_GIVES_ADDRESS}|{_NAMES_MESSAGES}" if source.has("", CLAUDE_ENDPOINT.pattern) else _GIVES_ADDRESS
     for call in (call for body in graph.project.bodies_matching(pattern, [source]) for call in body.calls):
         given = call.given()
         if _TRANSPORT.search(call.spelled) and (body := _body_for_claude(graph, given)):
@@ -105,7 +111,7 @@ def _handed_to_transport(graph: Graph, source: SourceFile) -> Iterator[Request]:
 
 def _body_for_claude(graph: Graph, given: list[Value]) -> Value | None:
     """Headers alone tell less than an address, so with those the body must be written out on the spot."""
-    if any(map(_is_claudes_address, given)):
+    if any(_is_claudes_address(graph, each) for each in given):
         bodies = [each for each in given if not isinstance(each, Const | Text)]
         return next((each for each in bodies if _has_key(graph, each, "messages")), None)
     body = next((each for each in given if isinstance(each, Mapping) and _is_whole_body(each)), None)
@@ -115,9 +121,9 @@ def _body_for_claude(graph: Graph, given: list[Value]) -> Value | None:
     return body if any("anthropic-version" in graph.strings(each) for each in headers) else None
 
 
-def _is_claudes_address(value: Value) -> bool:
-    parts = value.parts[-1:] if isinstance(value, Text | Operation) else [value]
-    return any(isinstance(part, Const) and str(part.value).endswith("v1/messages") for part in parts)
+def _is_claudes_address(graph: Graph, value: Value) -> bool:
+    last = value.parts[-1] if isinstance(value, Text | Operation) and value.parts else value
+    return str(last.value if isinstance(last, Const) else graph.targets.string_in(last)).endswith("v1/messages")
 
 
 def _shaped_like_requests(graph: Graph, source: SourceFile) -> Iterator[Request]:

@@ -18,7 +18,7 @@ _HTTP_CALL = rf"\b(?<!def )(?:{'|'.join(sorted(senders.HTTP_METHODS))})\("
 _COMPLETION = r"a?completion(?:_with_retries)?\b"
 _QUALIFIED_COMPLETION = rf"(?:itellm|outer)\w*(?:\(\))?\.{_COMPLETION}"
 _FROM_LITELLM = r"(?:\.main|\.router)? import (?:\([^)]*|.*)(?:\ba?completion|Router\b|\*)"
-_HIDES_QUALIFIER = rf"litellm(?: as |\.Router\(|{_FROM_LITELLM})"
+_HIDES_QUALIFIER = rf"litellm(?: as |[\"']\)|(?<== litellm)\s|\.Router\(|{_FROM_LITELLM})"
 _ENDPOINT = r"v1/messages|anthropic[-_]version|api\.anthropic\.com"
 
 
