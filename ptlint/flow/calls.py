@@ -10,7 +10,7 @@ from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Action, Call, Fact, Items, Mapping, Param, Spread, Value, implied_by, implied_call
 from ptlint.flow.kinds import Instance, Method, Partial, Target, accepts, may_name_function
 from ptlint.flow.memo import remembered
-from ptlint.flow.names import External
+from ptlint.flow.names import External, stands_in_for
 from ptlint.flow.references import References
 from ptlint.flow.targets import Targets, is_receiver
 
@@ -19,7 +19,6 @@ Path = tuple[str | int, ...]
 
 _RUNNER = re.compile(r"^$|call|retr|run|task|spawn|soon|submit|execute|enqueue|delay", re.IGNORECASE)
 _OWN_CLASS = r"type\(self\)\(|self\.__class__\("
-_TWIN_PARAMETERS = 3  # fewer are too often alike by chance
 
 
 class Site(NamedTuple):
@@ -161,11 +160,10 @@ class Calls:
 
     def _callers_of_twins(self, method: Function) -> Iterator[Site]:
         """A class may stand in for another by having the same methods, whatever the annotations say."""
-        names = method.signature.names
-        if not method.owner or method.name.startswith("_") or len(names) < _TWIN_PARAMETERS:
+        if not method.owner or method.name.startswith("_"):
             return
         for twin in self.names.namesakes(method.name):
-            if twin.owner is not method.owner and len(twin.signature.names & names) >= max(_TWIN_PARAMETERS, len(names) - 2):
+            if twin.owner is not method.owner and stands_in_for(method, twin):
                 yield from filter(fits, (site._replace(function=method) for site in self.callers(twin)))
 
     def _super_calls(self, cls: Class) -> list[Call]:
@@ -179,7 +177,9 @@ class Calls:
         calls: list[Call] = []
         for heir in (cls, *self.names.descendants(cls)):
             calls += [call for reference in self.references(heir) for call in self.invocations(reference)]
-            factories = [each for each in heir.functions if "classmethod" in each.decorators or each.has("", _OWN_CLASS)]
+            factories = [
+                each for each in heir.functions if "classmethod" in each.decorators or each.has("", _OWN_CLASS)
+            ]
             calls += [call for each in factories for call in self.project.body(each).calls if self.constructed(call)]
         return tuple(call for call in dict.fromkeys(calls) if self._may_make(call, cls))
 

@@ -64,12 +64,20 @@ class Alias(NamedTuple):
     @property
     def identity(self) -> tuple[object, ...]:
         """What it is, as opposed to how it was reached."""
-        return self[:4]
+        return (*self[:4], self.sites[-1].call) if self.sites and _serves_caller(self.sites[-1].function) else self[:4]
 
 
 class Mutation(NamedTuple):
     write: Write
     alias: Alias
+
+
+def _serves_caller(function: Function) -> bool:
+    """Whether each call counts on its own, as for a helper that picks out some items or sets one key."""
+    if not (body := function.lowered) or not body.result:
+        return False
+    is_setter = bool(body.writes) and not (body.loops or body.calls)
+    return is_setter or any(isinstance(each, Items | Slice | Each | Index) for each in body.result.operands())
 
 
 def key_matches(wanted: str | int, key: str | int) -> bool:
@@ -87,8 +95,11 @@ class Mutations:
         self.slots, self.calls, self.project = slots, slots.calls, slots.project
 
     def frame(self, mutation: Mutation, start: Frame | None) -> Frame | None:
-        frame = None if mutation.alias.detached else start
-        for site in mutation.alias.sites:
+        return self.frame_of(mutation.alias, start)
+
+    def frame_of(self, alias: Alias, start: Frame | None) -> Frame | None:
+        frame = None if alias.detached else start
+        for site in alias.sites:
             frame = self.calls.enter(site, frame)
         return frame
 
@@ -102,10 +113,12 @@ class Mutations:
 
         If only the writes of one key matter, a function that does not spell that key is not entered.
         """
-        aliases = self._first_aliases(start)
+        return self._search(self._first_aliases(start), wanted, key, into_methods)
+
+    def _search(self, aliases: list[Alias], wanted: Path, key: str, into_methods: bool) -> tuple[Mutation, ...]:
         seen = {alias.identity for alias in aliases}
         found: list[Mutation] = []
-        deepest = 1 if key and isinstance(start, Param) else _DEEPEST_CALL
+        deepest = 1 if key and aliases and isinstance(aliases[0].value, Param) else _DEEPEST_CALL
         for alias in aliases:
             onward = list(self._returned(alias))
             for use in alias.value.uses:
@@ -124,6 +137,14 @@ class Mutations:
                     seen.add(identity)
                     aliases.append(each)
         return tuple(found)
+
+    @remembered()
+    def changed_reads(self, holder: Value, key: str) -> list[Alias]:
+        """The reads of a key of a dict or object, through which its value or something in that is changed."""
+        aliases = [Alias(holder, wrapped=(key,))]
+        changes = self._search(aliases, (ANY, ANY, ANY, ANY), "", False)
+        reads = {each for change in changes for each in change.alias.selectors[:1]}
+        return [alias for alias in aliases if alias.value in reads and not alias.wrapped]
 
     def _first_aliases(self, start: Value | Slot) -> list[Alias]:
         if isinstance(start, Compartment):
@@ -158,6 +179,8 @@ class Mutations:
                         yield alias._replace(value=whole, copied=alias.stays_apart)
             case Items() if use.kind is tuple and len(alias.wrapped) < _DEEPEST_WRAPPING:
                 yield alias._replace(value=use, wrapped=(use.items.index(value), *alias.wrapped))
+            case Items() if alias.inside == (ELEMENT,) and not alias.wrapped:  # a group of turns
+                yield alias._replace(value=use, wrapped=(ELEMENT,))
             case Write():
                 yield from self._stored(alias, use, has_parts)
 
@@ -221,7 +244,9 @@ class Mutations:
             if write.action is Action.ASSIGN and not (alias.inside or alias.wrapped or alias.copied or is_far):
                 reads = [read for slot in self.slots.written_by(write) for read in self._reads(slot)]
                 yield from (alias._replace(value=read, sites=(), detached=True) for read in reads)
-        elif write.action is Action.APPEND and alias.inside and len(alias.wrapped) < _DEEPEST_WRAPPING:
+        elif (
+            write.action is Action.APPEND and (alias.inside or alias.copied) and len(alias.wrapped) < _DEEPEST_WRAPPING
+        ):
             yield alias._replace(value=write.target, wrapped=(ELEMENT, *alias.wrapped))
         elif write.action is Action.EXTEND and has_parts:
             yield alias._replace(value=write.target, copied=alias.stays_apart)

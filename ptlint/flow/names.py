@@ -10,6 +10,7 @@ from ptlint.flow.memo import remembered
 from ptlint.flow.project import Project
 
 MOST_NAMESAKES = 8  # unrelated classes that a method or attribute of an untyped value may belong to
+_FEWEST_SHARED_PARAMETERS = 3  # with `self`; fewer are too often alike by chance
 _MOST_FILES_DEFINING = 40
 _MOST_FILES_MENTIONING = 200
 _PASSES_KEYWORDS = r"super\(\)\.__init__\([^)]*\*\*"
@@ -32,6 +33,12 @@ class Variable(NamedTuple):
 
 
 Meaning = External | Package | Variable | Function | Class
+
+
+def stands_in_for(method: Function, other: Function) -> bool:
+    """Whether two methods have so many parameters in common that they serve the same calls."""
+    own = method.signature.names
+    return len(own & other.signature.names) >= max(_FEWEST_SHARED_PARAMETERS, len(own) - 2)
 
 
 class Names:
@@ -144,7 +151,8 @@ class Names:
             found += [
                 method
                 for method in self.methods_named(name)
-                if method.owner and 2 * sum(not self.method(method.owner, each) for each in required) < len(required)
+                if (method.owner and 2 * sum(not self.method(method.owner, each) for each in required) < len(required))
+                or stands_in_for(method, cls.methods[name])
             ]
         return tuple(dict.fromkeys(method for method in found if method))
 

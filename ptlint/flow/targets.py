@@ -175,6 +175,8 @@ class Targets:
                         found.append(Method(method, base) if "classmethod" in method.decorators else method)
                     else:
                         found += self.held(target, name)
+        if name == "completions" and isinstance(base, Field) and base.key == "chat":  # an adapter may pose as that SDK
+            found += [each for cls in self.names.declarers(name) for each in self.held(cls, name)]
         return found or [External(f"{UNKNOWN}.{name}")]
 
     def _member(self, cls: Class, name: str, receiver: Value) -> Iterator[Target]:

@@ -192,6 +192,8 @@ class Sends:
         tops = [send for send in inner if send.homes or send not in passed_on]
         for top in tops or list(inner)[-1:]:  # there is no top if the only callers are recursive
             route, homes = Route([request], {}), list(self._homes(top))
+            if request.client is Client.GATEWAY:  # another adapter for the same history is used in its stead
+                homes = [(home, request.client) for home in homes]
             for send in _reachable(top, inner):
                 for each in (send, *self._enclosing(send)):
                     route.sends.setdefault(each.call, each)

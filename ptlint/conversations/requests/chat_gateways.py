@@ -20,7 +20,8 @@ _CALL = rf"completions\s*\.\s*(?:{'|'.join(CHAT_METHODS)})\b|\b(?:{'|'.join(sort
 
 def gateway_files(project: Project) -> list[SourceFile]:
     """Those that name a Claude model the way that gateways spell it."""
-    return project.having("anthropic/claude", GATEWAY_MODEL)
+    adapters = project.having("anthropic/claude", r"class OpenRouter")
+    return list(dict.fromkeys([*project.having("anthropic/claude", GATEWAY_MODEL), *adapters]))
 
 
 def gateway_requests(graph: Graph, models: Models, naming: list[SourceFile], has_other_way: bool) -> list[Request]:
@@ -28,7 +29,7 @@ def gateway_requests(graph: Graph, models: Models, naming: list[SourceFile], has
     if not naming:
         return []
     files = graph.project.having("completions", r"chat[./]completions")
-    files = [each for each in files if each.has("anthropic/claude") or not has_other_way]
+    files = [each for each in files if each in naming or not has_other_way]
     requests = read_calls(graph, _CALL, files, lambda call: _request(graph, call))
     sure = [each for each in requests if not has_other_way or _is_gateways_adapter(each.call.place.function)]
     return [

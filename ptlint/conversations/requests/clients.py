@@ -55,7 +55,9 @@ class DirectRequests:
         return requests
 
     def _litellm_aliases(self, source: SourceFile) -> list[str]:
-        return [alias for name in sorted(senders.LITELLM_METHODS) for alias in self.graph.names.aliases_in(source, name)]
+        return [
+            alias for name in sorted(senders.LITELLM_METHODS) for alias in self.graph.names.aliases_in(source, name)
+        ]
 
     def _in_body(self, body: Body, way: Way, source: SourceFile) -> Iterator[Request]:
         match way:

@@ -37,7 +37,10 @@ class Models:
         """Whether users choose the model here, so that what the project gives is only a default."""
         if isinstance(flow.value, Slot):
             return self.graph.slots.is_record_field(flow.value)
-        return isinstance(flow.value, Param) and not self.graph.calls.callers(flow.value.place.function)
+        home = flow.value.place.function
+        if home.runs_at_import and home.owner:
+            return self.graph.names.is_record(home.owner) and not (flow.value.name or "").isupper()
+        return isinstance(flow.value, Param) and not self.graph.calls.callers(home)
 
     def is_pinned_to_claude(self, model: list[Source]) -> bool:
         ends = [flow.value for flow in self._trace(model) if not flow.sources]

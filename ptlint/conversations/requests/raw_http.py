@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from ptlint.conversations.requests.relays import relayed_bodies
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Const, Mapping, Operation, Text, Value
 from ptlint.files.source import SourceFile
+from ptlint.flow.calls import Site
 from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
 from ptlint.knowledge.senders import (
@@ -92,12 +94,15 @@ def _has_key(graph: Graph, body: Value, key: str) -> bool:
 def bodies_sent_elsewhere(graph: Graph, source: SourceFile, known: list[Request]) -> list[Request]:
     """For a file that is about Claude's endpoint: the requests for which it calls no HTTP library."""
     handed = [each for each in _handed_to_transport(graph, source) if not _leads_to(graph, each, known)]
-    return handed if handed or known else list(_shaped_like_requests(graph, source))
+    found = handed if handed or known else list(_shaped_like_requests(graph, source))
+    return found + [each for each in relayed_bodies(graph, source) if not _leads_to(graph, each, known + found)]
 
 
 def _leads_to(graph: Graph, handed: Request, known: list[Request]) -> bool:
     flows = (flow for each in known for body in each.bodies for flow in graph.trace(*body[:3]))
-    return any(flow.value is handed.bodies[0].value for flow in flows)
+    return any(
+        flow.value is handed.call or (isinstance(flow.via, Site) and flow.via.call is handed.call) for flow in flows
+    )
 
 
 def _handed_to_transport(graph: Graph, source: SourceFile) -> Iterator[Request]:

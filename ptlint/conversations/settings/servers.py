@@ -12,6 +12,7 @@ from ptlint.facts.outline import Function
 from ptlint.facts.records import Body, Call, Const, Copy, Fact, Field, Mapping, Param, Position, Value
 from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered_in_graph
+from ptlint.flow.targets import is_receiver
 
 FORWARDED = "The caller's request is forwarded without "
 NO_BETAS = FORWARDED + "the `anthropic-beta` header"
@@ -22,6 +23,7 @@ _PATH = r"[\"'][\w/{}]*/messages[\"']"
 _ROUTE = rf"(?:@[\w.]+\.(?:post|route|api_route)|\.add_(?:post|api_route)|\bweb\.post|\bRoute)\(\s*{_PATH}"
 _READS_BETAS = r"(?i)(?:headers\.\w+\(|headers\[|alias=| in .*|== )[\"']anthropic-beta[\"'](?!\] *=)|anthropic_beta: "
 _FORWARDS_HEADERS = r"(?:req|request|self)\.headers\.(?:items|raw)|dict\((?:req|request)\.headers"
+_ALLOWS_EXTRA = r"allow|forbid"  # a refusal loses nothing in silence
 _READS_PROMPT = r"[\"'.]system\b"
 _OWN_KEYS = frozenset({"messages", "system", "max_tokens"})  # of which the chat format has no `system`
 
@@ -37,7 +39,7 @@ def serves_messages(graph: Graph) -> bool:
 def translation_losses(graph: Graph) -> list[tuple[Fact, str]]:
     if not serves_messages(graph):
         return []
-    return [*_relisted_requests(graph), *_rebuilt_replies(graph), *_own_headers(graph)]
+    return [*_closed_schemas(graph), *_relisted_requests(graph), *_rebuilt_replies(graph), *_own_headers(graph)]
 
 
 def _bodies(graph: Graph, word: str, pattern: str, *needed: str) -> Iterator[Body]:
@@ -51,13 +53,29 @@ def _is_stand_in(path: str) -> bool:
     return bool(re.search(r"(?<![a-z])(mock|fake|stub|test)\w*(\W\w+)?\.py$", path))
 
 
+def _closed_schemas(graph: Graph) -> Omissions:
+    """A route's model of the request, which drops the fields that it does not declare."""
+    project = graph.project
+    modules = filter(None, map(project.module, project.having("max_tokens", r"(?m)^    system: ")))
+    for cls in (cls for module in modules for cls in module.classes if cls.fields.keys() >= _OWN_KEYS):
+        is_open = any(each.statements.has("extra", _ALLOWS_EXTRA) for each in graph.names.ancestors(cls))
+        routes = (each.place.function for each in graph.calls.referrers.parameters_for(cls))
+        if not is_open and any("/messages" in text for route in routes for text in route.decorator_texts):
+            defaults = project.body(cls.statements).bindings.get("system", [])
+            yield from ((each, NO_OTHER_PARAMETERS) for each in defaults if "count" not in cls.name.lower())
+
+
 def _relisted_requests(graph: Graph) -> Omissions:
     if graph.project.having("block_binding"):
         return
     for body in _bodies(graph, "max_tokens", _READS_PROMPT, "messages", "max_tokens"):
         for given in filter(_is_taken_apart, body.parameters.values()):
-            made = (each for each in _results(body) if "messages" in entries_of(graph, each) and not spreads_of(each))
+            made = (each for each in _results(body) if _has_messages(graph, each) and not spreads_of(each))
             yield from ((each, NO_OTHER_PARAMETERS) for each in made if given in computed_from([each]))
+
+
+def _has_messages(graph: Graph, request: Value) -> bool:
+    return "messages" in (*entries_of(graph, request), *(write.constant_key for write in request.writes()))
 
 
 def _is_taken_apart(request: Param) -> bool:
@@ -94,8 +112,10 @@ def _own_headers(graph: Graph) -> Omissions:
     if graph.project.having("nthropic", _READS_BETAS):
         return
     for body in _bodies(graph, "anthropic-version", "anthropic-version"):
-        for headers in _results(body):
-            is_fixed = isinstance(headers, Mapping) and "anthropic-version" in headers.entries and not headers.spreads
+        for headers in dict.fromkeys([*_results(body), *body.bound_values()]):
+            if not isinstance(headers, Mapping) or "anthropic-version" not in headers.entries:
+                continue
+            is_fixed = all(isinstance(each, Field) and is_receiver(each.base) for each in headers.spreads)
             if is_fixed and not _is_beside_callers_headers(graph, headers.place.function):
                 yield headers, NO_BETAS
 
