@@ -94,9 +94,8 @@ def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | No
     if tag.role is Role.HISTORY and isinstance(value, Slot) and (part := _stored_part(graph, value, path)):
         yield Source(part), tag
         return
-    if tag.role is Role.HISTORY and path == ("messages",) and _is_from_outside(graph, value, frame):
-        reads = graph.mutations.changed_reads(value, "messages")
-        yield from ((Source(each.value, (), graph.mutations.frame_of(each, frame)), tag) for each in reads)
+    if tag.role is Role.HISTORY and path == ("messages",) and isinstance(value, Value):
+        yield from ((source, tag) for source in _changed_in_body(graph, value, frame))
     if tag.signed and path in _IN_TURNS and isinstance(value, Call):
         yield from ((Source(given, path, frame), tag) for given in lists_given(graph, value, frame))
     if tag.signed and path[0] == "content" and isinstance(value, Value) and is_built(graph, value):
@@ -106,11 +105,11 @@ def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | No
             yield source, tag._replace(signed=False) if tag.signed and _is_for_other_turns(graph, source) else tag
 
 
-def _is_from_outside(graph: Graph, body: Value | Slot, frame: Frame | None) -> bool:
-    """For a body whose list the project never makes, and so has in hand only where it reads that key."""
-    if isinstance(body, Call):
-        return not graph.calls.callees(body) and not graph.calls.constructed(body)
-    return is_open(graph, body, frame)
+def _changed_in_body(graph: Graph, body: Value, frame: Frame | None) -> list[Source]:
+    """The project never makes the list of a body from outside, and has it in hand only where it reads that key."""
+    is_from_library = isinstance(body, Call) and not (graph.calls.callees(body) or graph.calls.constructed(body))
+    reads = graph.mutations.changed_reads(body, "messages") if is_from_library or is_open(graph, body, frame) else []
+    return [Source(each.value, (), graph.mutations.frame_of(each, frame)) for each in reads]
 
 
 def _stored_part(graph: Graph, slot: Slot, path: Path) -> Slot | None:
