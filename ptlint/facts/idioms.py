@@ -246,7 +246,7 @@ def _method(at: Builder, call: Call, base: Value, node: ast.AST) -> Value | None
             write(Action.INSERT, at.const(0, node), value)
         case "update", _:
             write(Action.UPDATE, None, call.arguments[0] if call.arguments else keywords)
-        case "remove", [value]:
+        case "remove" | "discard", [value]:
             write(Action.REMOVE, value)
         case "clear" | "sort" | "reverse", []:
             write(Action[call.spelled.upper()])

@@ -140,11 +140,10 @@ class Mutations:
 
     @remembered()
     def changed_reads(self, holder: Value, key: str) -> list[Alias]:
-        """The reads of a key of a dict or object, through which its value or something in that is changed."""
+        """The reads of a key of a dict or object, if its value or something in that is ever changed."""
         aliases = [Alias(holder, wrapped=(key,))]
         changes = self._search(aliases, (ANY, ANY, ANY, ANY), "", False)
-        reads = {each for change in changes for each in change.alias.selectors[:1]}
-        return [alias for alias in aliases if alias.value in reads and not alias.wrapped]
+        return [alias for alias in aliases if changes and alias.selectors == (alias.value,) and not alias.wrapped]
 
     def _first_aliases(self, start: Value | Slot) -> list[Alias]:
         if isinstance(start, Compartment):

@@ -176,7 +176,8 @@ class Targets:
                     else:
                         found += self.held(target, name)
         if name == "completions" and isinstance(base, Field) and base.key == "chat":  # an adapter may pose as that SDK
-            found += [each for cls in self.names.declarers(name) for each in self.held(cls, name)]
+            posing = [cls for cls in self.names.declarers(name) if cls.module is not field.place.function.module]
+            found += [each for cls in posing for each in self.held(cls, name)]
         return found or [External(f"{UNKNOWN}.{name}")]
 
     def _member(self, cls: Class, name: str, receiver: Value) -> Iterator[Target]:
