@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptlint.conversations.edits.filtering import dropping_guards
+from ptlint.conversations.edits.filtering import dropping_guards, searches_text
 from ptlint.conversations.edits.parts import READ_KEYS, Parts
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import Piece, Shape, pieces_of
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
-from ptlint.conversations.timing.expressions import close_operands, depth_of, is_constant
+from ptlint.conversations.timing.expressions import close_operands, depth_of, is_constant, is_operation, root_of
 from ptlint.conversations.timing.guards import certainties
 from ptlint.conversations.timing.positions import Condition, Positions
 from ptlint.facts.records import (
@@ -32,7 +32,9 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.calls import Frame
+from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
+from ptlint.flow.targets import is_receiver
 
 _DEEPEST_HELPER = 3
 _MOST_PARTS = 200
@@ -89,15 +91,17 @@ class Alterations:
             if isinstance(copy, Choice) or (depth < _DEEPEST_HELPER and self._overrides_keys(each)):
                 copy = each
             if self._alters(each, at):
-                yield Alteration(each, at, copy, conditions)
+                yield Alteration(each, at, copy, self._filters_of(each, at) + conditions)
             if not isinstance(each, Field | Text | Slice):
                 pending += self._inside(Alteration(each, at, copy, conditions))
 
     def drops_by_age(self, blocks: Source) -> bool:
         """Whether a new list of blocks is filled by a test that counts, as in "all but the last three images"."""
-        pieces = pieces_of(self.graph, blocks.value, blocks.frame) if isinstance(blocks.value, Items) else []
-        guards = [guard for piece in pieces if piece.shape is Shape.WALK for guard in _guards_of(piece)]
-        return self.positions.is_moving((guard, blocks.frame) for guard in guards)
+        return self.positions.is_moving(self._filters_of(blocks.value, blocks.frame))
+
+    def _filters_of(self, blocks: Value | Slot, frame: Frame | None) -> list[Condition]:
+        pieces = pieces_of(self.graph, blocks, frame) if isinstance(blocks, Items) else []
+        return [(guard, frame) for piece in pieces if piece.shape is Shape.WALK for guard in _guards_of(piece)]
 
     def changes_by_age(self, new: Source, write: Write) -> bool:
         changes = self.all(new.value, new.frame, write) if isinstance(new.value, Value) else ()
@@ -130,7 +134,8 @@ class Alterations:
             case Param():
                 return frame is None
             case Field():
-                return value.key.isupper() or (value.key not in self.parts.read_keys and self.history.is_text(value))
+                is_text = self.history.is_text(value) or _is_joined_setting(value)
+                return value.key.isupper() or (value.key not in self.parts.read_keys and is_text)
             case Items():
                 return self._drops_payload(value, frame)
             case Call():
@@ -150,6 +155,8 @@ class Alterations:
         if self._swaps_images(walks[0], frame):
             return True
         guards = _guards_of(walks[0])
+        if any(map(searches_text, guards)):
+            return True
         if all(assuming(self.graph, block, samples.block(kind, True)).ensures(guards, frame) for kind in _PAYLOAD):
             return False
         return not self.positions.names([(guard, frame) for guard in guards], "thinking")
@@ -178,6 +185,11 @@ def is_wording(value: Value) -> bool:
     parts = value.parts if isinstance(value, Text) else [value]
     is_named = isinstance(value, Field) and value.key.isupper()
     return is_named or any(isinstance(each, Const) and bool(str(each.value).strip()) for each in parts)
+
+
+def _is_joined_setting(field: Field) -> bool:
+    """`self.notes + text`."""
+    return is_receiver(root_of(field)) and any(is_operation(use, "+") for use in field.uses)
 
 
 def _is_blank(value: Value) -> bool:

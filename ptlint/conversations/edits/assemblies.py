@@ -8,7 +8,7 @@ from ptlint.conversations.edits.selections import Cut, Loss, Selections
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.timing.expressions import close_operands, same_bound
+from ptlint.conversations.timing.expressions import close_operands, is_loop_variable, same_bound
 from ptlint.facts.records import Action, Call, Choice, Copy, Index, Items, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
@@ -79,8 +79,9 @@ class Assemblies(Contents):
         source = piece.source.value
         parts = close_operands(source) if isinstance(source, Value) else []
         tails = [each for each in parts if isinstance(each, Slice) and each.lower and not each.upper]
+        tails = [each for each in tails if each.order <= piece.fact.order]
         heads = filter(None, map(self.head_of, assembly.turns)) if tails else ()
-        return next((tail for head in heads for tail in tails if same_bound(head.upper, tail.lower)), None)
+        return next((tail for head in heads for tail in tails if meet(head, tail)), None)
 
     def _window_in(self, piece: Piece) -> Cut | None:
         for flow in self.unjoined(piece):
@@ -88,6 +89,11 @@ class Assemblies(Contents):
             if cut and cut.loss is Loss.WINDOW and not isinstance(flow.value, Copy | Choice):
                 return cut
         return None
+
+
+def meet(head: Slice, tail: Slice) -> bool:
+    """False for a tail that a loop cuts again and again."""
+    return same_bound(head.upper, tail.lower) and not (is_loop_variable(tail.base) and tail.base is not head.base)
 
 
 def _is_part(piece: Piece, made: Value) -> bool:

@@ -9,7 +9,7 @@ from ptlint.conversations.edits.filtering import walks_messages
 from ptlint.conversations.edits.flags import reads_late_mark
 from ptlint.conversations.edits.pairing import is_named_repair, is_repair
 from ptlint.conversations.edits.parts import READ_KEYS
-from ptlint.conversations.edits.reaches import Rewrite, Which
+from ptlint.conversations.edits.reaches import Reaches, Rewrite, Which
 from ptlint.conversations.edits.routines import way_to
 from ptlint.conversations.history.lists import Piece, Shape, computed_from, grows
 from ptlint.conversations.history.roles import Phase, Role
@@ -28,9 +28,9 @@ _TOOL_RESULTS = ("tool", "tool_result", "toolreturnpart", "toolresultblock")
 
 
 class Copies:
-    def __init__(self, assemblies: Assemblies, alterations: Alterations) -> None:
+    def __init__(self, assemblies: Assemblies, alterations: Alterations, reaches: Reaches) -> None:
         self.assemblies, self.alterations, self.selections = assemblies, alterations, assemblies.selections
-        self.occasions = self.selections.occasions
+        self.occasions, self.reaches = self.selections.occasions, reaches
         self.positions, self.history, self.graph = assemblies.positions, assemblies.history, assemblies.graph
 
     def all(self) -> Iterator[Rewrite]:
@@ -58,7 +58,7 @@ class Copies:
             if is_named_repair(change) or is_named_repair(walk.fact):
                 continue
             if timing is Timing.NEWEST:
-                yield Rewrite(Which.NEWEST, alteration.copy, flow)
+                yield from [] if is_stored else [Rewrite(Which.NEWEST, alteration.copy, flow)]
             elif timing is Timing.MOVING or self._comes_too_late(flow, walk, alteration):
                 yield Rewrite(Which.EARLIER, alteration.copy, flow, is_stored=is_stored)
             elif isinstance(change, Call | Text):
@@ -71,7 +71,7 @@ class Copies:
             return True
         if _cuts_content(change) and self.occasions.is_only_saved(flow):
             return True
-        if is_wording(change) and reads_late_mark(alteration.conditions):
+        if is_wording(change) and reads_late_mark(alteration.conditions, self._marks_of_age):
             return True
         if not _is_evident(change):
             return False
@@ -122,6 +122,12 @@ class Copies:
         if any(isinstance(each, Value) and each in self._sent and self.history.holds_turns(each) for each in lists):
             for alteration in self.alterations.all(message, frame, write):
                 yield Rewrite(Which.EARLIER, alteration.copy, store, is_stored=True)
+
+    @cached_property
+    def _marks_of_age(self) -> set[object]:
+        """The keys that the project sets on earlier messages, other than those that the model reads."""
+        aged = [write for write, reach in self.reaches.by_write.items() if reach.which is Which.EARLIER and write.value]
+        return {write.constant_key for write in aged} - READ_KEYS - {"role", "type", "cache_control"}
 
     @cached_property
     def _sent(self) -> set[Value | Slot]:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from ptlint.conversations.edits.assemblies import Assemblies, Assembly
+from ptlint.conversations.edits.assemblies import Assemblies, Assembly, meet
 from ptlint.conversations.edits.mutations import ListMutations
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.selections import Cut, Loss
 from ptlint.conversations.edits.tails import Tails
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase
-from ptlint.conversations.timing.expressions import is_constant, same_bound
+from ptlint.conversations.timing.expressions import body_of, is_constant, same_bound
 from ptlint.conversations.timing.guards import exclusive
 from ptlint.conversations.timing.positions import conditions_at, explicit
 from ptlint.facts.records import Fact, Guard, Operation, Slice, Value, Write
@@ -30,7 +30,7 @@ class Cuts:
         found: list[Cut] = []
         for cut in sorted(self._candidates(), key=_precedence):
             nearby = [each.fact for each in found if each.fact.place.function is cut.fact.place.function]
-            if all(exclusive(cut.fact, each) for each in nearby) and not self._follows_compaction(cut.fact):
+            if all(_are_apart(cut.fact, each) for each in nearby) and not self._follows_compaction(cut.fact):
                 found.append(cut)
         return found
 
@@ -50,7 +50,7 @@ class Cuts:
         yield from filter(None, map(self._insertion, self.assemblies.all))
         yield from (cut for cut in self.selections.all.values() if cut.fact not in explained)
         tails = Tails(self.selections)
-        yield from (*tails.put_back(), *tails.handed_back())
+        yield from (*tails.put_back(), *tails.picked_one_by_one(), *tails.handed_back())
         yield from ListMutations(self.assemblies).cuts()
 
     def _follows_compaction(self, fact: Fact) -> bool:
@@ -65,7 +65,7 @@ class Cuts:
         """What a tail of the history amounts to, given what is put before it."""
         heads = list(filter(None, map(self.assemblies.head_of, assembly.turns[:-1])))
         match tail.fact:
-            case Slice(lower=start) if any(same_bound(head.upper, start) for head in heads):
+            case Slice() as rest if any(meet(head, rest) for head in heads):
                 return None  # split, and joined again
             case Slice(lower=Operation(parts=[at, *_])) if any(same_bound(head.upper, at) for head in heads):
                 return self._around_one_message(assembly, at)
@@ -118,6 +118,13 @@ class Cuts:
         loops = [loop for use in filled.uses if isinstance(use, Write) for loop in use.place.loops]
         inputs = computed_from([filled, *(loop.source for loop in loops if loop.source)])
         return any(map(self.history.holds_turns, inputs))
+
+
+def _are_apart(one: Fact, other: Fact) -> bool:
+    """Whether no run of a function comes to both."""
+    first, second = sorted((one, other), key=lambda each: each.order)
+    returns = [jump for jump in body_of(first).jumps if jump.kind == "return" and jump.place is first.place]
+    return exclusive(one, other) or any(first.order < each.order < second.order for each in returns)
 
 
 def _precedence(cut: Cut) -> tuple[bool, bool, int]:

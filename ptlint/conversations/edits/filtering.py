@@ -1,14 +1,17 @@
 """Loops that copy a history and leave some of its turns out."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
+from ptlint.conversations.edits.parts import READ_KEYS
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming, guards_in_loop
 from ptlint.conversations.history.lists import Piece, computed_from
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.expressions import (
     body_of,
+    close_operands,
     is_operation,
     is_reversed,
     root_of,
@@ -50,6 +53,7 @@ _NOT_OF_TURNS = re.compile(r"(session|thread|conversation|chat|user)_id|\w*summa
 _SEARCHES = frozenset({"split", "search", "match", "find", "startswith", "endswith"})
 _ROLES = ("assistant", "user")
 _READ_FOR_PRESENCE = frozenset({"content", "role", "tool_calls", "strip", "get"})
+_NO_MARKS = _READ_FOR_PRESENCE.union(_ROLES, _TOOL_USE, _SEARCHES, ["", "metadata", "system", "text", "tool", "type"])
 _DIFFERS_BY_REQUEST = (Changing.INPUT, Changing.CLOCK, Changing.RETRIEVAL)
 
 
@@ -75,15 +79,18 @@ class Filters:
         is_refused = not assuming(self.graph, walk.element, samples.message("tool")).allows([guard], frame)
         return is_refused and self.positions.names([(guard, frame)], "tool")
 
-    def against_tool_rounds(self, walk: Piece, write: Write, frame: Frame | None) -> list[Guard]:
-        """Where a filter has a branch for each role, its tests for tool use that have no `else`."""
+    def open_ended_tests(self, walk: Piece, write: Write, frame: Frame | None) -> list[Guard]:
+        """Where a filter has a branch for each role, its tests of age or for tool use that have no `else`."""
         additions = _additions(write, walk.loop)
-        if any(each.value is not walk.element for each in additions):
-            return []
         ways = [guards_in_loop(each, walk.loop) for each in additions]
         taken = {guard[:2] for way in ways for guard in way}
-        open_ended = [way[0] for way in ways if way and (way[0].test, not way[0].truth) not in taken]
-        return [each for each in open_ended if any(self.positions.names([(each, frame)], word) for word in _TOOL_USE)]
+        unchanged = [way for way, each in zip(ways, additions, strict=True) if way and each.value is walk.element]
+        open_ended = [way[0] for way in unchanged if (way[0].test, not way[0].truth) not in taken]
+        by_age = [each for each in open_ended if self.positions.is_moving([(each, frame)])]
+        if any(each.value is not walk.element for each in additions):
+            return by_age
+        by_tool_use = [each for each in open_ended if not self.positions.words(each.test, frame).isdisjoint(_TOOL_USE)]
+        return by_age + by_tool_use
 
     def drops_a_role(self, walk: Piece, guards: list[Guard], frame: Frame | None) -> bool:
         """Whether all user turns or all assistant turns go, so that what is left replays no conversation."""
@@ -110,7 +117,8 @@ class Filters:
             return False
         tests = [test for test, _ in certainties(guard) if not _checks_lookup(test)]
         tested = [each for test in tests for each in self.positions.inputs(test, frame)]
-        is_about_type = any(is_operation(each, "isinstance") for each in tested)
+        keys = {each.key for each in tested if isinstance(each, Field) and each.base is walk.element}
+        is_about_type = keys == {"role"} or any(is_operation(each, "isinstance") for each in tested)
         if is_about_type and not any(self.positions.names([(guard, frame)], word) for word in ("tool", *_TOOL_USE)):
             return False
         return any(map(_asks_more_than_presence, tested))
@@ -125,6 +133,22 @@ class Filters:
         keys = {each.key for guard in guards for each in wider_operands(guard.test) if isinstance(each, Field)}
         return self._is_marked_later(keys - {"content", "role"})
 
+    def finds_own_mark(self, guards: list[Guard], frame: Frame | None) -> bool:
+        """Whether a filter looks for a key or a text by which the project marks a message that it adds later on."""
+        tested = [each for guard in guards for each in self.positions.inputs(guard.test, frame)]
+        marks = {each.key for each in tested if isinstance(each, Field)}
+        marks.update(each.value for each in tested if isinstance(each, Const) and isinstance(each.value, str))
+        starts = tuple(marks - _NO_MARKS)
+        added = self._notes_added_after(guards[0].test) if starts else ()
+        return any(text.startswith(starts) for note in added for text in self.graph.strings(*note))
+
+    def _notes_added_after(self, test: Value) -> Iterator[tuple[Value, Frame | None]]:
+        for flow, message in self.history.built(Role.MESSAGE):
+            is_later = message.place.function is not test.place.function or message.order > test.order
+            is_note = self.history.role_of(message, flow.frame) in ("user", "system")
+            if is_later and is_note and flow.tag.phase is not Phase.WIRE:
+                yield message, flow.frame
+
     @cached_property
     def _questions(self) -> set[Value]:
         """The parameters that become the content of a new message."""
@@ -133,10 +157,19 @@ class Filters:
 
     def _is_marked_later(self, keys: set[str]) -> bool:
         for write, [(_, mutation), *_] in self.history.mutations.items():
-            is_on_message = len(mutation.alias.inside) == 1
+            is_on_message = bool(mutation.alias.inside) and READ_KEYS.isdisjoint(mutation.alias.inside)
             if write.constant_key in keys and is_on_message and self.cadence.is_late(write):
                 return True
         return False
+
+
+def searches_text(guard: Guard) -> bool:
+    """Whether a test looks for certain words in a block's text."""
+    parts = close_operands(guard.test)
+    sought = [each.operands()[0] for each in parts if is_operation(each, "in", "not in")]
+    is_search = any(isinstance(each, Call) and each.spelled in _SEARCHES for each in parts)
+    reads_text = any(isinstance(each, Field) and each.key == "text" for each in parts)
+    return reads_text and (is_search or any(isinstance(each, Const) for each in sought))
 
 
 def walks_messages(walk: Piece) -> bool:
@@ -164,8 +197,10 @@ def _is_method(use: Fact) -> bool:
 
 
 def _checks_lookup(test: Value) -> bool:
-    """`table.get(kind) is not None`."""
+    """`table.get(kind) is not None`, or whether a count or a cursor has run out."""
     match test:
+        case Operation(operator=">" | ">=", parts=[_, Const(value=0)]):
+            return True
         case Operation(operator="==" | "!=", parts=[Call(spelled="get"), Const(value=None)]):
             return True
     return False

@@ -1,6 +1,7 @@
-"""Marks that say by their name that they are put on a message once it has aged."""
+"""Marks that are seen to be put on a message once it has aged, or say so by their name."""
 
 import re
+from collections.abc import Container
 
 from ptlint.conversations.timing.expressions import close_operands
 from ptlint.conversations.timing.positions import Condition
@@ -9,6 +10,6 @@ from ptlint.facts.records import Field
 _AGED = re.compile(r"compacted|pruned|evicted|elided|masked|stubbed|stale|superseded|summari[sz]ed|condensed|expired")
 
 
-def reads_late_mark(conditions: list[Condition]) -> bool:
+def reads_late_mark(conditions: list[Condition], known: Container[object] = ()) -> bool:
     parts = (part for guard, _ in conditions for part in close_operands(guard.test))
-    return any(isinstance(part, Field) and _AGED.search(part.key) for part in parts)
+    return any(isinstance(part, Field) and (part.key in known or _AGED.search(part.key)) for part in parts)

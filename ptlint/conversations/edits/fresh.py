@@ -2,7 +2,7 @@
 
 import re
 
-from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.requests.request import Client
 from ptlint.facts.records import Call, Field, Value
@@ -29,6 +29,8 @@ def _is_of_round(history: History, made: Value | Slot) -> bool:
         return False
     if _NAMES_A_ROUND.fullmatch(made.name or ""):
         return True
+    if isinstance(made, Call) and any(each.value is made and each.tag.phase is Phase.NEW for each in history.flows):
+        return True  # it is sent, and only then stored
     given = made.arguments if isinstance(made, Call) else []
     return any(_is_reply(history, each) for each in given) and not any(map(history.holds_turns, given))
 

@@ -18,13 +18,15 @@ from ptlint.conversations.timing.expressions import (
     inserts_throughout,
     is_constant,
     is_last_index,
+    is_last_item,
     is_operation,
     is_reversed,
     same_bound,
     stops_early,
 )
+from ptlint.conversations.timing.picks import is_by_key, picks_by_age
 from ptlint.conversations.timing.positions import Condition, conditions_of, explicit
-from ptlint.facts.records import Action, Call, Copy, Field, Index, Operation, Position, Slice, Value, Write
+from ptlint.facts.records import Action, Call, Copy, Each, Field, Index, Operation, Param, Position, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.sources import Source
@@ -56,9 +58,12 @@ class ListMutations:
             return None  # the prompt travels as the first system message
         if write.constant_key == 0 and not is_moving and self._tests_first_role(nearest):
             return None  # a history that does not open with a user turn was never accepted
-        if write.action is not Action.SORT and is_repair(self.positions, write, conditions, frame):
+        if is_by_key(write) or self._is_primitive(write):
             return None
-        hits_sent_turns = is_stored or is_moving
+        may_repair = write.action is not Action.SORT and not _drops_unseen(write)
+        if may_repair and is_repair(self.positions, write, conditions, frame):
+            return None
+        hits_sent_turns = is_stored or is_moving or (isinstance(write.key, Each) and picks_by_age(write.key))
         match write:
             case Write(action=Action.DELETE, key=Value() as index) if hits_sent_turns:
                 return self._of_deletion(write, index)
@@ -75,13 +80,18 @@ class ListMutations:
                 return Loss.ORDER
         return None
 
+    def _is_primitive(self, write: Write) -> bool:
+        """Whether a method that the project never calls only removes whichever message it is told to."""
+        is_told = isinstance(write.key, Param) and write.action in (Action.DELETE, Action.REMOVE)
+        return is_told and len(body_of(write).writes) == 1 and not self.graph.calls.callers(write.place.function)
+
     def _tests_first_role(self, conditions: list[Condition]) -> bool:
         parts = [part for guard, _ in conditions for part in close_operands(guard.test)]
         roles = [each.base for each in parts if isinstance(each, Field) and each.key == "role"]
         return any(isinstance(each, Index) and is_constant(each.index, 0) for each in roles)
 
     def _of_deletion(self, write: Write, index: Value) -> Loss | None:
-        if is_last_index(index) or isinstance(write.constant_key, str):
+        if is_last_index(index) or isinstance(write.constant_key, str) or self.positions.is_last_reply(index, None):
             return None
         if write.constant_key != 0:
             return None if _unwinds(write, index) or self._takes_last_turn(write, index) else Loss.MIDDLE
@@ -105,7 +115,7 @@ class ListMutations:
                 further = set(removal.place.guards()) - set(addition.place.guards())
                 is_always = all(each.early or removed in close_operands(each.test) for each in further)
                 return Loss.TAKEN_BACK if is_always else None
-        return Loss.MIDDLE
+        return None if removed and is_last_item(removed) else Loss.MIDDLE
 
     def _of_replacement(self, write: Write, bounds: Slice, frame: Frame | None) -> Loss | None:
         if not write.value or not write.value.operands():
@@ -133,6 +143,12 @@ class ListMutations:
     def _fills_new_list(self, insert: Write) -> bool:
         pieces = (piece for flow in self.history.of(Role.HISTORY) for piece in self.history.pieces(flow))
         return any(piece.fact is insert and piece.shape is Shape.WALK for piece in pieces)
+
+
+def _drops_unseen(write: Write) -> bool:
+    """Whether a loop pops the oldest message without a look at it."""
+    parts = [part for guard in write.place.guards() for part in close_operands(guard.test)]
+    return write.constant_key == 0 and _is_repeated(write) and not any(isinstance(each, Index) for each in parts)
 
 
 def _is_into_working_copy(insert: Write) -> bool:

@@ -51,6 +51,9 @@ class Parts:
         built = [*self.history.built(Role.MESSAGE), *self.history.built(Role.BLOCK)]
         entries = [entries_of(self.graph, made) for flow, made in built if flow.tag.phase is Phase.WIRE]
         texts = [each[key] for each in entries for key in ("content", "text") if key in each]
+        for text in texts:
+            if isinstance(text, Choice) or is_operation(text, "or", "default"):
+                texts += [each for each in text.operands() if each not in texts]
         return READ_KEYS.union(key for text in texts for key in _keys_on_way_to(text))
 
     def is_read(self, keys: list[str]) -> bool:

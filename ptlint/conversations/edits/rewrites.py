@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 
-from ptlint.conversations.edits.alterations import Alterations
+from ptlint.conversations.edits.alterations import Alterations, is_wording
 from ptlint.conversations.edits.assemblies import Assemblies
 from ptlint.conversations.edits.copies import Copies
 from ptlint.conversations.edits.fresh import is_fresh
@@ -15,8 +15,10 @@ from ptlint.conversations.edits.traces import Traces
 from ptlint.conversations.edits.transients import Transients
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
-from ptlint.conversations.timing.expressions import body_of
+from ptlint.conversations.history.shapes import is_built
+from ptlint.conversations.timing.expressions import body_of, close_operands
 from ptlint.conversations.timing.guards import exclusive, runs_whenever
+from ptlint.conversations.timing.picks import is_by_key
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.records import Action, Const, Field, Index, Position, Slice, Value, Write
 from ptlint.flow.calls import ELEMENT
@@ -34,7 +36,7 @@ class Rewrites:
         self.positions, self.cadence = assemblies.positions, assemblies.cadence
         self.history, self.graph = assemblies.history, assemblies.graph
         self.reaches, self.alterations = Reaches(self.positions), Alterations(self.positions)
-        self.copies = Copies(assemblies, self.alterations)
+        self.copies = Copies(assemblies, self.alterations, self.reaches)
         self.routines, self.traces = self.occasions.routines, Traces(self.reaches, self.alterations)
         self.transients = Transients(assemblies, self.alterations)
 
@@ -80,6 +82,10 @@ class Rewrites:
         keys = [each for each in (*inside, write.constant_key) if isinstance(each, str) and each != ELEMENT]
         if is_cache_marker(reach.mutation) or not self.alterations.parts.is_read(keys):
             return False
+        if not inside and (is_by_key(write) or self._fills_placeholder(write, reach)):
+            return False
+        if keys == ["source"] and len(inside) == 1:  # a block's is read, a message's is not
+            return False
         if not write.value:
             is_removal = write.action in _REMOVALS and bool(keys)
             return is_removal and not self.positions.names(reach.conditions[:_NEAREST_TESTS], "thinking")
@@ -87,6 +93,15 @@ class Rewrites:
         if write.action is Action.STORE and is_into_dict and not isinstance(write.key, Const | Position):
             return False  # a computed key, which the model may never read
         return self.alterations.overwrites(write, reach.frame)
+
+    def _fills_placeholder(self, write: Write, reach: Reach) -> bool:
+        """Whether a message that is given, and owes nothing to the history, goes to a place that was noted for it."""
+        if not write.value or isinstance(write.key, Const | Position) or self.positions.is_moving(reach.conditions):
+            return False
+        parts = close_operands(write.value)
+        is_made_here = any(is_built(self.graph, each) for each in parts[:1]) or any(map(is_wording, parts))
+        is_noted = isinstance(write.key, Field) or (isinstance(write.key, Index) and write.key.unpacks)
+        return is_noted and not is_made_here and not any(map(self.positions.growth.holds_turns, parts))
 
     def _merges(self, write: Write) -> bool:
         """Whether a write is part of the loop that builds a list, as when neighbours of one role are joined."""
@@ -130,11 +145,19 @@ class Rewrites:
             case Which.NEWEST:
                 return not reach.is_stored and not is_side_task(write.place.function)
             case Which.EVERY:
+                if reach.is_stored and self._is_followed_by_note(write):
+                    return True
                 if not reach.is_stored or self._is_a_stage(write, reach):
                     return False
                 calls = [site.call for site in reversed(reach.mutation.alias.sites)]
                 return not self.routines.precedes_first_send([write, *calls])
         return True
+
+    def _is_followed_by_note(self, write: Write) -> bool:
+        """Whether a function that has cleaned every message then adds to the newest, for its next run to clean."""
+        later = [each for each in body_of(write).writes if each.order > write.order and not exclusive(each, write)]
+        notes = [(each, self.reaches.by_write[each]) for each in later if each in self.reaches.by_write]
+        return any(reach.which is Which.NEWEST and self._changes_content(each, reach) for each, reach in notes)
 
     def _is_a_stage(self, write: Write, reach: Reach) -> bool:
         """Whether a function changes the list that it hands on to every request."""

@@ -23,7 +23,7 @@ from ptlint.conversations.timing.expressions import (
     is_reversed,
     stops_early,
 )
-from ptlint.conversations.timing.positions import Positions, conditions_at
+from ptlint.conversations.timing.positions import Positions, conditions_at, explicit
 from ptlint.conversations.timing.volatility import Volatility
 from ptlint.facts.records import (
     Call,
@@ -44,7 +44,7 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.calls import Frame
-from ptlint.flow.slots import Slot
+from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.sources import Source
 from ptlint.knowledge.senders import HISTORY_FILTERS
 
@@ -108,8 +108,10 @@ class Selections:
         return next(filter(None, (self._cut_by_loop(flow, walk) for walk in walks.values())), None)
 
     def _is_window(self, part: Slice, frame: Frame | None) -> bool:
-        if part.lower is None or not self.history.has_past(Source(part.base, (), frame)):
+        if not self.history.has_past(Source(part.base, (), frame)):
             return False
+        if part.lower is None:
+            return part.upper is not None and not counts_back(part.upper) and _is_newest_first(part.base)
         return not is_page(part) and not self._is_of_one_role(part.base, frame) and self.starts_late(part, frame)
 
     def starts_late(self, part: Slice, frame: Frame | None) -> bool:
@@ -121,15 +123,20 @@ class Selections:
                 return False
             case Const(value=int(start)) if start < 0:
                 return start < -1
-            case Const(value=int()):  # a fixed start cuts only if it is taken once the history has grown
+            case Const(value=int(start)):  # a fixed start cuts only if it is taken once the history has grown
                 conditions = conditions_at(part, frame)
                 is_occasional = bool(part.place.handler) or self.positions.is_moving(conditions)
-                return is_occasional and not self.positions.names(conditions, "system")
+                return is_occasional and not (start == 1 and self.positions.names(explicit(conditions)[:1], "system"))
             case Operation(operator="len", parts=[Slice(lower=None) as head]):
                 return not head.upper or not self.positions.is_boundary(head.upper, frame)
-            case Operation(operator="len", parts=[earlier]) if self.history.holds_turns(earlier):
-                return False  # what has been added since
-        return not self.positions.is_boundary(part.lower, frame)
+        return not self._is_earlier_length(part.lower, frame) and not self.positions.is_boundary(part.lower, frame)
+
+    def _is_earlier_length(self, start: Value, frame: Frame | None) -> bool:
+        """Whether a slice has what was added since the whole history was measured."""
+        made = [flow.value for flow in self.graph.origins(start, (), frame) if not isinstance(flow.value, Const)]
+        measured = [each.parts[0] for each in made if isinstance(each, Operation) and each.operator == "len"]
+        wholes = [each for each in measured if not isinstance(each, Slice) and self.history.holds_turns(each)]
+        return bool(made) and len(wholes) == len(made)
 
     def _is_of_one_role(self, turns: Value, frame: Frame | None) -> bool:
         walks = pieces_of(self.graph, turns, frame) if isinstance(turns, Items) else []
@@ -145,7 +152,7 @@ class Selections:
             return Cut(Loss.WINDOW if is_range(index) else Loss.MIDDLE, walk.element, flow)
         if exits := stops_early(loop, write):  # walking forward, that only leaves out the end
             return self._budget_window(flow, exits, frame) if is_reversed(loop) else None
-        guards = dropping_guards(write, loop) + self.filters.against_tool_rounds(walk, write, frame)
+        guards = dropping_guards(write, loop) + self.filters.open_ended_tests(walk, write, frame)
         guards = [guard for guard in guards if not self.filters.admits_turns(walk, guard, frame)]
         guards = [guard for guard in guards if not self.filters.drops_only_the_end(guard, frame)]
         if self.filters.drops_a_role(walk, guards, frame):
@@ -158,13 +165,21 @@ class Selections:
 
     def _late_filters(self, flow: Turn, walk: Piece, guards: list[Guard], frame: Frame | None) -> list[Guard]:
         """The tests that go by the message alone, if they can leave out one that has been sent."""
-        selective = [guard for guard in guards if self.filters.is_selective(walk, guard, frame)]
+        is_old = bool(guards) and self._is_old_part(walk.source)
+        selective = [guard for guard in guards if is_old or self.filters.is_selective(walk, guard, frame)]
         in_loop = [write for write in body_of(walk.fact).writes if walk.loop in write.place.loops]
         tests = dict.fromkeys((guard, frame) for write in in_loop for guard in write.place.guards(walk.loop))
         if not selective or is_repair(self.positions, walk.fact, list(tests), frame):
             return []
-        is_late = _is_old_part(walk.source.value) or self.occasions.is_made_afterwards(flow, walk.fact)
+        is_late = is_old or self.occasions.is_made_afterwards(flow, walk.fact)
+        is_late = is_late or (flow.tag.phase is Phase.KEPT and self.filters.finds_own_mark(selective, frame))
         return selective if is_late or self.filters.can_change_its_mind(selective, frame) else []
+
+    def _is_old_part(self, turns: Source) -> bool:
+        """Whether a list, or what is passed for it, ends some way before the newest turn."""
+        flows = self.graph.trace(*turns[:3], NEARBY_STEPS)[:2]
+        ends = [flow.value.upper for flow in flows if isinstance(flow.value, Slice) and flow.value.upper]
+        return any(map(counts_back, close_operands(*ends)))
 
     def _picked_index(self, index: Value, frame: Frame | None) -> Value | None:
         """What a loop takes its indices from, if that leaves out some turns by their age."""
@@ -182,10 +197,12 @@ class Selections:
         return Cut(Loss.WINDOW, min((guard.test for guard in exits), key=lambda test: test.order), flow)
 
 
+def _is_newest_first(turns: Value) -> bool:
+    while isinstance(turns, Copy) and turns.kind is Copying.SHALLOW:
+        turns = turns.base
+    return isinstance(turns, Copy) and turns.kind is Copying.REVERSED
+
+
 def is_page(part: Slice) -> bool:
     """`rows[offset : offset + limit]`."""
     return is_operation(part.upper, "+") and part.upper is not None and part.lower in part.upper.operands()
-
-
-def _is_old_part(turns: Value | Slot) -> bool:
-    return isinstance(turns, Slice) and turns.upper is not None and any(map(counts_back, close_operands(turns.upper)))

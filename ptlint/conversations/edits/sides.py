@@ -2,8 +2,10 @@
 
 from functools import cached_property
 
+from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.expressions import body_of
 from ptlint.facts.records import Fact, Value
 from ptlint.flow.slots import Slot
 
@@ -15,8 +17,11 @@ class Sides:
     def discards_reply(self, made: Fact) -> bool:
         """Whether a function has the history at hand, and the reply to its next request is not added to it."""
         send = self._next_send(made)
-        has_history = any(each.homes for each in self.cadence.spine.get(made.place.function, []))
-        return bool(send and has_history and self._kept_replies) and send not in self._kept_replies
+        if not send or not self._kept_replies or send in self._kept_replies:
+            return False
+        result = body_of(made).result
+        has_history = any(each.homes for each in self.cadence.spine[made.place.function])
+        return has_history or not result or send not in computed_from([result])
 
     def _next_send(self, made: Fact) -> Value | None:
         later = [each.call for each in self.cadence.spine.get(made.place.function, []) if each.call.order >= made.order]

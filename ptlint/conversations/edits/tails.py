@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from ptlint.conversations.edits.selections import Cut, Loss, Selections
-from ptlint.conversations.history.roles import Role, is_open
+from ptlint.conversations.history.roles import Phase, Role, is_open
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import body_of, counts_back, is_constant
 from ptlint.conversations.timing.guards import exclusive
-from ptlint.facts.records import Action, Call, Each, Fact, Items, Operation, Param, Slice, Spread, Value, Write
+from ptlint.facts.records import Action, Call, Each, Fact, Index, Items, Operation, Param, Slice, Spread, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
@@ -31,6 +31,14 @@ class Tails:
         for flow in self.history.of(Role.HISTORY):
             if isinstance(flow.value, Param) and is_open(self.graph, flow.value, flow.frame):
                 yield from (Cut(Loss.WINDOW, each, flow) for each in _returned_by(flow.value) if self._is_window(each))
+
+    def picked_one_by_one(self) -> Iterator[Cut]:
+        """`[turns[0], turns[-2], turns[-1]]`."""
+        for flow in self.history.of(Role.HISTORY):
+            if isinstance(flow.value, Items) and flow.tag.phase is not Phase.NEW:
+                picks = [each for each in flow.value.items[1:] if isinstance(each, Index) and counts_back(each.index)]
+                if any(self._is_from_history(self.graph.trace(each.base, (ELEMENT,), flow.frame)[0]) for each in picks):
+                    yield Cut(Loss.MIDDLE, flow.value, flow)
 
     def _is_window(self, value: Value) -> bool:
         """More than the last exchange, taken from the end of the history or of one that it has been joined into."""

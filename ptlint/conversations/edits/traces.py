@@ -7,7 +7,7 @@ from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.reaches import Reaches, Rewrite, Which
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.timing.expressions import body_of, root_of
+from ptlint.conversations.timing.expressions import body_of, is_last_item, root_of
 from ptlint.conversations.timing.positions import conditions_at
 from ptlint.facts.records import (
     Action,
@@ -16,6 +16,7 @@ from ptlint.facts.records import (
     Copy,
     Copying,
     Each,
+    Fact,
     Field,
     Index,
     Items,
@@ -26,6 +27,8 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
+from ptlint.flow.calls import Site
+from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 _MOST_HOLDERS = 60
@@ -40,31 +43,47 @@ class Traces:
         self.positions, self.history, self.graph = reaches.positions, reaches.history, reaches.graph
 
     def rewrites(self) -> Iterator[Rewrite]:
+        lists = self._lists()
+        for body in {value.place.function: body_of(value) for value in lists}.values():
+            for write in filter(self._sets_text, body.writes):
+                if write not in self.history.mutations:
+                    yield from self._rewrite(write, write.target, write, None, lists)
+            for call in (each for each in body.calls if each.place.loops and not each.uses and each.arguments):
+                for site, message, path in self.graph.calls.receivers(call, call.arguments[0]):
+                    for write in filter(self._sets_text, message.writes()[:1] if not path else ()):
+                        yield from self._rewrite(call, call.arguments[0], write, site, lists)
+
+    def _sets_text(self, write: Write) -> bool:
+        return write.constant_key in self.alterations.parts.read_keys
+
+    def _lists(self) -> dict[Value, Turn]:
+        """The history wherever it is read, and in the helpers that are called for what they do to it."""
         lists: dict[Value, Turn] = {}
         for flow in self.history.of(Role.HISTORY):
-            if isinstance(flow.value, Value) and flow.tag.phase is not Phase.NEW and flow in self.history.with_past:
-                lists.setdefault(flow.value, flow)
+            if flow.tag.phase is not Phase.NEW and flow in self.history.with_past:
+                for value in self.graph.slots.reads(flow.value) if isinstance(flow.value, Slot) else [flow.value]:
+                    lists.setdefault(value, flow)
         for turns, flow in list(lists.items()):
             calls = [use for use in turns.uses if isinstance(use, Call) and not use.meaning and not use.uses]
             for _, parameter, path in (each for call in calls for each in self.graph.calls.receivers(call, turns)):
-                if not path:  # a helper that is called for what it does to the list
+                if not path:
                     lists.setdefault(parameter, flow)
-        for body in {value.place.function: body_of(value) for value in lists}.values():
-            for write in body.writes:
-                if write.constant_key in self.alterations.parts.read_keys and write not in self.history.mutations:
-                    yield from self._rewrite(write, lists)
+        return lists
 
-    def _rewrite(self, write: Write, lists: dict[Value, Turn]) -> Iterator[Rewrite]:
-        holders = _holders_of(write.target, self._picks_parts)
+    def _rewrite(
+        self, edit: Fact, target: Value, write: Write, setter: Site | None, lists: dict[Value, Turn]
+    ) -> Iterator[Rewrite]:
+        """The edit is the write itself, or the call of a helper that makes it."""
+        holders = _holders_of(target, self._picks_parts)
         flow = next((lists[each] for each in holders if each in lists), None)
-        if not flow or not self.alterations.overwrites(write, flow.frame):
+        if not flow or is_last_item(target) or not any(isinstance(each, Each | Index | Call) for each in holders):
             return
-        conditions = conditions_at(write, flow.frame)
-        is_old = any(_picks_old(each, write) for each in holders if each not in lists)
-        if (is_old or self.positions.is_moving(conditions)) and not is_repair(
-            self.positions, write, conditions, flow.frame
-        ):
-            yield Rewrite(Which.EARLIER, write, flow, Source(write.value, (), flow.frame) if write.value else None)
+        frame = self.graph.calls.enter(setter, flow.frame) if setter else flow.frame
+        conditions = conditions_at(edit, flow.frame)
+        is_old = any(_picks_old(each, edit) for each in holders if each not in lists)
+        is_edit = self.alterations.overwrites(write, frame) and (is_old or self.positions.is_moving(conditions))
+        if is_edit and not is_repair(self.positions, edit, conditions, flow.frame):
+            yield Rewrite(Which.EARLIER, edit, flow, Source(write.value, (), frame) if write.value else None)
 
     def _picks_parts(self, call: Call) -> bool:
         """Whether a call may return parts of its first argument."""
@@ -117,7 +136,7 @@ def _container_of(target: Value) -> Value:
     return root_of(target)
 
 
-def _picks_old(holder: Value, write: Write) -> bool:
+def _picks_old(holder: Value, write: Fact) -> bool:
     """Whether a holder leaves out the newest items, or is a dict of what the write's own loop has passed."""
     if isinstance(holder, Slice):
         return holder.upper is not None

@@ -7,13 +7,14 @@ from itertools import islice, takewhile
 
 from ptlint.conversations.edits.alterations import Alterations
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
+from ptlint.conversations.edits.carriers import Carriers
 from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.edits.sides import Sides
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase, Role
-from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.timing.changes import anchor
-from ptlint.conversations.timing.expressions import body_of, close_operands, inserts_throughout
+from ptlint.conversations.timing.expressions import body_of, close_operands, inserts_throughout, is_operation, root_of
+from ptlint.conversations.timing.guards import empty_at
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
@@ -36,6 +37,8 @@ from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 
 _MOST_CALLERS_UP = 2
+_STEPS_TO_COPY = 4
+_STEPS_TO_TEXT = 8
 _ASKS_FOR_SUMMARY = re.compile(r"\W*(\w+ ){0,4}summar", re.IGNORECASE)
 _NAMES_SUMMARY_PROMPT = re.compile(r"(summar|compact)\w*_(prompt|instruction|request)", re.IGNORECASE)
 
@@ -44,19 +47,19 @@ class Transients:
     def __init__(self, assemblies: Assemblies, alterations: Alterations) -> None:
         self.assemblies, self.alterations, self.cadence = assemblies, alterations, assemblies.cadence
         self.history, self.graph = assemblies.history, assemblies.graph
-        self.sides = Sides(assemblies.cadence)
+        self.sides, self.carriers = Sides(assemblies.cadence), Carriers(self.history)
 
     def all(self) -> Iterator[Rewrite]:
         yield from self._added_to_copy()
+        yield from self._added_to_carrier()
         yield from self._taken_back()
 
     @cached_property
     def _kept(self) -> dict[Value | Slot, set[Fact | None]]:
         """Everything that also goes into the stored history, with the calls that it was made for."""
         kept: dict[Value | Slot, set[Fact | None]] = {}
-        for flow in self.history.flows:
-            if flow.tag.phase is not Phase.WIRE:
-                kept.setdefault(flow.value, set()).add(flow.frame.site.call if flow.frame else None)
+        for flow in self.carriers.stored:
+            kept.setdefault(flow.value, set()).add(flow.frame.site.call if flow.frame else None)
         return kept
 
     def _is_kept(self, message: Value, frame: Frame | None, piece: Piece) -> bool:
@@ -66,7 +69,7 @@ class Transients:
         return message in self._kept
 
     def _added_to_copy(self) -> Iterator[Rewrite]:
-        stored = {flow.value for flow in self.history.of(Role.HISTORY) if flow.tag.phase is not Phase.WIRE}
+        stored = {flow.value for flow in self.history.of(Role.HISTORY) if flow in self.carriers.stored}
         for assembly in self.assemblies.all:
             if assembly.value in stored or self.history.is_store(assembly.flow):
                 continue
@@ -78,8 +81,25 @@ class Transients:
                 yield Rewrite(Which.NEWEST, assembly.value, assembly.flow, Source(replaced))
             for piece in assembly.after if assembly.tail else assembly.after + assembly.between:
                 is_conversion = inserts_throughout(piece.fact) or self.assemblies.rejoined_tail(assembly, piece)
-                if not is_conversion and not _is_left_over(piece, assembly) and (added := self._unkept_text(piece)):
+                if is_conversion or _is_left_over(piece, assembly) or self._outlasts_request(piece):
+                    continue
+                if assembly.value in empty_at(piece.fact):  # it stands in for a history with no turns
+                    continue
+                if added := self._unkept_text(piece):
                     yield Rewrite(Which.NEWEST, piece.fact, assembly.flow, Source(added))
+
+    def _added_to_carrier(self) -> Iterator[Rewrite]:
+        for flow in filter(self.history.with_past.__contains__, self.carriers.all.values()):
+            for piece in self.history.pieces(flow):
+                is_at_end = isinstance(piece.fact, Write) and piece.fact.action is Action.APPEND
+                if is_at_end and not is_side_task(piece.fact.place.function) and (added := self._unkept_text(piece)):
+                    yield Rewrite(Which.NEWEST, piece.fact, flow, Source(added))
+
+    def _outlasts_request(self, piece: Piece) -> bool:
+        """Whether the loop that sends the history adds to a list that it did not make."""
+        write = piece.fact
+        loops = set(write.place.loops) - set(write.target.place.loops) if isinstance(write, Write) else ()
+        return any(self.cadence.is_turn_loop(loop, write.place.function) for loop in loops)
 
     def _becomes_working_list(self, assembly: Assembly) -> bool:
         """Whether the replies are added to this very list, which then is the history for as long as it lives."""
@@ -87,7 +107,7 @@ class Transients:
             lambda each: not isinstance(each.value, Items | Copy | Operation | Slice),
             islice(assembly.flow.onward(), 1, None),
         )
-        return any(not each.path and self.history.is_store(each) for each in same)
+        return any(not each.path and self.carriers.is_store(each) for each in same)
 
     def _newest_replaced(self, assembly: Assembly) -> Value | None:
         """For `turns[:i] + [changed] + turns[i + 1:]` with the latest turn of some kind at `i`, the change."""
@@ -101,20 +121,35 @@ class Transients:
         return self.alterations.first(changed.value, changed.frame)
 
     def _unkept_text(self, piece: Piece) -> Value | None:
-        messages = _edited_copies(piece) or self.assemblies.messages_in(piece)
+        messages = self._edited_copies(piece) or self.assemblies.messages_in(piece)
         is_kept = piece.source.value in self._kept or any(self._is_kept(*each, piece) for each in messages)
         if is_kept or _is_given(piece):
             return None
         if isinstance(piece.source.value, Value) and self.assemblies.is_made_for_request(piece):
             return piece.source.value
+        if any(self._is_reply(*each) for each in messages):  # the conversation goes on in this list
+            return None
         for message, frame in messages:
-            added = self.alterations.first(message, frame) or self._setting_in(message)
+            added = self.alterations.first(message, frame) or self._setting_in(message, frame)
             is_of_round = self.history.role_of(message, frame) in ("assistant", "tool")
             if self._asks_for_summary(message, frame) or self._joins_prompt(message, frame):
                 continue
             if added and added not in self._kept and not self._is_users_input(added) and not is_of_round:
                 return added
         return None
+
+    def _edited_copies(self, piece: Piece) -> list[tuple[Value, Frame | None]]:
+        """The copies of a message in a piece, such as `dict(turns[-1])`, made there or by a helper."""
+        value, frame = piece.source.value, piece.source.frame
+        items = value.items if isinstance(value, Items) else [value] if piece.shape is Shape.ITEM else []
+        flows = [flow for item in items for flow in self.graph.trace(item, (), frame, _STEPS_TO_COPY) if not flow.path]
+        made = [(flow.value, flow.frame) for flow in flows if isinstance(flow.value, Value)]
+        return [(each, at) for each, at in made if isinstance(each.meaning if isinstance(each, Call) else each, Copy)]
+
+    def _is_reply(self, message: Value, frame: Frame | None) -> bool:
+        return self.history.role_of(message, frame) == "assistant" and not self.assemblies.has_fixed_text(
+            message, frame
+        )
 
     def _asks_for_summary(self, message: Value, frame: Frame | None) -> bool:
         is_named = any(_NAMES_SUMMARY_PROMPT.search(each.name) for each in computed_from([message]) if each.name)
@@ -135,17 +170,16 @@ class Transients:
             return not questions or text in computed_from(questions)
         return isinstance(text, Call) and text.spelled == "input"
 
-    def _setting_in(self, message: Value) -> Value | None:
+    def _setting_in(self, message: Value, frame: Frame | None) -> Value | None:
         """A message's text, if it is an attribute of the sending object that no stored message is made from."""
-        text = entries_of(self.graph, message).get("content")
-        if not isinstance(text, Field) or not is_receiver(text.base):
-            return None
-        added = {flow.value for flow in self.history.flows if flow.tag.phase is Phase.NEW}
-        return text if added.isdisjoint(self.graph.slots.read_by(text)) else None
+        texts = [flow.value for flow in self.graph.trace(message, ("content",), frame, _STEPS_TO_TEXT) if not flow.path]
+        settings = [each for each in texts if isinstance(each, Field) and is_receiver(root_of(each))]
+        added = {flow.value for flow in self.history.flows if flow.tag.phase is Phase.NEW} if settings else set()
+        return next((each for each in settings if added.isdisjoint(self.graph.slots.read_by(each))), None)
 
     def _is_carried_on(self, sent: Value) -> bool:
         """Whether a list also goes into one that is not sent here, as when it is returned with its reply."""
-        joins = [use for use in sent.uses if isinstance(use, Operation | Items | Spread)]
+        joins = [use for use in sent.uses if isinstance(use, Items | Spread) or is_operation(use, "+")]
         return any(use not in self._on_the_way for use in joins)
 
     @cached_property
@@ -193,16 +227,6 @@ class Transients:
             if result and site.call in computed_from([result]) and self._caller_adds_turn(caller, appends, depth - 1):
                 return True
         return False
-
-
-def _edited_copies(piece: Piece) -> list[tuple[Value, Frame | None]]:
-    """The copies of a message in a piece, such as `dict(turns[-1])`."""
-    value = piece.source.value
-    if not isinstance(value, Value):
-        return []
-    items = value.items if isinstance(value, Items) else [value] if piece.shape is Shape.ITEM else []
-    copies = [each for each in items if isinstance(each.meaning if isinstance(each, Call) else each, Copy)]
-    return [(each, piece.source.frame) for each in copies]
 
 
 def _is_given(piece: Piece) -> bool:

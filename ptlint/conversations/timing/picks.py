@@ -21,7 +21,9 @@ from ptlint.facts.records import (
     Operation,
     Position,
     Slice,
+    Text,
     Value,
+    Write,
 )
 
 _STEPS_TO_CONTENT = 3
@@ -44,13 +46,21 @@ def picks_by_age(value: Value) -> bool:
     return False
 
 
+def is_by_key(write: Write) -> bool:
+    """Whether a write's key is a string, so that what it changes is no list."""
+    key = write.key
+    return isinstance(key, Text) or bool(key and key.annotation and key.annotation.names == ("str",))
+
+
 def counts_system_messages(value: Value) -> bool:
     counted = close_operands(*value.operands()) if is_operation(value, "len") else []
     return any("system" in text_of(each).lower() for each in counted)
 
 
-def is_from_end(value: Value) -> bool:
-    return counts_back(value) or is_last_found(value)
+def moves_with_end(value: Value) -> bool:
+    """Whether a part of an index counts from the end, or takes a share of the length."""
+    is_share = is_operation(value, "?", "/") and any(map(is_count, close_operands(value)))
+    return is_share or counts_back(value) or is_last_found(value)
 
 
 def is_last_found(value: Value) -> bool:
@@ -67,6 +77,19 @@ def loop_that_fills_and_asks(members: Value) -> Loop | None:
     loops = [loop for write in members.writes() for loop in write.place.loops if loop not in members.place.loops]
     tests = [use for use in members.uses if is_operation(use, "in", "not in")]
     return next((loop for loop in loops if tests and all(loop in test.place.loops for test in tests)), None)
+
+
+def is_filled_in_part(members: Value) -> bool:
+    """Whether the loop that fills a set gives up on the way, or passes over the rest once it has enough."""
+    for write in members.writes():
+        for loop in (each for each in write.place.loops[-1:] if each not in members.place.loops):
+            tested = [part for guard in write.place.guards(loop) for part in close_operands(guard.test)]
+            if any(is_operation(each, "len") and members in each.operands() for each in tested):
+                return is_reversed(loop)
+            exits = [part for guard in stops_early(loop, write) for part in close_operands(guard.test)]
+            if any(is_operation(each, "<", "<=", ">", ">=") for each in exits) and loop.source:
+                return True
+    return False
 
 
 def is_count(value: Value) -> bool:

@@ -21,10 +21,11 @@ from ptlint.conversations.timing.picks import (
     counts_blocks,
     counts_system_messages,
     is_count,
-    is_from_end,
+    is_filled_in_part,
     is_last_found,
     looks_up_later_turns,
     loop_that_fills_and_asks,
+    moves_with_end,
     picks_by_age,
 )
 from ptlint.conversations.timing.readings import Condition as Condition
@@ -88,6 +89,10 @@ def explicit(conditions: Iterable[Condition]) -> list[Condition]:
     return [(guard, frame) for guard, frame in conditions if not guard.early]
 
 
+def _has_cursor(test: Value) -> bool:
+    return any(is_loop_variable(part) for side in test.operands() for part in (side, *side.operands()))
+
+
 class Positions(Readings):
     def timing(self, conditions: Iterable[Condition]) -> Timing:
         return max((self._timing(guard.test, frame) for guard, frame in conditions), default=Timing.FIXED)
@@ -115,7 +120,7 @@ class Positions(Readings):
         tests += [condition for use in index.uses for condition in conditions_at(use, frame)]
         if self.asks_for_compaction_block(tests) or self._finds_summary(values, tests):
             return True
-        if any(map(is_from_end, values)) or self.is_moving(own):
+        if any(map(moves_with_end, values)) or self.is_moving(own):
             return False
         if any(map(counts_system_messages, values)):
             return True
@@ -126,9 +131,12 @@ class Positions(Readings):
 
     def _finds_summary(self, values: list[Value], tests: list[Condition]) -> bool:
         """Whether an index is that of the latest summary, which stands for all that came before it."""
-        words = (word for guard, frame in explicit(tests) for word in self.words(guard.test, frame))
-        is_search = any(map(is_last_found, values)) and not self.is_moving(tests)
-        return is_search and any(map(_SUMMARY.search, words))
+        if not any(map(is_last_found, values)) or self.is_moving(tests):
+            return False
+        searches = [(guard, frame) for guard, frame in explicit(tests) if guard.test.place.loops]
+        sought = [(test, frame) for guard, frame in searches for test, truth in certainties(guard) if truth]
+        sought = [each for each in sought if not is_operation(each[0], "!=") and not _has_cursor(each[0])]
+        return any(_SUMMARY.search(word) for each in sought for word in self.words(*each))
 
     def _comes_from_outside(self, value: Value) -> bool:
         is_given = isinstance(value, Param) or (isinstance(value, Field) and bool(self.graph.slots.read_by(value)))
@@ -176,12 +184,17 @@ class Positions(Readings):
         tests = [(Guard(each, True), frame) for each in values if is_operation(each, *_ORDERINGS)]
         return any(map(is_last_found, values)) and not is_further_back and not self.is_moving(tests)
 
+    def is_last_reply(self, index: Value, frame: Frame | None) -> bool:
+        """Whether an index is that of the latest assistant turn, which no thinking follows."""
+        words = self.words(index, frame)
+        return not words.isdisjoint(("assistant", "ai")) and "user" not in words and self.finds_newest(index, frame)
+
     def is_picked_by_age(self, members: Value, frame: Frame | None) -> bool:
         """Whether a set of messages, ids or indices holds the oldest or newest ones, or those that come later."""
         if loop := loop_that_fills_and_asks(members):
             return is_reversed(loop)
         values = self.inputs(members, frame)
-        if any(map(picks_by_age, values)):
+        if any(picks_by_age(each) or is_filled_in_part(each) for each in values):
             return True
         return self.is_moving((Guard(each, True), frame) for each in values if is_operation(each, *_ORDERINGS))
 
@@ -189,7 +202,8 @@ class Positions(Readings):
         """Whether an equality is with the last message, or between a position and something computed."""
         if any(is_last_item(side) and self._is_of_turns(side) for side in sides):
             return True
-        return not any(isinstance(side, Const) for side in sides) and self._has_position(sides, frame)
+        is_of_label = any(isinstance(side, Field) and side.key in ("role", "type") for side in sides)
+        return not (is_of_label or any(isinstance(side, Const) for side in sides)) and self._has_position(sides, frame)
 
     def _is_of_turns(self, item: Value) -> bool:
         """Whether an item is one of the history, or of a selection from it."""
@@ -201,13 +215,14 @@ class Positions(Readings):
         if any(map(counts_blocks, sides)):
             return Timing.FIXED
         has_position = self._has_position(sides, frame)
-        has_cursor = any(is_loop_variable(part) for side in sides for part in (side, *side.operands()))
-        if (has_position or has_cursor) and any(map(is_last_index, sides)):
+        if (has_position or _has_cursor(test)) and any(map(is_last_index, sides)):
             return Timing.NEWEST if has_position else Timing.FIXED  # a cursor's test only ends its loop
         if any(is_constant(side, 0, 1, 2, 3) for side in sides) and any(map(is_count, sides)):  # "is there any?"
             return Timing.FIXED
         match sides:
             case [Position() as position, bound] | [bound, Position() as position]:
+                if self.is_last_reply(bound, frame) and (position is sides[0]) == (test.operator in (">", ">=")):
+                    return Timing.NEWEST
                 is_from_start = isinstance(bound, Const) or self.is_boundary(bound, frame)
                 is_counted_backward = is_reversed(position.loop) and not is_range(position.base)
                 return Timing.FIXED if is_from_start and not is_counted_backward else Timing.MOVING

@@ -1,14 +1,12 @@
 """What a test reads: the values that it is computed from, and the words that it compares them with."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.requests.request import Client
-from ptlint.conversations.timing.expressions import (
-    close_operands,
-    wider_operands,
-)
+from ptlint.conversations.timing.expressions import close_operands
 from ptlint.conversations.timing.growth import Growth
 from ptlint.facts.records import (
     Const,
@@ -28,6 +26,8 @@ from ptlint.flow.sources import Source
 
 Condition = tuple[Guard, Frame | None]
 
+_MOST_OPERANDS = 30
+_MESSAGE = re.compile(r"^(chat)?message|message$")
 _COMPACTION_SETTINGS = ("compaction", "context_management")
 
 
@@ -39,12 +39,19 @@ class Readings:
     @remembered()
     def inputs(self, value: Value, frame: Frame | None) -> list[Value]:
         """What a value is computed from, back as far as the history, its messages and loop variables."""
-
-        def stop(each: Value) -> bool:
-            return isinstance(each, Each | Position) or self.growth.holds_turns(each) or self.is_message(each)
-
-        flows = local_inputs(self.graph, Source(value, (), frame), stop)
+        flows = local_inputs(self.graph, Source(value, (), frame), self._is_given)
         return [flow.value for flow in flows if isinstance(flow.value, Value)]
+
+    def _is_given(self, value: Value) -> bool:
+        return isinstance(value, Each | Position) or self.growth.holds_turns(value) or self.is_message(value)
+
+    def _spelled_in(self, test: Value) -> list[Value]:
+        """A test's operands, without all else that its function puts in the history or in `self`."""
+        found = [test]
+        for value in found:
+            if len(found) < _MOST_OPERANDS and not self._is_given(value):
+                found += [each for each in value.operands() if each not in found]
+        return found
 
     def is_message(self, value: Value) -> bool:
         return isinstance(value, Each | Index) and self.growth.holds_turns(value.base)
@@ -70,8 +77,8 @@ class Readings:
     @remembered(frozenset())
     def words(self, test: Value, frame: Frame | None) -> frozenset[str]:
         words = set()
-        for value in (*wider_operands(test), *self.inputs(test, frame)):
+        for value in (*self._spelled_in(test), *self.inputs(test, frame)):
             match value:
                 case Const(value=word) | Field(key=word) | Global(name=word) | Imported(name=word):
-                    words.add(str(word).lower().removesuffix("message"))
+                    words.add(_MESSAGE.sub("", str(word).lower()))
         return frozenset(words)
