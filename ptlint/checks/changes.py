@@ -1,18 +1,21 @@
 """Which of a value's changing inputs to report, and in what words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from ptlint.checks.placing import line_to_change, maker_of
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.timing.changes import Change, Survey, anchor
+from ptlint.conversations.timing.changes import Change, Reading, Survey, anchor
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Call, Fact, Mapping, Write
+from ptlint.facts.records import Call, Fact, Mapping, Text, Write
+from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.effects import Changing
 
 _NEAR_FUNCTIONS = 4
+_MOST_FUNCTIONS_IN_TEST = 5
 _MANY_IMPLEMENTATIONS = 12
 _MOST_CERTAIN_FIRST = (
     Changing.DECLARED,
@@ -27,6 +30,7 @@ _MOST_CERTAIN_FIRST = (
     Changing.COUNTER,
     Changing.REPLY,
     Changing.INPUT,
+    Changing.OPTION,
     Changing.ENVIRONMENT,
     Changing.SET_ORDER,
 )
@@ -72,21 +76,40 @@ def _placed(group: list[Change], at_join: bool) -> tuple[Fact, Change]:
 
 
 def _credible(conversation: Conversation, changes: list[Change]) -> list[Change]:
+    changes = [each for each in changes if not _only_stamps_record(conversation, each)]
     if conversation.route.is_diffuse:
         return list(filter(_is_plain, changes))
     changes = [each for each in changes if not _is_far_fetched(each)]
     return [each for each in changes if _is_plain(each) or not _crosses_wide_dispatch(conversation, each)]
 
 
+def _only_stamps_record(conversation: Conversation, change: Change) -> bool:
+    """Whether the clock or a random value fills a field of a record, and nothing is seen to read that field."""
+    if change.kind not in (Changing.CLOCK, Changing.RANDOM):
+        return False
+    way = takewhile(lambda flow: not isinstance(flow.value, Text), change.flow.onward())
+    made = [flow.value for flow in way if isinstance(flow.value, Call) and not flow.path]
+    return any(map(conversation.graph.calls.constructed, made))
+
+
 def _is_near(change: Change) -> bool:
-    return len({flow.fact.place.function for flow in change.flow.onward() if flow.fact}) <= _NEAR_FUNCTIONS
+    return _functions_in(change.flow.onward()) <= _NEAR_FUNCTIONS
+
+
+def _functions_in(way: Iterable[Flow[Reading]]) -> int:
+    return len({flow.fact.place.function for flow in way if flow.fact})
 
 
 def _is_far_fetched(change: Change) -> bool:
     """Whether a distant change only picks the object that the value is read from, or passes through several stores."""
+    way = list(change.flow.onward())
+    test = [flow for flow in way if flow.tag.chooses]
+    if change.kind is Changing.OPTION and any(isinstance(flow.via, Write) for flow in test[:-1]):
+        return True  # it only helps to fill something else that is tested
     if change.between_runs or _is_near(change):
         return False
-    way = list(change.flow.onward())
+    if _functions_in(test) > _MOST_FUNCTIONS_IN_TEST:
+        return True
     chosen = next((flow for flow in way if not flow.tag.chooses), None)
     if change.flow.tag.chooses and chosen and chosen.path and not isinstance(chosen.value, Mapping):
         return True
@@ -95,7 +118,8 @@ def _is_far_fetched(change: Change) -> bool:
 
 def _is_plain(change: Change) -> bool:
     """Whether the evidence is strong: something that surely changes goes into the value, a few functions away."""
-    return _is_near(change) and not change.flow.tag.chooses and change.kind is not Changing.COUNTER
+    is_part = not change.flow.tag.chooses and change.kind is not Changing.COUNTER
+    return _is_near(change) and (is_part or change.kind is Changing.OPTION)
 
 
 def _crosses_wide_dispatch(conversation: Conversation, change: Change) -> bool:
@@ -107,7 +131,8 @@ def _crosses_wide_dispatch(conversation: Conversation, change: Change) -> bool:
 def _without_echoes(changes: list[Change]) -> list[Change]:
     """A write to the value itself stands for its other uses, and for the tests that its function makes."""
     writes = {change.origin for change in changes if change.is_direct}
-    writers = {write.place.function for write in writes}
+    containers = {change.flow.fact for change in changes if change.is_direct and change.flow.fact}
+    writers = {each.place.function for each in (*writes, *containers)}
 
     def is_echo(change: Change) -> bool:
         return change.origin in writes or (change.flow.tag.chooses and anchor(change.flow).place.function in writers)

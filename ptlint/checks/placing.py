@@ -8,6 +8,7 @@ from ptlint.conversations.timing.expressions import depth_of, is_operation
 from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
+    Action,
     Call,
     Choice,
     Copy,
@@ -21,6 +22,7 @@ from ptlint.facts.records import (
     Param,
     Position,
     Text,
+    Write,
 )
 from ptlint.flow.calls import frames_from
 from ptlint.flow.graph import Flow
@@ -35,6 +37,8 @@ Way = list[Flow[Reading]]  # from the input to the request
 
 def line_to_change(change: Change, at_join: bool) -> Fact:
     """Where a lone, nearby input joins the text. Otherwise the call that builds the value for each request."""
+    if change.kind is Changing.OPTION:
+        return _where_option_acts(change)
     way = _way_of(change)
     if change.kind is Changing.SET_ORDER:
         return next((flow.value for flow in way[1:] if isinstance(flow.value, Each | Copy)), change.origin)
@@ -48,7 +52,17 @@ def line_to_change(change: Change, at_join: bool) -> Fact:
 
 
 def maker_of(change: Change) -> Function:
-    return anchor(_way_of(change)[0]).place.function
+    is_option = change.kind is Changing.OPTION
+    return (_where_option_acts(change) if is_option else anchor(_way_of(change)[0])).place.function
+
+
+def _where_option_acts(change: Change) -> Fact:
+    """The text or the list that a caller's option adds to, or else where it is looked at."""
+    way = list(change.flow.onward())
+    texts = [flow.value for flow in way if isinstance(flow.value, Text) and not flow.tag.chooses and not flow.path]
+    writes = [flow.via for flow in way if isinstance(flow.via, Write) and flow.via.action is Action.APPEND]
+    tests = [flow.fact for flow in way if flow.fact and not isinstance(flow.value, Param)]
+    return [*texts[:1], *writes[-1:], *tests, change.origin][0]
 
 
 def _way_of(change: Change) -> Way:

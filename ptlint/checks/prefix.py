@@ -29,7 +29,7 @@ def changing_system(conversation: Conversation) -> Iterator[Problem]:
 def _system_code(change: Change) -> str:
     if change.between_runs:
         return "PTL104"
-    is_switched = change.flow.tag.chooses and change.kind in (Changing.STATE, Changing.COUNTER)
+    is_switched = change.flow.tag.chooses and change.kind in (Changing.STATE, Changing.COUNTER, Changing.OPTION)
     return "PTL102" if change.is_direct or is_switched else "PTL101"
 
 

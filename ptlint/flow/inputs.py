@@ -1,13 +1,16 @@
 """What a value is computed from: its sources, its operands, what is written into it, and the tests that pick it."""
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
+from ptlint.facts.describe import spelling_of
 from ptlint.facts.records import (
     Action,
     Call,
     Choice,
     Copy,
+    Copying,
     Field,
     Guard,
     Index,
@@ -21,7 +24,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame, Path
+from ptlint.flow.calls import Frame, Path, frames_from
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.keys import copied_entry
 from ptlint.flow.memo import remembered_in_graph
@@ -52,11 +55,11 @@ def _inputs(graph: Graph, flow: Source) -> Iterator[Input]:
     value, path, frame = flow[:3]
     if isinstance(value, Slot):
         sources = list(graph.sources.direct(value, path, frame))
-    elif is_receiver(value) and not path:
+    elif is_receiver(value) and not path and not (frame and _is_enum_member(value)):
         return
     else:
         sources = list(graph.sources.of(value, path, frame))
-    if not path and (isinstance(value, Items | Mapping) or (isinstance(value, Param) and not sources)):
+    if not path and (_is_own_container(value) or (isinstance(value, Param) and not sources)):
         sources += written_into(graph, flow)
     elif isinstance(value, Mapping) and isinstance(path[0], str):
         removals = [each for each in graph.mutations.of(value, ()) if each.write.action is Action.DELETE]
@@ -73,10 +76,36 @@ def _inputs(graph: Graph, flow: Source) -> Iterator[Input]:
         has_part = isinstance(source.value, Mapping) and not source.value.entries.keys().isdisjoint(source.path[:1])
         if (BODY_PARTS.intersection(source.path[:1]) or (source.path and _picks_a_copy(value))) and not has_part:
             continue  # a test that picks a whole body, or an object or its copy, seldom has to do with this key
+        write = source.via if isinstance(source.via, Write) else None
         for guard in deciding_guards(value, source):
-            yield Input(Source(guard.test, (), source.frame), chooses=True)
+            yield Input(Source(guard.test, (), source.frame, write), chooses=True)
+        yield from (Input(test, chooses=True) for test in _tests_around_helpers(flow, source))
     if isinstance(value, Value):
         yield from _operands(graph, value, flow, bool(sources))
+
+
+def _is_own_container(value: Value | Slot) -> bool:
+    """Whether a list or dict is made here, or is a copy or result that is added to."""
+    if isinstance(value, Call | Copy | Operation):
+        made = value.meaning if isinstance(value, Call) else value
+        return bool(value.writes() or (value.name and isinstance(made, Copy) and made.kind is Copying.SHALLOW))
+    return isinstance(value, Items | Mapping)
+
+
+def _is_enum_member(receiver: Value) -> bool:
+    owner = receiver.place.function.owner
+    return owner is not None and any(base.endswith(("Enum", "Flag")) for base in owner.bases)
+
+
+def _tests_around_helpers(container: Source, written: Source) -> Iterator[Source]:
+    """For a write that a helper makes, the tests that lead to the helper's call."""
+    if not isinstance(written.via, Write) or not isinstance(container.value, Value):
+        return
+    shared = set(container.value.place.guards())
+    entered = set(frames_from(container.frame))
+    for frame in takewhile(lambda each: each not in entered, frames_from(written.frame)):
+        guards = [guard for guard in frame.site.call.place.guards() if guard not in shared and not guard.early]
+        yield from (Source(guard.test, (), frame.outer, written.via) for guard in guards)
 
 
 def _picks_a_copy(value: Value | Slot) -> bool:
@@ -113,10 +142,26 @@ def deciding_guards(value: Value | Slot, source: Source) -> list[Guard]:
         function = source.via.place.function
         shared = set(value.place.guards()) if function is value.place.function else set()
         guards = source.via.place.guards()
-        return [guard for guard in guards if guard not in shared and (source.via.place.loops or not guard.early)]
-    if isinstance(value, Choice) and len(value.options) > 1:
+        can_be_skipped = bool(source.via.place.loops) or (
+            source.frame is not None and function is not value.place.function
+        )
+        return [guard for guard in guards if guard not in shared and (can_be_skipped or not guard.early)]
+    if isinstance(value, Choice) and len(value.options) > 1 and not _only_wraps_text(value):
         return [guard for guard in source.guards if not all(guard in option.guards for option in value.options)]
     return []
+
+
+def _only_wraps_text(choice: Choice) -> bool:
+    """Whether the options are one text, as a string and as a block, which the API takes for the same."""
+    texts = [_text_in(each) for each in choice.operands()]
+    return texts != choice.operands() and len(set(map(spelling_of, texts))) == 1
+
+
+def _text_in(value: Value) -> Value:
+    match value:
+        case Items(items=[Mapping(entries={"text": inner})]) | Mapping(entries={"role": _, "content": inner}):
+            return _text_in(inner)
+    return value
 
 
 def _operands(graph: Graph, value: Value, flow: Source, has_sources: bool) -> Iterator[Input]:
@@ -135,6 +180,7 @@ def _operands(graph: Graph, value: Value, flow: Source, has_sources: bool) -> It
             parts = [part for key, part in value.entries.items() if key != "cache_control"] + value.spreads
         case Slice() if not flow.path:
             parts = [value.base]
+            yield from (Input(Source(bound, (), flow.frame), chooses=True) for bound in value.operands()[1:])
         case Operation() if not flow.path or not has_sources:
             parts = value.parts
         case Items() | Position() if not flow.path:
@@ -154,7 +200,7 @@ def local_inputs(graph: Graph, start: Source, stop: Callable[[Value], bool]) -> 
         if isinstance(value, Slot) or stop(value) or (isinstance(value, Param) and not flow.frame):
             return
         yield from ((each.source, None) for each in inputs(graph, flow))
-        if isinstance(value, Slice):
+        if isinstance(value, Slice) and flow.path:
             yield from ((Source(bound, (), flow.frame), None) for bound in (value.lower, value.upper) if bound)
 
     return graph.walk([(start, None)], step, _MOST_TEST_INPUTS)

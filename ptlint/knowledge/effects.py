@@ -17,6 +17,7 @@ class Changing(Enum):
     RETRIEVAL = "retrieved data"
     INPUT = "the latest input"
     REPLY = "an earlier reply"
+    OPTION = "an option that callers set on single requests"
     COUNTER = "a value that changes as the conversation goes on"
     STATE = "state that changes during the conversation"
     SET_ORDER = "the order of a set, which differs between processes"
@@ -32,7 +33,7 @@ _VOLATILE_CALLS = {
     Changing.FOLDER: r"^os\.(listdir|scandir|walk)|^glob\.i?glob|\.(iterdir|r?glob)",
     Changing.ENVIRONMENT: r"^os\.(getenv|getcwd|environ\.\w+)|Path\.cwd|^psutil\.\w+|^shutil\.disk_usage",
     Changing.PROCESS: r"^subprocess\.\w+|^os\.popen|create_subprocess_\w+",
-    Changing.LISTING: r"\.(list_tools|list_tools_sync)",
+    Changing.LISTING: r"\.(a?list_tools(_a?sync)?|load_mcp_tools)|MultiServerMCPClient\(\)\.get_tools",
     Changing.RETRIEVAL: r"(?<!^re)(?<!compile\(\))\.(search|query|retrieve|recall|fetchall|fetchone|hgetall|lrange)"
     r"|\.a?(similarity_search|get_relevant_documents)\w*|^(requests|httpx)\.(get|post)|\.urlopen",
     Changing.INPUT: r"^builtins\.input"
@@ -43,6 +44,14 @@ _VOLATILE_CALL = re.compile("|".join(f"(?P<{kind.name}>(?:{calls})$)" for kind, 
 DIFFERS_BETWEEN_RUNS = frozenset(
     {Changing.CLOCK, Changing.RANDOM, Changing.FILE, Changing.FOLDER, Changing.PROCESS, Changing.SET_ORDER}
 )
+
+# What libraries call the options that ask for one reply in a given form.
+REQUEST_OPTION = re.compile(
+    r"(response|output|result)_(format|model|schema|type|cls|class)|(json|structured|data)_(mode|model|schema|output)"
+    r"|tool_choice"
+)
+
+MCP_LISTING = "tools/list"  # the JSON-RPC method
 
 CACHING_DECORATORS = frozenset({"alru_cache", "cache", "cached", "cached_property", "lru_cache", "memoize"})
 

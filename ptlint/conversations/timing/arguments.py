@@ -1,14 +1,20 @@
 """Parameters that their callers fill differently from turn to turn, or can be expected to."""
 
+import re
+
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Reading
-from ptlint.conversations.timing.expressions import body_of
+from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, root_of, wider_operands
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Const, Param
+from ptlint.facts.records import Const, Field, Operation, Param, Value
+from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow
+from ptlint.flow.slots import Slot
 from ptlint.flow.targets import is_receiver
-from ptlint.knowledge.effects import Changing
+from ptlint.knowledge.effects import REQUEST_OPTION, Changing
+
+_NAMES_SESSION = re.compile(r"(^|_)(id|key|name|path|dir|session|user)$")  # says which history a message goes to
 
 
 def varying_argument(cadence: Cadence, flow: Flow[Reading], parameter: Param) -> Changing | None:
@@ -19,12 +25,53 @@ def varying_argument(cadence: Cadence, flow: Flow[Reading], parameter: Param) ->
         return None
     if function not in cadence.spine or not cadence.is_late(parameter):
         return None
-    if cadence.graph.calls.callers(function):
-        return Changing.COUNTER if flow.tag.chooses and _is_flipped_by_caller(cadence, parameter) else None
     if not flow.tag.whole and _goes_into_message(cadence, parameter):
         return Changing.INPUT
+    if cadence.graph.calls.callers(function):
+        return Changing.COUNTER if flow.tag.chooses and _is_flipped_by_caller(cadence, parameter) else None
     keeps_history = any(send.slots for send in cadence.spine[function])
     return Changing.COUNTER if flow.tag.chooses and keeps_history and _is_switch(parameter) else None
+
+
+def tests_request_option(test: Value | Slot) -> bool:
+    return isinstance(test, Value) and any(map(_is_named_as_option, close_operands(test)))
+
+
+def _is_named_as_option(value: Value) -> bool:
+    name = value.key if isinstance(value, Field) else value.name if isinstance(value, Param) else None
+    return bool(REQUEST_OPTION.fullmatch(name or ""))
+
+
+def is_request_option(cadence: Cadence, flow: Flow[Reading], value: Param | Field) -> bool:
+    """Whether a value is an option, such as the form of the reply, that a caller outside the project gives."""
+    given = root_of(value)
+    is_named = _is_named_as_option(value) or _is_named_as_option(given)
+    return is_named and not flow.tag.once and _is_left_to_callers(cadence, given, flow.frame)
+
+
+def forbids_tools(cadence: Cadence, test: Operation, frame: Frame | None) -> bool:
+    """Whether a test is for a `tool_choice` of none, and some request can have that."""
+    if not any(is_constant(each, "none") for each in test.parts):
+        return False
+    parts = wider_operands(test)
+    choices = [each for each in parts if "tool_choice" in (each.name, isinstance(each, Field) and each.key)]
+    return any(
+        "none" in cadence.graph.constants(each, (), frame) or _is_left_to_callers(cadence, root_of(each), frame)
+        for each in choices
+    )
+
+
+def _is_left_to_callers(cadence: Cadence, value: Value, frame: Frame | None) -> bool:
+    """Whether a value is passed down, and not kept on the way, from a function that the project does not call."""
+    if is_receiver(value):
+        return False
+    for flow in cadence.graph.trace(value, (), frame):
+        is_open = isinstance(flow.value, Param) and not flow.frame and not is_receiver(flow.value)
+        if is_open and flow.fact and not any(isinstance(each.value, Slot) for each in flow.onward()):
+            function = flow.fact.place.function
+            if not cadence.graph.calls.callers(function) and cadence.is_entered_late(function):
+                return True
+    return False
 
 
 def _is_flipped_by_caller(cadence: Cadence, parameter: Param) -> bool:
@@ -48,6 +95,8 @@ def _is_switch(parameter: Param) -> bool:
 def _goes_into_message(cadence: Cadence, parameter: Param) -> bool:
     """Whether a parameter is added to the history, in its own function or by a helper."""
     body, calls, history = body_of(parameter), cadence.graph.calls, cadence.history
+    if _NAMES_SESSION.search(parameter.name or ""):
+        return False
     added = [write.value for write in body.writes if write.value and write in cadence.additions.writes]
     for call in body.calls:
         if not call.meaning and any(site.function in cadence.additions.adders for site in calls.callees(call)):

@@ -16,8 +16,9 @@ from ptlint.conversations.timing.purposes import (
     sets_up_or_tears_down,
 )
 from ptlint.conversations.timing.resets import Resets
+from ptlint.conversations.timing.setting_up import SetUp
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Call, Choice, Fact, Field, Loop, Value, Write, is_called
+from ptlint.facts.records import Action, Call, Choice, Fact, Field, Loop, Param, Value, Write, is_called
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import SessionEntry
@@ -31,6 +32,7 @@ class Cadence:
     def __init__(self, sends: Sends, history: History) -> None:
         self.sends, self.history, self.graph = sends, history, history.graph
         self.additions = Additions(history)
+        self.set_up = SetUp(self.graph, self.calls_that_send)
 
     @cached_property
     def spine(self) -> dict[Function, list[Send]]:
@@ -90,10 +92,29 @@ class Cadence:
         return not resets and self.is_entered_late(function)
 
     def is_late_write(self, write: Write) -> bool:
-        return self.is_between_requests(write) and not self._sets_up(write, write.target)
+        target = write.target
+        owner = target.base if isinstance(target, Field) and write.action is not Action.ASSIGN else target
+        return self._is_late_use(write, owner, write.action is Action.STORE)
+
+    @remembered(False)
+    def _is_late_use(self, fact: Fact, target: Value | None, can_repeat: bool) -> bool:
+        """Whether a write or call between requests acts on an object in use, and not on one that is being set up."""
+        if not self.is_between_requests(fact) or self.set_up.configures_new(fact, target):
+            return False
+        function, calls = fact.place.function, self.graph.calls
+        if not isinstance(target, Param) or target.place.function is not function or function in self.spine:
+            return True
+        sites = calls.callers(function)
+        return not sites or any(
+            self._is_occasion(site)
+            and not (can_repeat and self.set_up.is_routine(site.call))
+            and self._is_late_use(site.call, argument, can_repeat)
+            for site in sites
+            for argument, _ in calls.arguments(site, target) or [(None, ())]
+        )
 
     def is_between_requests(self, fact: Fact) -> bool:
-        return self.is_late(fact) and self._may_precede_request(fact)
+        return self.is_late(fact) and self._may_precede_request(fact) and not self.set_up.is_on_first_use(fact)
 
     @remembered(False)
     def _may_precede_request(self, fact: Fact) -> bool:
@@ -115,7 +136,9 @@ class Cadence:
     def _is_occasion(self, site: Site) -> bool:
         """Whether a call can come between two requests, other than to make a new object."""
         caller = site.call.place.function
-        if self._sets_up(site.call, site.receiver) or (makes_new_object(caller.name) and caller not in self.spine):
+        if self.set_up.configures_new(site.call, site.receiver) or (
+            makes_new_object(caller.name) and caller not in self.spine
+        ):
             return False
         return self.is_between_requests(site.call)
 
@@ -133,7 +156,9 @@ class Cadence:
         sites = self.graph.calls.callers(function)
         if not sites:
             return bool(in_closures) or self._runs_unprompted(function)
-        return any(self.is_late(site.call) and not self._sets_up(site.call, site.receiver) for site in sites)
+        return any(
+            self.is_late(site.call) and not self.set_up.configures_new(site.call, site.receiver) for site in sites
+        )
 
     def _is_run_for_each_input(self, script: Function) -> bool:
         """Streamlit runs the whole script again, and keeps only the session."""
@@ -173,16 +198,6 @@ class Cadence:
     def _only_shows_use(caller: Function, send: Send) -> bool:
         return is_example(caller) and not is_example(send.function)
 
-    def _sets_up(self, fact: Fact, receiver: Value | None) -> bool:
-        """Whether a call or write configures an object that its function has just made."""
-        made = root_of(receiver) if receiver else None
-        if not isinstance(made, Call) or not (self.graph.calls.constructed(made) or makes_new_object(made.spelled)):
-            return False
-        if any(not loop.source and loop not in made.place.loops for loop in fact.place.loops):  # a loop over inputs
-            return False
-        sends = self.calls_that_send(fact.place.function)
-        return not sends or (made.place.loops == fact.place.loops and all(fact.order <= each.order for each in sends))
-
     def _runs_unprompted(self, function: Function) -> bool:
         """For a function that the project never calls: whether a user or a framework may, between two requests."""
         is_decorator = self.graph.project.lines_matching(function.name, rf"@[\w.]*\b{function.name}\b")
@@ -198,12 +213,19 @@ class Cadence:
         """Whether a library offers a function beside those that send. A part's methods are for assembling the whole."""
         if not function.owner:
             return self._is_library and not function.name.startswith("register")
-        return self._is_library and function.owner in self.conversing_classes
+        if self._is_library:
+            return function.owner in self.conversing_classes
+        is_fluent = function.has("return self", r"return self\b(?!\.)")
+        return function.owner in self.holders and not function.name.startswith("_") and not is_fluent
+
+    @cached_property
+    def holders(self) -> set[Class]:
+        """The classes that keep the history, or an object that does."""
+        return {slot.viewer for send in self.all_sends for slot in send.slots if slot.viewer}
 
     @cached_property
     def conversing_classes(self) -> set[Class]:
-        holders = [slot.viewer for send in self.all_sends for slot in send.slots]
-        classes = {*holders, *(function.owner for function in self.spine)}
+        classes = {*self.holders, *(function.owner for function in self.spine)}
         return {each for cls in classes if cls for each in self.graph.names.relatives(cls)}
 
     def _is_mentioned_late(self, function: Function) -> bool:

@@ -5,9 +5,10 @@ from functools import cached_property
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.expressions import body_of
 from ptlint.facts.outline import Class
-from ptlint.facts.records import Call, Copy, Field
+from ptlint.facts.records import Action, Call, Copy, Field, Value, Write
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
+from ptlint.flow.targets import is_receiver
 
 _MOST_CONSTRUCTIONS = 8
 
@@ -18,16 +19,30 @@ class Lifetimes:
 
     def is_made_for_each_request(self, slot: Slot) -> bool:
         """Whether a slot belongs to objects that are made as the conversation goes, and so hold no lasting state."""
-        return slot.viewer is not None and slot.viewer not in self._holders and self._is_mostly_made_late(slot.viewer)
+        cls = slot.viewer
+        return cls is not None and cls not in self.cadence.holders and self._is_mostly_made_late(cls)
+
+    def is_scratch(self, slot: Slot) -> bool:
+        """Whether a slot's object also serves no more than one request, so that a write to it only builds that."""
+        return slot.viewer is not None and self.is_made_for_each_request(slot) and not self._lasts(slot.viewer)
 
     def is_remade(self, slot: Slot) -> bool:
         """Whether a slot's object can be made anew, and so the slot filled anew, for the same history."""
         made = self.calls.constructions(slot.viewer)[:_MOST_CONSTRUCTIONS] if slot.viewer else ()
         return self.is_made_for_each_request(slot) or any(map(self.takes_over_turns, made))
 
-    @cached_property
-    def _holders(self) -> set[Class | None]:
-        return {slot.viewer for send in self.cadence.all_sends for slot in send.slots}
+    @remembered(False)
+    def _lasts(self, cls: Class) -> bool:
+        """Whether a class runs the loop of requests, or is kept in an attribute or global."""
+        sends = [call for method in cls.functions for call in self.cadence.calls_that_send(method)]
+        if any(self.cadence.additions.may_happen_in(loop, call) for call in sends for loop in call.place.loops):
+            return True
+        uses = [use for made in self.calls.constructions(cls)[:_MOST_CONSTRUCTIONS] for use in made.uses]
+        is_stored = any(
+            isinstance(use, Write) and use.action is Action.ASSIGN and use.value in self.calls.constructions(cls)
+            for use in uses
+        )
+        return not self.calls.names.is_record(cls) and (is_stored or cls in self.cadence.conversing_classes)
 
     @remembered(False)
     def _is_mostly_made_late(self, cls: Class) -> bool:
@@ -38,10 +53,22 @@ class Lifetimes:
     def takes_over_turns(self, construction: Call) -> bool:
         """Whether an object is made around turns that are kept elsewhere, and can be made around them again."""
         given = construction.given()
-        turns = [each for each in given if isinstance(each, Field | Call | Copy) and self.history.holds_turns(each)]
-        if not turns:
+        if not any(map(self._has_turns, given)):
             return False
         function = construction.place.function
         if function.outer and body_of(construction).result in construction.uses:  # a factory that is handed out
             return True
         return self.cadence.is_late(construction)
+
+    def _has_turns(self, value: Value) -> bool:
+        if isinstance(value, Field) and is_receiver(value.base) and self._keepers.intersection(self._classes(value)):
+            return True
+        return isinstance(value, Field | Call | Copy) and self.history.holds_turns(value)
+
+    def _classes(self, value: Value) -> list[Class]:
+        return [kin for cls in self.calls.targets.classes(value) for kin in self.calls.names.relatives(cls)]
+
+    @cached_property
+    def _keepers(self) -> set[Class | None]:
+        """The classes that have the list of turns itself in an attribute."""
+        return {each.viewer for each in self.history.lists if isinstance(each, Slot)}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ptlint.conversations.timing.changes import Change, Reading
 from ptlint.conversations.timing.purposes import names_prefix
-from ptlint.facts.records import Const, Field, Mapping, Param
+from ptlint.facts.records import Choice, Const, Field, Mapping, Param
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -71,7 +71,9 @@ class Reach:
         stores, stores_in_test, steps_in_test = self._distances[flow.parent]
         is_store = isinstance(flow.value, Slot)
         if flow.tag.chooses:
-            distance = Distance(stores, stores_in_test + is_store, steps_in_test + 1)
+            distance = Distance(
+                stores, stores_in_test + is_store, steps_in_test + (not isinstance(flow.value, Param | Choice))
+            )
         else:
             distance = Distance(stores + (is_store and not flow.tag.whole))
         self._distances[flow] = distance

@@ -6,11 +6,11 @@ from itertools import islice
 
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.requests.request import names_match, qualified
-from ptlint.conversations.timing.arguments import varying_argument
+from ptlint.conversations.timing.arguments import forbids_tools, is_request_option, varying_argument
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.configuration import environment_can_change, reads_own_files
-from ptlint.conversations.timing.expressions import is_constant, is_last_item, is_operation, wider_operands
+from ptlint.conversations.timing.expressions import is_constant, is_last_item, is_operation, is_reversed
 from ptlint.conversations.timing.guards import empty_at
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
@@ -37,7 +37,7 @@ from ptlint.files.declarations import Declarations
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import Slot
-from ptlint.knowledge.effects import DIFFERS_BETWEEN_RUNS, Changing, volatility_of
+from ptlint.knowledge.effects import DIFFERS_BETWEEN_RUNS, MCP_LISTING, Changing, volatility_of
 
 _STEPS_TO_DECODING = 4
 _MODEL_NAME = re.compile(r"(^|_)(model|provider|backend|client)(_?(id|name|info|meta))?$", re.IGNORECASE)
@@ -83,8 +83,16 @@ class VolatileReads:
         """Whether a value is each message of the history in turn, or a field of it."""
         match value:
             case Field(base=Each() as message) | (Each() as message):
-                return self.history.holds_turns(message.base) or _tests_for_system_role(message)
+                return self.history.holds_turns(message.base) or _tests_for_role(message, "system")
         return False
+
+    def latest_input(self, flow: Flow[Reading]) -> Change | None:
+        """For the content of a message that a walk back through the history finds as the user's."""
+        content = flow.value
+        if not (isinstance(content, Field) and content.key == "content" and isinstance(content.base, Each)):
+            return None
+        is_newest = is_reversed(content.base.loop) and _tests_for_role(content.base, "user")
+        return Change(Changing.INPUT, content, flow) if is_newest and self.is_late(flow) else None
 
     def reads_history(self, value: Value | Slot) -> bool:
         """Whether a value is the history, a part of it or its length."""
@@ -116,8 +124,12 @@ class VolatileReads:
 
     def _kind_of(self, flow: Flow[Reading], value: Value) -> Changing | None:
         match value:
+            case Param() | Field() if flow.tag.chooses and is_request_option(self.cadence, flow, value):
+                return Changing.OPTION
             case Call() if self._is_declared(value, self.declared.volatile):
                 return Changing.DECLARED
+            case Call() if any(is_constant(each, MCP_LISTING) for each in value.given()):
+                return Changing.LISTING
             case Call() if self.is_reply(flow):
                 return Changing.REPLY
             case Call() if not self.graph.calls.callees(value):
@@ -132,7 +144,7 @@ class VolatileReads:
                 return Changing.SET_ORDER
             case Items() if value.kind is set and len(value.items) != 1 and _keeps_set_order(flow):
                 return Changing.SET_ORDER
-            case Operation(operator="==" | "!=") if flow.tag.chooses and _forbids_tools(value):
+            case Operation(operator="==" | "!=") if flow.tag.chooses and forbids_tools(self.cadence, value, flow.frame):
                 return Changing.INPUT
             case Param() if not flow.frame and not flow.tag.once:
                 return varying_argument(self.cadence, flow, value)
@@ -140,14 +152,14 @@ class VolatileReads:
 
     def _carries_on(self, loop: Loop, inside: Value) -> bool:
         """Whether each pass of a loop adds turns to one history, and does not bring a history of its own."""
-        if loop.element in self._holding_history:
+        if loop.element in self.holding_history:
             return False
         return self.cadence.is_turn_loop(loop, inside.place.function) and self.cadence.additions.may_happen_in(
             loop, inside
         )
 
     @cached_property
-    def _holding_history(self) -> set[Value | Slot]:
+    def holding_history(self) -> set[Value | Slot]:
         return {
             flow.value for flow in self.history.flows if flow.tag.role is Role.HISTORY and flow.tag.phase is Phase.WIRE
         }
@@ -187,17 +199,10 @@ class VolatileReads:
         return None
 
 
-def _forbids_tools(test: Operation) -> bool:
-    """Whether a test is for a `tool_choice` of none, which callers set on single requests."""
-    parts = wider_operands(test)
-    is_choice = any("tool_choice" in (each.name, isinstance(each, Field) and each.key) for each in parts)
-    return is_choice and any(is_constant(each, "none") for each in test.parts)
-
-
-def _tests_for_system_role(message: Value) -> bool:
+def _tests_for_role(message: Value, name: str) -> bool:
     roles = [use for use in message.uses if isinstance(use, Field) and use.key == "role"]
     tests = [use for role in roles for use in role.uses if is_operation(use, "==", "!=", "in", "not in")]
-    return any("system" in text_of(test).lower() for test in tests)
+    return any(name in text_of(test).lower() for test in tests)
 
 
 def _is_compared_with_limit(count: Value) -> bool:

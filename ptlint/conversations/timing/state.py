@@ -7,10 +7,12 @@ from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing import writes
 from ptlint.conversations.timing.changes import Change, Reading, anchor, names_part
 from ptlint.conversations.timing.expressions import is_constant, wider_operands
+from ptlint.conversations.timing.guards import runs_whenever
 from ptlint.conversations.timing.lifetimes import Lifetimes
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.resumption import Resumption
-from ptlint.facts.records import Action, Call, Const, Fact, Field, Global, Mapping, Param, Value, Write
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Action, Call, Const, Fact, Field, Global, Items, Mapping, Param, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import is_cache_marker
@@ -74,6 +76,16 @@ class State:
         if is_read_late or flow.tag.shared:
             yield from self._mutated(flow, slot)
 
+    def is_cached(self, value: Value) -> bool:
+        """Whether a value is computed on first use, and kept from then on."""
+        slots = list(writes.caches_of(self.graph, value))
+        return bool(slots) and not any(map(self._is_invalidated, slots))
+
+    def _is_invalidated(self, slot: Slot) -> bool:
+        emptied = [each.write for each in self.graph.mutations.of(slot, ()) if each.write.value is None]
+        resets = [each for each in self.graph.slots.assignments(slot) if not writes.fills_in(each, slot.name)]
+        return any(map(self.cadence.is_late_write, (*emptied, *resets))) or self.lifetimes.is_remade(slot)
+
     def _widget_for(self, entry: SessionEntry) -> Call | None:
         """A control that writes what the user sets to the session, under its `key`."""
         bodies = self.graph.project.bodies_matching(rf"key=[\"']{re.escape(entry.name)}[\"']", [entry.module.source])
@@ -92,11 +104,11 @@ class State:
     def _late_assignments(self, slot: Slot) -> list[Write]:
         late = list(filter(self.cadence.is_late_write, self.graph.slots.assignments(slot)))
         late = [write for write in late if not self.resumption.restores(write)]
-        return [] if late and self.lifetimes.is_made_for_each_request(slot) else late
+        return [] if late and self.lifetimes.is_scratch(slot) else late
 
     def _assigned(self, flow: Flow[Reading], slot: Slot, late: list[Write]) -> Iterator[Found]:
         once, again = flow.tag._replace(once=True), flow.tag._replace(shared=False)
-        is_cache = any(writes.fills_in(write, slot.name) for write in self.graph.slots.assignments(slot))
+        is_cache = any(self._fills_cache(flow, slot, write) for write in self.graph.slots.assignments(slot))
         is_invalidated = any(writes.is_blank(write.value) for write in late)
         sources = list(self.graph.sources.direct(slot, flow.path, None))
         for source in sources:
@@ -107,12 +119,30 @@ class State:
                 continue
             others = [each.value for each in sources if each is not source and isinstance(each.value, Value)]
             only_invalidates = is_cache and writes.is_blank(write.value)
-            if writes.fills_in(write, slot.name):
+            if self._fills_cache(flow, slot, write):
                 yield source, again if is_invalidated else once
-            elif writes.builds_as_usual(write, others) or writes.only_holds(self.graph, write, flow.path):
+            elif self._only_rebuilds(flow, write, others):
                 yield source, again
             elif not only_invalidates and not writes.is_for_older_models(self.graph, write):
                 yield self._change(write, flow, slot)
+
+    def _fills_cache(self, flow: Flow[Reading], slot: Slot, write: Write) -> bool:
+        """False for a switch that is thrown, and for what a reply brings: those come after a request without them."""
+        function = write.place.function
+        is_switch = isinstance(write.value, Const) and not _is_entered_on_the_way(flow, function)
+        follows_request = any(call.order < write.order for call in self.cadence.calls_that_send(function))
+        return not is_switch and not follows_request and writes.fills_in(write, slot.name)
+
+    def _only_rebuilds(self, flow: Flow[Reading], write: Write, others: list[Value]) -> bool:
+        """Whether an assignment gives the same as before, unless what it is made from has changed."""
+        if writes.only_holds(self.graph, write, flow.path):
+            return True
+        if flow.tag.chooses and isinstance(write.value, Param) and _is_entered_on_the_way(flow, write.place.function):
+            return True  # what a builder's cache is valid for
+        if not write.value or not writes.builds_as_usual(write, others):
+            return False
+        is_told = not self.graph.calls.callers(write.place.function) and self.is_new(write)  # by a user or a framework
+        return not is_told and not writes.picks_another(self.graph, write.value)
 
     def _is_made_again(self, flow: Flow[Reading], slot: Slot) -> bool:
         is_prefix = flow.tag.whole or names_part(flow, slot.name)
@@ -122,19 +152,29 @@ class State:
         for mutation in self._mutations(flow, slot):
             write, sites = mutation.write, mutation.alias.sites
             is_late = self.cadence.is_between_requests(sites[0].call) if sites else self.cadence.is_late_write(write)
-            is_scratch = is_late and self.lifetimes.is_made_for_each_request(slot)
-            if is_late and not is_scratch and not writes.fills_in(write, slot.name):
+            is_scratch = is_late and (self.lifetimes.is_scratch(slot) or self._is_filled_anew(flow, slot, write))
+            is_listed = not flow.path and not flow.tag.chooses
+            is_cached = writes.fills_in(write, slot.name) and not (is_listed and writes.adds_entry(write))
+            if is_late and not (is_scratch or is_cached or _is_conversion(flow, mutation)):
                 yield self._change(write, flow, slot)
             elif write.value:
                 source = Source(write.value, (), self.graph.mutations.frame(mutation, None), write)
                 yield source, flow.tag._replace(once=flow.tag.once or not is_scratch)
+
+    def _is_filled_anew(self, flow: Flow[Reading], slot: Slot, write: Write) -> bool:
+        """Whether the builder that reads a slot has first emptied it, and so uses it as a local variable."""
+        builder = write.place.function
+        starts = [each for each in self.graph.slots.assignments(slot) if each.place.function is builder]
+        is_emptied = any(isinstance(each.value, Items | Mapping) and runs_whenever(each, write) for each in starts)
+        return is_emptied and _is_entered_on_the_way(flow, builder)
 
     def _mutations(self, flow: Flow[Reading], slot: Slot) -> Iterator[Mutation]:
         """The writes into the part of a slot that the walk is after."""
         slots, is_sent = self.graph.slots, flow.tag.whole
         if not is_sent and "cache" in slot.name.lower():  # what it holds is what would be computed again
             return
-        reads = slots.reads(slot) if is_sent and len(flow.path) <= 1 else slots.mutating_reads(slot)
+        is_part = is_sent or (not flow.tag.chooses and names_part(flow, slot.name))
+        reads = slots.reads(slot) if is_part and len(flow.path) <= 1 else slots.mutating_reads(slot)
         wanted = flow.path + (ANY,) * (_DEPTH_OF_DEFINITION if is_sent else 1)
         for read in reads:
             for mutation in self.graph.mutations.of(read, wanted):
@@ -142,6 +182,18 @@ class State:
                 is_elsewhere |= flow.tag.once and len(mutation.alias.inside) < len(flow.path)  # it was taken out before
                 if not is_elsewhere and not writes.is_harmless(self.graph, mutation.write):
                     yield mutation
+
+
+def _is_conversion(flow: Flow[Reading], mutation: Mutation) -> bool:
+    """Whether a definition is put in order on its way to each request, the first one included."""
+    write, alias = mutation
+    is_in_converter = bool(alias.sites and alias.sites[-1].call.uses)
+    is_on_the_way = _is_entered_on_the_way(flow, write.place.function)
+    return isinstance(write.constant_key, str) and (is_in_converter or is_on_the_way) and writes.normalises(write)
+
+
+def _is_entered_on_the_way(flow: Flow[Reading], function: Function) -> bool:
+    return any(each.frame and each.frame.site.function is function for each in flow.onward())
 
 
 def _is_read_by_owner(read: Flow[Reading]) -> bool:

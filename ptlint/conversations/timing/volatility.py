@@ -4,22 +4,39 @@ from collections.abc import Iterator
 
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.shapes import is_built
+from ptlint.conversations.timing.arguments import tests_request_option
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, Survey, names_part
 from ptlint.conversations.timing.expressions import depth_of, is_operation, is_same_read
 from ptlint.conversations.timing.guards import tested_for_presence
+from ptlint.conversations.timing.owners import what_picks_owner
 from ptlint.conversations.timing.reach import Reach, can_change_in_one_run
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.resumption import Resumption
 from ptlint.conversations.timing.state import Found, State
 from ptlint.conversations.timing.writes import is_harmless
-from ptlint.facts.records import Call, Choice, Const, Copy, Copying, Each, Index, Operation, Param, Text, Value, Write
+from ptlint.facts.records import (
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Copying,
+    Each,
+    Field,
+    Index,
+    Operation,
+    Param,
+    Text,
+    Value,
+    Write,
+)
 from ptlint.files.declarations import Declarations
 from ptlint.flow.calls import ELEMENT, Frame, Site
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS, Input, inputs
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import SERIALISED, Source
+from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import CACHING_DECORATORS, Changing
 
 _MOST_STEPS = 1000  # and as many again for what can change within one run
@@ -52,6 +69,9 @@ class Volatility:
         def step(flow: Flow[Reading]) -> Iterator[tuple[Source, Reading]]:
             if not reach.includes(flow):
                 return
+            if not as_test and (change := self.reads.latest_input(flow)):
+                changes.append(change)
+                return
             if self.reads.walks_history(flow.value):
                 if not flow.tag.chooses:
                     hoists.append(flow)
@@ -62,7 +82,9 @@ class Volatility:
                     reach.note(found)
                 elif deepest is not None and depth_of(found[0].frame) > deepest:
                     continue
-                elif not (is_brief and found[1].chooses) and reach.is_worth_a_step(*found):
+                elif (
+                    not (is_brief and found[1].chooses) or tests_request_option(found[0].value)
+                ) and reach.is_worth_a_step(*found):
                     yield found
 
         reading = Reading(once, chooses=as_test, whole=not as_test)
@@ -99,11 +121,14 @@ class Volatility:
     def _inputs(self, flow: Flow[Reading], value: Value) -> Iterator[Found]:
         as_part = self._reading_inside(flow, value)
         as_test = as_part._replace(chooses=True, whole=False, shared=False)
+        yield from ((owner, as_test) for owner in what_picks_owner(self.reads, flow, value))
         for source, chooses in _without_presence_tests(inputs(self.graph, flow)):
             write = source.via if isinstance(source.via, Write) else None
             if (write and is_harmless(self.graph, write)) or self._is_other_keyword(flow, source):
                 continue
-            if self._is_other_end_of_storage(flow, source):
+            if self._is_other_end_of_storage(flow, source) or (
+                write in self.history.mutations and value in self.history.lists
+            ):
                 continue
             if chooses and isinstance(source.value, Value) and self.cadence.resets.depends_on(source.value):
                 continue
@@ -181,6 +206,8 @@ class Volatility:
         entered = source.frame.site.function if source.frame and source.frame is not flow.frame else None
         if entered and not CACHING_DECORATORS.isdisjoint(entered.decorators):
             return True
+        if isinstance(source.value, Value) and not source.via and self.state.is_cached(source.value):
+            return True
         outer = value.place.function.outer
         if isinstance(source.value, Value) and source.value.place.function is outer and not (flow.frame or source.via):
             return outer not in self.cadence.spine and not isinstance(source.value, Choice)  # a closure has it ready
@@ -193,10 +220,18 @@ def _without_presence_tests(found: list[Input]) -> Iterator[Input]:
     parts = [each.source.value for each in found if not each.chooses and isinstance(each.source.value, Value)]
     used: list[Value] = []
     for each in found:
-        if tested := each.chooses and tested_for_presence(each.source.value):
-            used = used or computed_from(parts)
-        if not tested or not all(any(is_same_read(one, other) for other in used) for one in tested):
+        tested = tested_for_presence(each.source.value) if each.chooses else []
+        if not tested or tests_request_option(each.source.value):
             yield each
+            continue
+        used = used or computed_from(parts)
+        if not all(_is_own_tools(one) or any(is_same_read(one, other) for other in used) for one in tested):
+            yield each
+
+
+def _is_own_tools(value: Value) -> bool:
+    """An agent's tools come and go, but it seldom has none at one time and some at another."""
+    return isinstance(value, Field) and value.key.lstrip("_") == "tools" and is_receiver(value.base)
 
 
 def _passes_on(value: Value) -> bool:

@@ -1,8 +1,10 @@
 """What a write to an attribute, a global or a container amounts to, judged by its form."""
 
+from collections.abc import Iterator, Sequence
+
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.shapes import entries_of, is_built
-from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant
+from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, is_loop_variable, is_operation
 from ptlint.conversations.timing.guards import certainties, empty_at
 from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import (
@@ -12,6 +14,8 @@ from ptlint.facts.records import (
     Const,
     Copy,
     Field,
+    Global,
+    Index,
     Items,
     Mapping,
     Operation,
@@ -19,14 +23,18 @@ from ptlint.facts.records import (
     Text,
     Value,
     Write,
+    is_called,
 )
 from ptlint.flow.calls import ELEMENT, Path
 from ptlint.flow.graph import Graph
 from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.mutations import Mutation
+from ptlint.flow.slots import Slot
 from ptlint.knowledge.api import refuses_system_messages
 
 _STEPS_TO_DEFINITION = 12
+_DEEPEST_LOOK_UP = 4
+_DEFINITION_FIELDS = frozenset({"content", "description", "input_schema", "name", "parameters", "schema", "text"})
 
 
 def is_blank(value: Value | None) -> bool:
@@ -74,10 +82,66 @@ def fills_in(write: Write, name: str) -> bool:
             return True
     if write.value and reads_old_value(write, close_operands(write.value)):
         return False
-    tested = computed_from(empty_at(write))
+    tested = [part for each in empty_at(write) for part in _reads_in(each)]
     tested_names = {each.key if isinstance(each, Field) else each.name for each in tested}
     done_flags = {each.constant_key for each in body_of(write).writes if _raises_flag(each)}
     return bool(tested_names & {name, *done_flags} - {None}) or any(is_constant(each, name) for each in tested)
+
+
+def _reads_in(test: Value) -> list[Value]:
+    """What a test for emptiness looks at, other than through a call or a comparison."""
+    found = [test]
+    for value in found:
+        if isinstance(value, Call):
+            parts: Sequence[Value] = [value.meaning] if value.meaning else []
+        else:
+            compares = is_operation(value, "==", "!=") and not any(map(is_blank, value.operands()))
+            parts = () if compares else value.operands()
+        found += [each for each in parts if each not in found]
+    return found
+
+
+def adds_entry(write: Write) -> bool:
+    """Whether a write is under a computed key, which a test finds missing: the container grows with each new key."""
+    if write.action is not Action.STORE or write.key is None or isinstance(write.key, Const):
+        return False
+    tests = [test for guard in write.place.guards() for test, _ in certainties(guard)]
+    return write.call is not None or any(is_operation(test, "in", "not in") for test in tests)
+
+
+def caches_of(graph: Graph, value: Value) -> Iterator[Slot]:
+    """The slots in which a value is stored on first use."""
+    for write in value.uses:
+        if isinstance(write, Write) and write.value is value and write.action in (Action.ASSIGN, Action.STORE):
+            yield from (slot for slot in graph.slots.written_by(write) if fills_in(write, slot.name))
+
+
+def normalises(write: Write) -> bool:
+    """Whether a key of a dict is set or removed going by that dict alone, so that doing it again changes nothing."""
+    if write.action not in (Action.STORE, Action.DELETE) or not write.key:
+        return False
+    own = computed_from([write.target])
+    tests = [guard.test for guard in write.place.guards() if not guard.early]
+    parts = computed_from([*tests, write.key, *filter(None, [write.value])])
+    accumulates = isinstance(write.value, Text) or is_operation(write.value, "+")
+    return not accumulates and all(each in own for each in parts if _comes_from_elsewhere(each))
+
+
+def _comes_from_elsewhere(value: Value) -> bool:
+    is_read = isinstance(value, Param | Global) or (isinstance(value, Field) and value.attribute)
+    return (is_read and not is_called(value)) or is_loop_variable(value)
+
+
+def picks_another(graph: Graph, value: Value, depth: int = _DEEPEST_LOOK_UP) -> bool:
+    """Whether a value is looked up by a computed key, as an agent or a profile is by its name."""
+    if isinstance(value, Choice) or is_operation(value, "or", "default"):
+        return bool(depth) and any(picks_another(graph, each, depth - 1) for each in value.operands())
+    if isinstance(value, Call) and depth:
+        sites = graph.calls.callees(value)
+        results = [graph.project.body(site.function).result for site in sites] if sites else [value.meaning]
+        is_keyed = not all(isinstance(each, Const) for each in value.given())
+        return is_keyed and any(picks_another(graph, each, depth - 1) for each in results if each)
+    return isinstance(value, Index) and not isinstance(value.index, Const)
 
 
 def _raises_flag(write: Write) -> bool:
@@ -114,14 +178,16 @@ def only_holds(graph: Graph, write: Write, path: Path) -> bool:
         return True
     if is_built(graph, value):
         return str(path[0]) not in entries_of(graph, value)
-    return isinstance(value, Call | Copy | Field) or path[0] in BODY_PARTS
+    return (isinstance(value, Call | Copy | Field) and not picks_another(graph, value)) or path[0] in BODY_PARTS
 
 
 def is_beside(mutation: Mutation, path: Path) -> bool:
     """Whether a write is to another part of a value than the one at the path."""
     write, depth = mutation.write, len(mutation.alias.inside)
     if depth >= len(path):
-        return write.action is Action.ASSIGN and not depth
+        return write.action is Action.ASSIGN and not (depth and write.constant_key in _DEFINITION_FIELDS)
     if write.action is Action.UPDATE:
         return not (isinstance(write.value, Mapping) and path[depth] in (*write.value.entries, ELEMENT))
-    return isinstance(write.constant_key, str) and path[depth] not in (write.constant_key, ELEMENT)
+    is_named = path[depth] in BODY_PARTS or write.action is Action.DELETE  # a computed key is seldom that one
+    is_other_key = isinstance(write.constant_key, str) or (is_named and write.key is not None)
+    return is_other_key and path[depth] not in (write.constant_key, ELEMENT)
