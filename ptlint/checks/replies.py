@@ -77,7 +77,7 @@ def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
         yield Problem(code, parser.fact, message, ((parser.content, "the reply's blocks"), *request), parser)
     for reader in losses.readers.of_chat:
         source = "stream" if reader.is_stream else "reply"
-        key = next(filter(None, (each.reasoning_key for each in conversation.requests)))
+        key = next(filter(None, (each.reasoning_key for each in conversation.requests)), "thinking")
         message = f"`{reader.function.name}` keeps the {source}'s text and tool calls, and leaves out its `{key}`"
         yield Problem("PTL402", reader.fact, message, request)
     for fact in (*(each.fact for each in losses.builders), *losses.unwalked_chat_turns):
@@ -137,7 +137,7 @@ def stream_loses_signature(conversation: Conversation) -> Iterator[Problem]:
     for reader in (*readers.of_stream, *readers.translators):
         if loss := _loss_in_stream(conversation, reader):
             code, fact, what = loss
-            yield Problem(code, fact, f"`{reader.function.name}` {what}", _request_step(conversation), reader)
+            yield Problem(code, fact, f"`{fact.place.function.name}` {what}", _request_step(conversation), reader)
 
 
 def _loss_in_stream(conversation: Conversation, reader: StreamReader) -> tuple[str, Fact, str] | None:

@@ -54,8 +54,9 @@ def kinds_kept(graph: Graph, *walks: Piece) -> frozenset[Kind]:
     made = {walk: _kinds_made(graph, walk) for walk in walks}
 
     def keeps(walk: Piece, kind: Kind, as_dict: bool) -> bool:
-        becomes_text = kind in SIGNED and made[walk] == TEXTS
-        return not becomes_text and kind in _kinds_passing(graph, walk, as_dict)
+        passing = _kinds_passing(graph, walk, as_dict)
+        turns_thinking_into_text = made[walk] == TEXTS and passing <= SIGNED
+        return kind in passing and not turns_thinking_into_text
 
     kept = kinds_where(lambda kind, as_dict: any(keeps(walk, kind, as_dict) for walk in walks))
     return kept if None in made.values() else kept & frozenset().union(*filter(None, made.values()))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ptlint.conversations.history.filters import kinds_kept
+from ptlint.conversations.history.filters import converters_test, kinds_kept
 from ptlint.conversations.history.lists import Piece, Shape, computed_from, pieces_of
 from ptlint.conversations.history.samples import SIGNED, type_of_class
 from ptlint.conversations.history.shapes import entries_of, is_built, label_of
@@ -105,7 +105,8 @@ def builders_in(graph: Graph, body: Body) -> Iterator[Builder]:
             is_yielded = content is graph.project.body(content.place.function).result
             is_turn = _is_content(graph, content) or (len(pieces) > 1 and not is_yielded)
             if is_turn and not is_fallback(graph, content):
-                yield Builder(content, joint, _first_test(call, pieces) or joint, pieces)
+                test = _first_test(call, pieces) or _test_in_converter(graph, joint)
+                yield Builder(content, joint, test or joint, pieces)
 
 
 def is_tool_call(graph: Graph, block: Value, frame: Frame | None) -> bool:
@@ -125,7 +126,8 @@ def _copies_tool_call(graph: Graph, block: Value) -> bool:
         return False
     if isinstance(entries.get("name"), Const):  # the one tool that is on offer, or a call that Claude never made
         flows = [flow for each in ids for flow in graph.trace(each, (), None, NEARBY_STEPS)]
-        return any(flow.path and str(flow.path[-1]).endswith("id") for flow in flows)
+        is_blank = any(isinstance(each, Mapping) and not each.operands() for each in entries.values())
+        return not is_blank and any(flow.path and str(flow.path[-1]).endswith("id") for flow in flows)
     given = Field | Index if all(isinstance(each, Text) for each in ids) else Param | Each | Field | Index
     return any(isinstance(each, given) for each in computed_from(ids))
 
@@ -221,6 +223,12 @@ def _holds(graph: Graph, piece: Piece, item: Value) -> Holds:
     parts = computed_from([item, source] if isinstance(source, Value) else [item])
     names = [each.key if isinstance(each, Field) else each.name or "" for each in parts]
     return Holds.THINKING if any(map(_NAMES_THINKING.search, names)) else Holds.ANYTHING
+
+
+def _test_in_converter(graph: Graph, joint: Fact) -> Value | None:
+    """For `[convert(block) for block in blocks]`, the chain of types is in that function."""
+    converted = joint.value if isinstance(joint, Write) and joint.action is Action.APPEND else None
+    return converters_test(graph, converted) if converted and len(_alternatives(graph, converted)) > 1 else None
 
 
 def _first_test(call: Value, pieces: list[Part]) -> Value | None:

@@ -42,6 +42,14 @@ def chat_readers_in(graph: Graph, body: Body) -> Iterator[ChatReader]:
                 yield reader
 
 
+def langchain_reader(graph: Graph, reply: Value) -> ChatReader | None:
+    """LangChain has a reply's thinking in its `content`, so that is lost if only text is taken from there."""
+    calls = [read for read in reads(graph, reply, "tool_calls") if _is_taken(graph, read)]
+    if not calls or any(is_kept_whole(graph, each) for each in (reply, *reads(graph, reply, "content"))):
+        return None
+    return ChatReader(reply, calls[0], is_stream=False)
+
+
 def _is_taken(graph: Graph, calls: Value) -> bool:
     """False where the calls are only tested for."""
     is_walked = any(isinstance(use, Each | Index) for each in aliases(graph, calls) for use in each.uses)

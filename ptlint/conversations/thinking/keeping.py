@@ -68,6 +68,15 @@ def is_kept_whole(graph: Graph, value: Value, happens: Happens | None = None) ->
     return any(_keeps(graph, use, each) for each in aliases(graph, value, happens) for use in _uses(each, happens))
 
 
+def is_returned(graph: Graph, value: Value) -> bool:
+    """Whether it is the result of its function, and every caller in the project gives it to its own."""
+    function = value.place.function
+    if graph.project.body(function).result not in aliases(graph, value):
+        return False
+    callers = [site.call for site in graph.calls.callers(function) if site.call.place.function is not function]
+    return all(graph.project.body(call.place.function).result in aliases(graph, call) for call in callers)
+
+
 def is_read_as_text(graph: Graph, reply: Value) -> bool:
     """Whether the text of a reply or stream is taken, and no block of it is kept."""
     contents = reads(graph, reply, "content")

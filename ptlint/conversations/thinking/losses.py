@@ -85,7 +85,8 @@ class Losses:
         turns = [each for each in self.replies.chat_turns if not self.blocks.is_in_other_adapter(each)]
         if self.readers.of_chat:
             return [each for each in turns if keeps_only_calls(self.graph, each)]
-        return [each for each in turns if self.turns.have_tool_calls and self._follows_request(each)]
+        answered = [each for each in turns if each.place.function.has("", "tool_call_id|tool_result")]
+        return list(filter(self._follows_request, answered)) if self.turns.have_tool_calls else []
 
     def _follows_request(self, turn: Value) -> bool:
         """Whether it is made in a loop, after a call that is or may be a step on the way to the request."""

@@ -27,6 +27,7 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.graph import Graph
+from ptlint.knowledge.effects import LOGGING_CALL
 
 # A parser names the tool call's type, in one of these ways.
 PARSER_WORDS = ("tool_use", "TOOL_USE", "BetaToolUseBlock", "toolUse", *CALL_CLASSES)
@@ -100,6 +101,8 @@ def _parser_of(graph: Graph, reply: Value) -> Parser | None:
     blocks = list(dict.fromkeys(use for use in uses if isinstance(use, Each)))
     outputs = [_Output(block, fact) for block in blocks for fact in _made_of(graph, block)]
     outputs += [output for block in blocks for output in _made_by_helpers(graph, block)]
+    if not outputs:
+        outputs += [_Output(block, call) for block in blocks for call in _handed_on(graph, block)]
     calls, kept = _taking(graph, outputs, Kind.TOOL_USE), _kinds_kept(graph, outputs)
     thoughts = _taking(graph, outputs, Kind.THINKING)
     calls = [each for each in calls if _is_taken_as_call(graph, each.block, outputs)]
@@ -156,6 +159,13 @@ def _made_of(graph: Graph, block: Each) -> Iterator[Fact]:
             yield value
 
 
+def _handed_on(graph: Graph, block: Each) -> list[Call]:
+    """The calls that are given a block's parts, as a result's methods or an event bus are. None prints them."""
+    calls = [call for call in graph.project.body(block.place.function).calls if block.loop in call.place.loops]
+    calls = [call for call in calls if not (call.uses or call.meaning) and block in computed_from(call.given())]
+    return [] if any(LOGGING_CALL.match(call.spelled) for call in calls) else calls
+
+
 def _made_by_helpers(graph: Graph, block: Each) -> Iterator[_Output]:
     """What a helper writes that is called with every block, and returns nothing."""
     for call in block.uses:
@@ -196,11 +206,12 @@ def _kinds_kept(graph: Graph, outputs: list[_Output]) -> frozenset[Kind]:
 
 
 def _first_test(graph: Graph, outputs: list[_Output], thoughts: list[_Output], calls: list[_Output]) -> Value | None:
-    """The first in the loop that takes thinking, or the function that takes calls, or the helper that converts each."""
-    if thoughts:
-        own = [each for each in outputs if each.block is thoughts[0].block]
-    else:
-        own = [each for each in outputs if each.block.place.function is calls[0].block.place.function]
+    """The first that picks blocks where thinking or calls are taken, or else in the helper that converts each."""
+    loops = [each.block for each in thoughts if isinstance(each.block, Each)]
+    beside_reply = (block for block in loops if not isinstance(block.base, Param))
+    function = (next(beside_reply, None) or (calls or thoughts)[0].block).place.function
+    own = [each for each in outputs if each.block.place.function is function]
+    own = [each for each in own if any(each.block is thought.block for thought in thoughts)] or own
     guards = [(each.block, guard) for each in own for guard in each.fact.place.guards(each.loop)]
     tests = [test for block, (test, _, _) in guards if block in computed_from([test]) and not tests_form(test)]
     helpers = (converters_test(graph, fact.value) for _, fact in own if isinstance(fact, Write))

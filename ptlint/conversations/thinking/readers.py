@@ -6,8 +6,9 @@ from functools import cached_property
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.requests.request import Request
-from ptlint.conversations.thinking.keeping import resumes_pause
+from ptlint.conversations.requests.request import Client, Request
+from ptlint.conversations.thinking.chat import langchain_reader
+from ptlint.conversations.thinking.keeping import is_returned, resumes_pause
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import ChatReader, Parser, Reader, StreamReader, speaks_chat
 from ptlint.conversations.thinking.streams import takes_whole_reply
@@ -37,7 +38,9 @@ class Readers:
         if self._keeps_reply(request):
             return False
         is_unknown = bool(self.origins.unknown and not self.origins.text_turns)
-        return self.turns.have_tool_calls or is_unknown
+        if self.turns.have_tool_calls or not is_unknown:
+            return self.turns.have_tool_calls
+        return self.replies.are_rebuilt(request) or not is_returned(self.graph, request.call)
 
     def _keeps_reply(self, request: Request) -> bool:
         """Whether the request's reply gets to the history as it is."""
@@ -135,6 +138,9 @@ class Readers:
         """Less those that make the turn themselves from a whole reply, where that is the one place to change."""
         requests = [each for each in self.requests if speaks_chat(each) and self._depends_on_reader(each)]
         readers = dict.fromkeys(each for request in requests for each in self.replies.chat_readers.get(request, []))
+        if self.turns.with_calls and not self.origins.raw:
+            replies = (each.call for each in self.requests if each.client is Client.LANGCHAIN)
+            readers |= dict.fromkeys(filter(None, (langchain_reader(self.graph, each) for each in replies)))
         return [each for each in readers if each.is_stream or not self._makes_turn(each)]
 
     def _makes_turn(self, reader: ChatReader) -> bool:

@@ -96,6 +96,10 @@ class Replies:
         bodies = self.project.bodies(*(each for each in functions if each.has("tool_calls")))
         return [each for body in bodies for each in chat_turns_in(self.graph, body)]
 
+    def are_rebuilt(self, request: Request) -> bool:
+        """Whether the project makes turns with tool calls anywhere, in the request's format."""
+        return bool(self.chat_turns if speaks_chat(request) else self.builders)
+
     def _real_sources(self, *words: str) -> list[SourceFile]:
         return [each for each in self.project.holding_any(words) if not makes_replies_up(each)]
 

@@ -17,12 +17,13 @@ READER_WORDS = (
     "content_block_delta",
     "content_block_stop",
     "text_delta",
+    "partial_json",
     "RawContentBlockDeltaEvent",
     "ContentBlockDeltaEvent",
     "contentBlockDelta",
 )
 _ON_DELTA = r"content_block_delta|text_delta|input_json_delta|thinking_delta|ContentBlockDelta|contentBlockDelta"
-READER_LINE = rf"{_ON_DELTA}|content_block_stop"
+READER_LINE = rf"{_ON_DELTA}|content_block_stop|partial_json"
 
 _DELTAS = {
     "text": re.compile(r"text"),
