@@ -31,6 +31,7 @@ from ptlint.facts.records import (
     Loop,
     Mapping,
     Operation,
+    Param,
     Position,
     Slice,
     Text,
@@ -76,13 +77,17 @@ class Reaches:
 
     @cached_property
     def by_write(self) -> dict[Write, Reach]:
-        """Each write that replaces a message, or changes something in one."""
-        found = {}
+        return {reach.mutation.write: reach for reach in self.all}
+
+    @cached_property
+    def all(self) -> list[Reach]:
+        """Each write that replaces a message or changes something in one. A setter's counts once for each call."""
+        found: dict[tuple[Write, Fact], list[tuple[Turn, Mutation]]] = {}
         for write, reached in self.history.mutations.items():
-            ways = [(flow, each) for flow, each in reached if each.alias.inside or write.action is Action.STORE]
-            if any(flow.tag.phase is not Phase.NEW for flow, _ in ways):
-                found[write] = self._reach(ways)
-        return found
+            for flow, each in reached:
+                if each.alias.inside or write.action is Action.STORE:
+                    found.setdefault((write, statement_of(each)), []).append((flow, each))
+        return [self._reach(ways) for ways in found.values() if any(way[0].tag.phase is not Phase.NEW for way in ways)]
 
     def _reach(self, ways: list[tuple[Turn, Mutation]]) -> Reach:
         stored = [(flow, mutation) for flow, mutation in ways if self.history.is_store(flow)]
@@ -146,6 +151,13 @@ class Reaches:
         is_noted = isinstance(index, Each | Index | Field | Call) or is_operation(index, "default")
         lookups = [each.base for each in mutation.alias.selectors if isinstance(each, Index)]
         return is_noted or any(isinstance(each, Mapping) and not each.place.loops for each in lookups)
+
+
+def statement_of(mutation: Mutation) -> Fact:
+    """The write, or the call of a helper that only stores one argument in another."""
+    write, sites = mutation.write, mutation.alias.sites
+    is_setter = isinstance(write.target, Param) and isinstance(write.value, Param) and not write.place.loops
+    return sites[-1].call if is_setter and sites and mutation.alias.inside else write
 
 
 def _pick(mutation: Mutation) -> Value | None:

@@ -9,7 +9,7 @@ from ptlint.conversations.edits.copies import Copies
 from ptlint.conversations.edits.fresh import is_fresh
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.parts import READ_KEYS
-from ptlint.conversations.edits.reaches import Reach, Reaches, Rewrite, Which
+from ptlint.conversations.edits.reaches import Reach, Reaches, Rewrite, Which, statement_of
 from ptlint.conversations.edits.routines import way_to
 from ptlint.conversations.edits.traces import Traces
 from ptlint.conversations.edits.transients import Transients
@@ -53,18 +53,19 @@ class Rewrites:
         return list(found.values())
 
     def _in_place(self) -> Iterator[Rewrite]:
-        for write, reach in self.reaches.by_write.items():
+        for reach in self.reaches.all:
+            write, edit = reach.mutation.write, statement_of(reach.mutation)
             if not self._changes_content(write, reach) or self._merges(write):
                 continue
             if is_repair(self.positions, write, reach.conditions, reach.frame) or _keeps_records(write, reach):
                 continue
             value = Source(write.value, (), reach.frame) if write.value else None
             if reach.which is Which.EVERY and value and self._is_by_age(write, reach, value):
-                yield Rewrite(Which.EARLIER, write, reach.flow, value, reach.is_stored)
+                yield Rewrite(Which.EARLIER, edit, reach.flow, value, reach.is_stored)
             elif reach.which is Which.NEWEST and reach.is_stored and self._follows_its_send(write):
                 yield Rewrite(Which.EARLIER, write, reach.flow, value, is_stored=True)
             elif self._can_differ(write, reach) and not self._is_rewound_to(write, reach):
-                yield Rewrite(reach.which, write, reach.flow, value, reach.is_stored)
+                yield Rewrite(reach.which, edit, reach.flow, value, reach.is_stored)
 
     def _is_by_age(self, write: Write, reach: Reach, value: Source) -> bool:
         """For a write to every message of a list: whether the list or the new value spares the newer ones."""

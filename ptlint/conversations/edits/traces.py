@@ -16,7 +16,6 @@ from ptlint.facts.records import (
     Copy,
     Copying,
     Each,
-    Fact,
     Field,
     Index,
     Items,
@@ -27,7 +26,6 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Site
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
@@ -45,16 +43,9 @@ class Traces:
     def rewrites(self) -> Iterator[Rewrite]:
         lists = self._lists()
         for body in {value.place.function: body_of(value) for value in lists}.values():
-            for write in filter(self._sets_text, body.writes):
-                if write not in self.history.mutations:
-                    yield from self._rewrite(write, write.target, write, None, lists)
-            for call in (each for each in body.calls if each.place.loops and not each.uses and each.arguments):
-                for site, message, path in self.graph.calls.receivers(call, call.arguments[0]):
-                    for write in filter(self._sets_text, message.writes()[:1] if not path else ()):
-                        yield from self._rewrite(call, call.arguments[0], write, site, lists)
-
-    def _sets_text(self, write: Write) -> bool:
-        return write.constant_key in self.alterations.parts.read_keys
+            for write in body.writes:
+                if write.constant_key in self.alterations.parts.read_keys and write not in self.history.mutations:
+                    yield from self._rewrite(write, lists)
 
     def _lists(self) -> dict[Value, Turn]:
         """The history wherever it is read, and in the helpers that are called for what they do to it."""
@@ -70,20 +61,17 @@ class Traces:
                     lists.setdefault(parameter, flow)
         return lists
 
-    def _rewrite(
-        self, edit: Fact, target: Value, write: Write, setter: Site | None, lists: dict[Value, Turn]
-    ) -> Iterator[Rewrite]:
-        """The edit is the write itself, or the call of a helper that makes it."""
-        holders = _holders_of(target, self._picks_parts)
+    def _rewrite(self, write: Write, lists: dict[Value, Turn]) -> Iterator[Rewrite]:
+        holders = _holders_of(write.target, self._picks_parts)
         flow = next((lists[each] for each in holders if each in lists), None)
-        if not flow or is_last_item(target) or not any(isinstance(each, Each | Index | Call) for each in holders):
+        is_picked = any(isinstance(each, Each | Index | Call) for each in holders) and not is_last_item(write.target)
+        if not flow or not is_picked or not self.alterations.overwrites(write, flow.frame):
             return
-        frame = self.graph.calls.enter(setter, flow.frame) if setter else flow.frame
-        conditions = conditions_at(edit, flow.frame)
-        is_old = any(_picks_old(each, edit) for each in holders if each not in lists)
-        is_edit = self.alterations.overwrites(write, frame) and (is_old or self.positions.is_moving(conditions))
-        if is_edit and not is_repair(self.positions, edit, conditions, flow.frame):
-            yield Rewrite(Which.EARLIER, edit, flow, Source(write.value, (), frame) if write.value else None)
+        conditions = conditions_at(write, flow.frame)
+        is_old = any(_picks_old(each, write) for each in holders if each not in lists)
+        is_old = is_old or self.positions.is_moving(conditions)
+        if is_old and not is_repair(self.positions, write, conditions, flow.frame):
+            yield Rewrite(Which.EARLIER, write, flow, Source(write.value, (), flow.frame) if write.value else None)
 
     def _picks_parts(self, call: Call) -> bool:
         """Whether a call may return parts of its first argument."""
@@ -136,7 +124,7 @@ def _container_of(target: Value) -> Value:
     return root_of(target)
 
 
-def _picks_old(holder: Value, write: Fact) -> bool:
+def _picks_old(holder: Value, write: Write) -> bool:
     """Whether a holder leaves out the newest items, or is a dict of what the write's own loop has passed."""
     if isinstance(holder, Slice):
         return holder.upper is not None
