@@ -2,22 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ptlint.checks.changes import describe, reported_changes
+from ptlint.checks.heads import Opening, openings_of
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.edits.reaches import Rewrite, Which
-from ptlint.conversations.history.lists import Shape, grows
-from ptlint.conversations.history.roles import Phase, Role
-from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.timing.changes import Change, anchor
+from ptlint.conversations.timing.expressions import same_bound
 from ptlint.conversations.timing.positions import conditions_at
-from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Action, Fact, Field, Guard, Mapping, Operation, Param, Value, Write
-from ptlint.flow.calls import Site
+from ptlint.facts.records import Const, Fact, Field, Global, Guard, Mapping, Operation, Value, Write
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -26,102 +24,16 @@ from ptlint.knowledge.effects import Changing
 _MOST_CONTEXTS = 2  # ways to one opening that are looked into
 
 
-class Opening(NamedTuple):
-    """Something that is put in front of the turns."""
-
-    fact: Fact
-    sources: list[Source]
-    flow: Turn
-    is_system: bool
-    may_be_saved: bool = False  # along with the turns, and so be rendered only for a new history
-
-
 def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
     """Of what one function puts in front of the turns, the first part that changes."""
     found: dict[object, Problem] = {}
     visits: Counter[Fact] = Counter()
-    for opening in _openings(conversation):
+    for opening in openings_of(conversation):
         visits[opening.fact] += 1
         problem = _change_in(conversation, opening) if visits[opening.fact] <= _MOST_CONTEXTS else None
         if problem and not (problem.code == "PTL104" and opening.may_be_saved):
             found.setdefault((problem.fact.place.function, problem.code, problem.only_cache), problem)
     yield from found.values()
-
-
-def _openings(conversation: Conversation) -> Iterator[Opening]:
-    cut = {each.flow for each in conversation.cuts.all}
-    history = conversation.history
-    seen: set[Value] = set()
-    for assembly in conversation.assemblies.all:
-        is_passed_over = assembly.flow in cut or assembly in conversation.compaction.seams
-        appended = [piece for piece in assembly.after if piece.shape is Shape.ITEM]
-        seen.update(each for piece in appended for each, _ in conversation.assemblies.messages_in(piece))
-        for piece in assembly.before if not is_passed_over else ():
-            messages = conversation.assemblies.messages_in(piece)
-            is_system = {history.role_of(*message) for message in messages} == {"system"}
-            is_stored = assembly.flow.tag.phase is Phase.KEPT or history.is_store(assembly.flow)
-            is_turn = not is_system and (is_stored or _is_new_turn(conversation, piece.fact))
-            if is_turn or _grows(conversation, piece.fact):
-                continue
-            seen.update(each for each, _ in messages)
-            sources = [piece.source, piece.item] if piece.item else [piece.source]
-            may_be_saved = is_stored and _may_be_saved(conversation, piece.fact)
-            yield Opening(piece.fact, sources, assembly.flow, is_system, may_be_saved)
-    for flow, message in _unstored_system_messages(conversation):
-        if message not in seen:
-            seen.add(message)
-            yield Opening(message, [Source(message, (), flow.frame)], flow, is_system=True)
-
-
-def _is_new_turn(conversation: Conversation, piece: Fact) -> bool:
-    """Whether a piece is appended to a caller's list, or after a request, as the turns of a running loop are."""
-    if not isinstance(piece, Write) or piece.action is not Action.APPEND:
-        return False
-    sends = conversation.cadence.calls_that_send(piece.place.function)
-    is_callers = any(isinstance(each, Param) for each in (piece.target, *piece.target.operands()))
-    return is_callers or any(piece.target.order < call.order < piece.order for call in sends)
-
-
-def _may_be_saved(conversation: Conversation, opening: Fact) -> bool:
-    """Whether a stored system message may be saved and loaded with the turns, and so be rendered only for new ones."""
-    resumption = conversation.volatility.resumption
-    is_set_on_resume = any(each.place.function is opening.place.function for each in resumption.places)
-    return not (is_set_on_resume or resumption.follows_new_opening)
-
-
-def _unstored_system_messages(conversation: Conversation) -> Iterator[tuple[Turn, Value]]:
-    """Those that are made for each request or each run, by whatever steps they get in front of the turns."""
-    history = conversation.history
-    for flow, message in history.built(Role.MESSAGE) if not conversation.route.is_diffuse else ():
-        if history.role_of(message, flow.frame) != "system" or is_side_task(message.place.function):
-            continue
-        is_made_late = flow.tag.phase is Phase.WIRE and conversation.cadence.is_late(anchor(flow))
-        is_stored = history.is_kept(flow) or any(_adds_to_store(conversation, each) for each in flow.onward())
-        is_reopened = flow.tag.phase is Phase.KEPT and _is_put_before_old_turns(conversation, anchor(flow))
-        if (is_made_late and not is_stored and _joins_turns(conversation, flow)) or is_reopened:
-            yield flow, message
-
-
-def _joins_turns(conversation: Conversation, message: Turn) -> bool:
-    """False for the prompt of a one-shot request, which meets the history only in a sender that they share."""
-    for flow in message.onward():
-        if conversation.history.has_past(Source(flow.value, (), flow.frame)):
-            return True
-        is_list = flow.tag.role is Role.HISTORY or bool(flow.path)
-        if is_list and isinstance(flow.via, Site) and flow.via.call in conversation.route.sends:
-            return flow in conversation.history.with_past
-    return True
-
-
-def _is_put_before_old_turns(conversation: Conversation, opening: Fact) -> bool:
-    if conversation.cadence.is_late(opening):
-        return conversation.cadence.resets.is_followed_by_old_turns(opening)
-    return conversation.volatility.resumption.follows_new_opening
-
-
-def _adds_to_store(conversation: Conversation, flow: Turn) -> bool:
-    write = flow.via
-    return isinstance(write, Write) and (write in conversation.cadence.additions.writes or _grows(conversation, write))
 
 
 def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
@@ -153,11 +65,6 @@ def _matches_by_identity(guard: Guard) -> bool:
     return False
 
 
-def _grows(conversation: Conversation, piece: Fact) -> bool:
-    """Whether a piece is appended to a list that is in use already, and so does not open it."""
-    return isinstance(piece, Write) and piece.action is Action.APPEND and grows(conversation.graph, piece)
-
-
 def _rewrites_of_first(conversation: Conversation) -> Iterator[Rewrite]:
     """Also where an attribute is copied there, which alters nothing unless that attribute changes."""
     found = [rewrite for rewrite in conversation.rewrites.all if rewrite.which is Which.FIRST]
@@ -176,7 +83,18 @@ def _stores_something_new(conversation: Conversation, rewrite: Rewrite) -> bool:
     write = rewrite.fact
     if not rewrite.is_stored or not isinstance(write, Write):
         return False
-    return conversation.cadence.is_late(write) and conversation.volatility.state.is_new(write)
+    is_new = conversation.volatility.state.is_new(write) or _has_text_of_its_own(conversation, write.value)
+    return is_new and conversation.cadence.is_late(write)
+
+
+def _has_text_of_its_own(conversation: Conversation, message: Value | None) -> bool:
+    """Whether a message has a fixed text that no other message of the history has."""
+    graph = conversation.graph
+    text = entries_of(graph, message).get("content") if message else None
+    if not isinstance(text, Const | Global):
+        return False
+    others = (each for _, each in conversation.history.built(Role.MESSAGE) if each is not message)
+    return not any(same_bound(entries_of(graph, each).get("content"), text) for each in others)
 
 
 def _change_in(conversation: Conversation, opening: Opening) -> Problem | None:

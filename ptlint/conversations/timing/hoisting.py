@@ -6,7 +6,7 @@ from itertools import islice
 
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
-from ptlint.conversations.history.lists import computed_from
+from ptlint.conversations.history.lists import Piece, computed_from
 from ptlint.conversations.history.roles import Phase, Role, is_open
 from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import History, Turn
@@ -63,7 +63,7 @@ def late_system_messages(cadence: Cadence) -> Iterator[Value]:
         if restores_session(message.place.function) or _is_copy(history.graph, message):  # it was there before
             continue
         is_note = flow.tag.phase is Phase.NEW and _is_appended(flow) and not _is_opening(history, flow)
-        if (is_note or _stands_for_turns(history, flow, message)) and cadence.is_late(anchor(flow)):
+        if (is_note or _joins_kept_turns(history, flow, message)) and cadence.is_late(anchor(flow)):
             yield message
 
 
@@ -72,14 +72,22 @@ def _is_appended(flow: Turn) -> bool:
     return any(write.action in (Action.APPEND, Action.EXTEND) for write in writes)
 
 
-def _stands_for_turns(history: History, flow: Turn, message: Value) -> bool:
-    """Whether a compaction puts a message in front of the turns that it keeps."""
-    if not _SUMMARY.search(f"{message.place.function.name} {text_of(message)}"):
-        return False
+def _joins_kept_turns(history: History, flow: Turn, message: Value) -> bool:
+    """Whether a history is made again with a message after its turns, or with a summary in front of them."""
     lists = [each for each in flow.onward() if each.tag.role is Role.HISTORY and each.frame is flow.frame]
-    made = [[piece for piece in history.pieces(each) if piece.fact.place is message.place] for each in lists[:2]]
-    is_request = flow.tag.phase is Phase.WIRE and not flow.frame  # for a summary, of which this is the prompt
-    return not is_request and any(history.has_past(pieces[-1].source) for pieces in made if pieces)
+    made = [_put_together(history.pieces(each), message) for each in lists[:2]]
+    joined = [pieces for pieces in made if len(pieces) > 1]
+    if _SUMMARY.search(f"{message.place.function.name} {text_of(message)}"):
+        is_request = flow.tag.phase is Phase.WIRE and not flow.frame  # for a summary, of which this is the prompt
+        return not is_request and any(history.has_past(pieces[-1].source) for pieces in joined)
+    last = [pieces[-1].fact for pieces in joined if history.has_past(pieces[0].source)]
+    return flow.tag.phase is Phase.KEPT and any(message in (each, *each.operands()) for each in last)
+
+
+def _put_together(pieces: list[Piece], message: Value) -> list[Piece]:
+    """The pieces of one expression, or else those that are added in the same block as a message."""
+    spelled = [piece for piece in pieces if not isinstance(piece.fact, Write)]
+    return spelled or [piece for piece in pieces if piece.fact.place is message.place]
 
 
 def _is_copy(graph: Graph, message: Value) -> bool:
@@ -123,7 +131,7 @@ def _opens_list(history: History, message: Value) -> bool:
     for use in message.uses:
         match use:
             case Items(items=[first, *_]) if first is message:
-                return True
+                return not any(isinstance(each, Write) and each.action is Action.EXTEND for each in use.uses)
             case Write(action=Action.INSERT, key=Const(value=0)):
                 return True
             case Write(action=Action.APPEND, target=Items(items=[]) as made) if made.writes()[0] is use:

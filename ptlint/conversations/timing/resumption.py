@@ -64,12 +64,18 @@ class Resumption:
     @cached_property
     def follows_new_opening(self) -> bool:
         """Whether saved turns are added to what a new history opens with, and do not take its place."""
-        extensions = [write for write in self.cadence.additions.writes if write.action is Action.EXTEND]
+        added = self.cadence.additions.writes
+        extensions = [write for write in added if write.action is Action.EXTEND or write.place.loops]
         ways = [each for flow in self.history.loads for each in flow.onward()]
         writes, values = {each.via for each in ways}, {each.value for each in ways}
         saved = [write for write in extensions if write in writes or (self.places and _leaves_out_system(write))]
         is_joined = any(_keeps_own_head(each, values) for each in ways)
-        return is_joined or any(not self.cadence.resets.along_with(write) for write in saved)
+        return is_joined or not all(map(self._follows_emptying, saved))
+
+    def _follows_emptying(self, addition: Write) -> bool:
+        resets = self.cadence.resets.along_with(addition)
+        made = [each.value if isinstance(each, Write) else each for each in resets]
+        return bool(resets) and not any(isinstance(each, Items) and each.items for each in made)
 
     def rebuilds(self, change: Change) -> Iterator[Call]:
         """Where an object that renders a value as it is made is made again, and given the turns of the old one."""
