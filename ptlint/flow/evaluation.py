@@ -1,7 +1,6 @@
 """Works out what tests and converters do with a sample value, without running any of the project's code."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
 
 from ptlint.facts.outline import Class
 from ptlint.facts.records import (
@@ -23,6 +22,7 @@ from ptlint.facts.records import (
     Text,
     Value,
 )
+from ptlint.flow.arithmetic import UNKNOWN, Sample, agreed, apply, combine, item_of, string_method
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Graph
 from ptlint.flow.kinds import Container
@@ -30,45 +30,10 @@ from ptlint.flow.names import External
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.api import BLOCK_TYPES
 
+__all__ = ["UNKNOWN", "Evaluator", "Sample"]
 
-class Unknown:
-    """A result that depends on more than the sample."""
-
-
-UNKNOWN = Unknown()
 _MOST_STEPS = 200
 _MOST_OUTCOMES = 60
-_STRING_METHODS: dict[str, Callable[[str], object]] = {
-    "strip": str.strip,
-    "lstrip": str.lstrip,
-    "rstrip": str.rstrip,
-    "lower": str.lower,
-    "isspace": str.isspace,
-}
-_AFFIX_TESTS = {"startswith": str.startswith, "endswith": str.endswith}
-
-
-class Sample(NamedTuple):
-    """A stand-in for a dict or object of some kind."""
-
-    fields: dict[str, object]
-    absent: frozenset[str]  # keys that it is known to lack; others are unknown
-    is_a: Callable[[str], bool | None]  # given a class name
-    is_own: Callable[[Class], bool | None] | None = None  # given a class of the project, if its name is not enough
-
-    def is_instance(self, cls: Class | str) -> bool | None:
-        if isinstance(cls, str):
-            return self.is_a(cls)
-        return self.is_own(cls) if self.is_own else self.is_a(cls.name)
-
-    def read(self, key: str) -> object:
-        return self.fields.get(key, None if key in self.absent else UNKNOWN)
-
-    def knows(self, key: str) -> bool:
-        return key in self.fields or key in self.absent
-
-    def has(self, key: object) -> object:
-        return key in self.fields if isinstance(key, str) and self.knows(key) else UNKNOWN
 
 
 class Evaluator:
@@ -100,7 +65,7 @@ class Evaluator:
 
     def _truth(self, value: Value, frame: Frame | None) -> bool | None:
         if isinstance(value, Operation) and value.operator in ("and", "or"):
-            return _combine([self.truth(part, frame) for part in value.parts], decisive=value.operator == "or")
+            return combine([self.truth(part, frame) for part in value.parts], decisive=value.operator == "or")
         if isinstance(value, Choice | Call) and self.given(value) is UNKNOWN and not self._is_plain(value):
             ends = [(end, inner) for end, inner in self.outcomes(value, frame) if end is not value]
             truths = {self.truth(end, inner) for end, inner in ends if not isinstance(end, Choice)}
@@ -153,12 +118,12 @@ class Evaluator:
                 return self._field(value, frame)
             case Index():
                 self.has_looked |= isinstance(base := self.value(value.base, frame), Sample)
-                return _item(base, self.value(value.index, frame), False)
+                return item_of(base, self.value(value.index, frame), False)
             case Global() | Imported():
                 return self._constant(value)
             case Param() if frame and frame.of(value.place.function):
                 given = [source for source in self.graph.sources.direct(value, (), frame) if not source.path]
-                return _agreed(self.value(s.value, s.frame) for s in given if isinstance(s.value, Value))
+                return agreed(self.value(s.value, s.frame) for s in given if isinstance(s.value, Value))
             case Copy() if value.kind not in (Copying.ENCODED, Copying.DECODED):
                 return self.value(value.base, frame)
             case Items() if value.items:
@@ -170,7 +135,7 @@ class Evaluator:
             case Call() if self._is_plain(value):
                 return self._library_call(value, frame)
             case Choice() | Call():
-                return _agreed(
+                return agreed(
                     UNKNOWN if end is value else self.value(end, at) for end, at in self.outcomes(value, frame)
                 )
         return UNKNOWN
@@ -179,7 +144,7 @@ class Evaluator:
         base = self.value(field.base, frame)
         self.has_looked |= isinstance(base, Sample) and base.knows(field.key)
         if isinstance(base, Sample | dict):
-            return _item(base, field.key, field.attribute)
+            return item_of(base, field.key, field.attribute)
         if field.key == "value" and isinstance(base, str):  # of an enum's member
             return base
         constant = self._constant(field)
@@ -194,20 +159,20 @@ class Evaluator:
         return UNKNOWN if UNKNOWN in results else results
 
     def _constant(self, value: Value) -> object:
-        return _agreed(map(self._always_held_by, self.graph.slots.read_by(value)))
+        return agreed(map(self._always_held_by, self.graph.slots.read_by(value)))
 
     def _always_held_by(self, slot: Slot) -> object:
         slots = self.graph.slots
         if slots.is_record_field(slot) and slots.is_scalar(slot):  # its default says nothing of any one instance
             return UNKNOWN
-        default = _agreed(self.value(each, None) for each in slots.defaults(slot))
+        default = agreed(self.value(each, None) for each in slots.defaults(slot))
         return UNKNOWN if default is UNKNOWN or slots.assignments(slot) else default
 
     def _library_call(self, call: Call, frame: Frame | None) -> object:
         if call.meaning and not self.graph.calls.callees(call):
             return self.value(call.meaning, frame)
         if isinstance(call.function, Field) and isinstance(text := self.value(call.function.base, frame), str):
-            return _string_method(text, call.spelled, [self.value(argument, frame) for argument in call.arguments])
+            return string_method(text, call.spelled, [self.value(argument, frame) for argument in call.arguments])
         return UNKNOWN
 
     def _operation(self, operation: Operation, frame: Frame | None) -> object:
@@ -224,7 +189,7 @@ class Evaluator:
                 return self._short_circuit(operation, frame)
         parts = [self.value(part, frame) for part in operation.parts]
         self.has_looked |= any(isinstance(part, Sample) for part in parts)
-        return _apply(operation.operator, parts)
+        return apply(operation.operator, parts)
 
     def _is_absent(self, read: Value, frame: Frame | None) -> bool:
         if not isinstance(read, Field):
@@ -247,7 +212,7 @@ class Evaluator:
         answers = [
             subject.is_instance(cls) if isinstance(subject, Sample) else cls == "str" for cls in self._classes(classes)
         ]
-        answer = _combine(answers or [None], decisive=True)
+        answer = combine(answers or [None], decisive=True)
         return UNKNOWN if answer is None else answer
 
     def _classes(self, classes: Value) -> list[Class | str]:
@@ -262,58 +227,3 @@ class Evaluator:
             if isinstance(target, Class | External)
         ]
         return names or ["?"]
-
-
-def _combine(truths: list[bool | None], decisive: bool) -> bool | None:
-    """Three-valued `or` if True is decisive, and `and` if False is."""
-    if decisive in truths:
-        return decisive
-    return None if None in truths else not decisive
-
-
-def _agreed(results: Iterable[object]) -> object:
-    first, *rest = list(results) or [UNKNOWN]
-    return first if all(other == first for other in rest) else UNKNOWN
-
-
-def _string_method(text: str, name: str, arguments: list[object]) -> object:
-    match arguments:
-        case [] if name in _STRING_METHODS:
-            return _STRING_METHODS[name](text)
-        case [str(affix)] if name in _AFFIX_TESTS:
-            return _AFFIX_TESTS[name](text, affix)
-        case [list(affixes)] if name in _AFFIX_TESTS and all(isinstance(each, str) for each in affixes):
-            return _AFFIX_TESTS[name](text, tuple(affixes))
-    return UNKNOWN
-
-
-def _item(base: object, key: object, attribute: bool) -> object:
-    if isinstance(base, Sample) and isinstance(key, str):
-        # An attribute that the SDK's own class lacks belongs to some other class, of which nothing is known.
-        return UNKNOWN if attribute and key in base.absent else base.read(key)
-    if isinstance(base, dict) and isinstance(key, str):
-        return base.get(key, UNKNOWN if attribute else None)
-    return UNKNOWN
-
-
-def _apply(operator: str, parts: list[Any]) -> object:
-    if any(part is UNKNOWN for part in parts):
-        return UNKNOWN
-    match operator, parts:
-        case "==" | "!=", [left, right]:
-            return (left == right) == (operator == "==")
-        case "hasattr", [Sample() as sample, key]:
-            return sample.has(key)
-        case "in" | "not in", [key, Sample() as sample]:
-            return UNKNOWN if (has := sample.has(key)) is UNKNOWN else has == (operator == "in")
-        case "in" | "not in", [item, list() | dict() as whole]:
-            return (item in list(whole)) == (operator == "in")
-        case "in" | "not in", [str(item), str(whole)]:
-            return (item in whole) == (operator == "in")
-        case "len", [str() | list() as sized]:
-            return len(sized)
-        case ">", [int(left), int(right)]:
-            return left > right
-        case "+" | "|", [list(), *_] if all(isinstance(part, list) for part in parts):
-            return [item for part in parts for item in part]
-    return UNKNOWN

@@ -165,7 +165,7 @@ class Blocks:
     def _type_from_loop(self, flow: Turn, block: Value) -> str | None:
         """For `{"type": b.type, ...}`, whether a thinking block can be the `b`."""
         given = entries_of(self.graph, block).get("type")
-        if not isinstance(given, Field) or given.key != "type" or _takes_call_for_granted(self.graph, block):
+        if not isinstance(given, Field) or given.key != "type" or _fails_for_thinking(self.graph, block):
             return None
         evaluator = assuming(self.graph, given.base, samples.block(Kind.THINKING, not given.attribute))
         guards = [
@@ -231,10 +231,10 @@ class Blocks:
         return made[0] if made and all(is_on_event(self.graph, each, "thinking_delta") for each in made) else None
 
 
-def _takes_call_for_granted(graph: Graph, block: Value) -> bool:
-    """Whether it reads what only a tool call has, in a way that would fail for any other block."""
-    given = entries_of(graph, block).get("id")
-    return isinstance(given, Field) and given.attribute
+def _fails_for_thinking(graph: Graph, block: Value) -> bool:
+    """Whether it reads an id, which only a tool's blocks have, with no default."""
+    ids = (given for key, given in entries_of(graph, block).items() if key in ("id", "tool_use_id"))
+    return any(isinstance(given, Field) and given.attribute for given in ids)
 
 
 def _as_walk(piece: Piece) -> Piece:

@@ -55,7 +55,7 @@ def _keys_read(value: Value, depth: int = 0) -> list[str]:
     match value:
         case Call(meaning=Value() as meaning):
             parts = [meaning]
-        case Field() | Index() | Copy() | Choice() | Operation(operator="or" | "default"):
+        case Field() | Index() | Copy() | Choice() | Operation(operator="or" | "default" | "bool"):
             parts = value.operands()
     inner = [key for each in parts if depth < _MOST_PARTS for key in _keys_read(each, depth + 1)]
     return [value.key, *inner] if isinstance(value, Field) else inner

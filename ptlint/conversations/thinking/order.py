@@ -31,11 +31,17 @@ def _thinking_apart(content: Content) -> Fact | None:
         run = _run_of(piece, content.flow)
         first_facts.setdefault(run, piece.fact)
         held.setdefault(run, set()).update(kinds)
-    if not any(kinds & _ANSWER for kinds in held.values()):
-        return None
-    return next(
-        (first_facts[run] for run, kinds in held.items() if Kind.THINKING in kinds and not kinds & _NOT_THINKING), None
-    )
+    answers = [piece.fact for piece, kinds in content.pieces if kinds & _ANSWER]
+    apart = (first_facts[run] for run, kinds in held.items() if Kind.THINKING in kinds and not kinds & _NOT_THINKING)
+    return next((fact for fact in apart if not all(_are_alternatives(fact, each) for each in answers)), None)
+
+
+def _are_alternatives(one: Fact, other: Fact) -> bool:
+    """Whether they are branches of one chain in one loop, so that each block is added in its own turn."""
+    tests = {(test, truth) for test, truth, _ in one.place.guards()}
+    is_one_chain = any((test, not truth) in tests for test, truth, _ in other.place.guards())
+    targets = {each.target.name if isinstance(each, Write) else each for each in (one, other)}
+    return is_one_chain and len(targets) == 1
 
 
 def _run_of(piece: Piece, content: Turn) -> Hashable:
