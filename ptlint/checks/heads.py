@@ -6,12 +6,13 @@ from typing import NamedTuple
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.history.lists import Shape, grows
 from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import Action, Fact, Param, Value, Write
-from ptlint.flow.calls import Site
+from ptlint.flow.calls import Frame, Site
 from ptlint.flow.sources import Source
 
 
@@ -38,7 +39,7 @@ def openings_of(conversation: Conversation) -> Iterator[Opening]:
             is_system = {history.role_of(*message) for message in messages} == {"system"}
             is_stored = assembly.flow.tag.phase is Phase.KEPT or history.is_store(assembly.flow)
             is_turn = not is_system and (is_stored or _is_new_turn(conversation, piece.fact))
-            if is_turn or _grows(conversation, piece.fact):
+            if is_turn or _are_events(conversation, messages) or _grows(conversation, piece.fact):
                 continue
             seen.update(each for each, _ in messages)
             sources = [piece.source, piece.item] if piece.item else [piece.source]
@@ -48,6 +49,13 @@ def openings_of(conversation: Conversation) -> Iterator[Opening]:
         if message not in seen:
             seen.add(message)
             yield Opening(message, [Source(message, (), flow.frame)], flow, is_system=True)
+
+
+def _are_events(conversation: Conversation, made: list[tuple[Value, Frame | None]]) -> bool:
+    """Whether objects have neither a role nor a text, so that the walk has only strayed to them."""
+    keys = {key for each, _ in made for key in entries_of(conversation.graph, each)}
+    has_role = any(conversation.history.role_of(*each) for each in made)
+    return bool(made) and not has_role and keys.isdisjoint(("role", "content", "parts", "text"))
 
 
 def _is_new_turn(conversation: Conversation, piece: Fact) -> bool:

@@ -64,10 +64,9 @@ class Resumption:
     @cached_property
     def follows_new_opening(self) -> bool:
         """Whether saved turns are added to what a new history opens with, and do not take its place."""
-        added = self.cadence.additions.writes
-        extensions = [write for write in added if write.action is Action.EXTEND or write.place.loops]
         ways = [each for flow in self.history.loads for each in flow.onward()]
         writes, values = {each.via for each in ways}, {each.value for each in ways}
+        extensions = [write for write in self.cadence.additions.writes if _adds_many(write, values)]
         saved = [write for write in extensions if write in writes or (self.places and _leaves_out_system(write))]
         is_joined = any(_keeps_own_head(each, values) for each in ways)
         return is_joined or not all(map(self._follows_emptying, saved))
@@ -117,6 +116,10 @@ def _is_resuming(function: Function) -> bool:
 def _is_on_way_from_storage(fact: Fact, path: Path) -> bool:
     is_fetched = isinstance(fact, Call) and not (path or fact.meaning) and bool(_RESUMING_NAME.search(fact.spelled))
     return is_fetched or _is_resuming(fact.place.function)
+
+
+def _adds_many(write: Write, loaded: set[Value | Slot]) -> bool:
+    return write.action is Action.EXTEND or any(loop.source in loaded for loop in write.place.loops[-1:])
 
 
 def _keeps_own_head(joined: Flow[Any], loaded: set[Value | Slot]) -> bool:

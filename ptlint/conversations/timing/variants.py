@@ -120,6 +120,8 @@ class Variants:
         return not is_both and not set(names.ancestors(one)).isdisjoint(names.ancestors(other))
 
     def _share_history(self, one: Send, other: Send) -> bool:
+        if one.function is not other.function and _makes_holder(one) and _makes_holder(other):
+            return False
         mine, theirs = self._owners(one), self._owners(other)
         if mine & theirs:
             return True
@@ -204,6 +206,12 @@ class Variants:
         """Where requests share a helper, only the caller that asks for a compaction is one."""
         asking = {flow.fact.place.function for flow in request.sets(self.graph, "compaction") if flow.fact}
         return bool(asking) and (call is request.call or call.place.function in asking)
+
+
+def _makes_holder(send: Send) -> bool:
+    """Whether a function sends the history of an object that it has made itself."""
+    is_made = any(isinstance(each, Call) and each.place.function is send.function for each in send.births)
+    return is_made and not (send.parameters or send.outlives or send.loaded)
 
 
 def _is_given_turns(send: Send) -> bool:
