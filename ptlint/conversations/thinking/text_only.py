@@ -26,12 +26,9 @@ class TextOnly:
     @property
     def is_seen(self) -> bool:
         """True even where the turns go through a converter that could take tool calls."""
-        if self.sends_no_calls:
+        if self.sends_no_calls or (not self.origins.raw and self.transcripts.are_all_that_is_sent):
             return True
-        if self.offers_tools:
-            return False
-        is_stored_as_text = not self.origins.raw and self.transcripts.are_all_that_is_sent
-        return is_stored_as_text or self._makes_langchain_turns or self._takes_only_text
+        return (self._makes_langchain_turns or self._takes_only_text) and not self.offers_tools
 
     @cached_property
     def sends_no_calls(self) -> bool:

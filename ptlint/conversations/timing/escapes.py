@@ -1,8 +1,10 @@
 """Forward from a list of turns: whether it, or anything in it, is kept or handed to code that is out of sight."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 
 from ptlint.conversations.history.shapes import is_built
+from ptlint.conversations.timing.answers import keeper_of
+from ptlint.facts.describe import spelling_of
 from ptlint.facts.records import Call, Copy, Copying, Field, Items, Operation, Position, Text, Value, Write
 from ptlint.flow.calls import call_given
 from ptlint.flow.graph import Graph
@@ -12,22 +14,37 @@ _MOST_VALUES = 400
 
 
 class Escapes:
-    """It is no escape to be passed to one of `sends`, or to have one of `plain_keys` read."""
+    """It is no escape to be passed to one of `sends`, or to have one of `plain_keys` read.
 
-    def __init__(self, graph: Graph, sends: Container[object], plain_keys: Container[str]) -> None:
-        self.graph, self.calls, self.sends, self.plain_keys = graph, graph.calls, sends, plain_keys
+    If the `keepers` of the conversation are known, only they count. Anything else is taken to show or measure it.
+    """
+
+    def __init__(
+        self, graph: Graph, sends: Container[object], plain_keys: Container[str], keepers: Collection[object]
+    ) -> None:
+        self.graph, self.calls = graph, graph.calls
+        self.sends, self.plain_keys, self.keepers = sends, plain_keys, keepers
 
     def any_of(self, starts: Iterable[Value]) -> bool:
         found = dict.fromkeys(starts)
         pending = list(found)
         for value in pending:
+            if self.keepers and self._is_given_to_keeper(value):
+                return True
             for holder in self._holders(value, found):
-                if holder is None or len(found) > _MOST_VALUES:
+                if (holder is None and not self.keepers) or len(found) > _MOST_VALUES:
                     return True
-                if holder not in found:
+                if holder and holder not in found:
                     found[holder] = None
                     pending.append(holder)
         return False
+
+    def _is_given_to_keeper(self, value: Value) -> bool:
+        calls = filter(None, (call_given(value, use) for use in value.uses))
+        targets = (use.target for use in value.uses if isinstance(use, Write) and use.value is value)
+        if any(spelling_of(each) in self.keepers for each in targets):
+            return True
+        return any(call not in self.sends and keeper_of(self.graph, call) in self.keepers for call in calls)
 
     def _holders(self, value: Value, known: Container[object]) -> Iterator[Value | None]:
         """The values that get it next. `None` stands for one that lasts, or cannot be seen."""

@@ -1,5 +1,6 @@
 """The local lists that get a conversation's tool rounds, and whether the rounds can outlive them."""
 
+from collections.abc import Hashable
 from functools import cached_property
 
 from ptlint.conversations.history.lists import computed_from
@@ -8,11 +9,12 @@ from ptlint.conversations.history.shapes import entries_of, label_of, spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.thinking.replies import speaks_chat
+from ptlint.conversations.timing.answers import files_answer, keeper_of
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.escapes import Escapes
 from ptlint.conversations.timing.expressions import is_operation
-from ptlint.facts.records import Call, Choice, Copy, Fact, Field, Items, Loop, Param, Slice, Value
+from ptlint.facts.records import Call, Choice, Copy, Fact, Field, Items, Loop, Mapping, Param, Slice, Value
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
@@ -130,10 +132,20 @@ class Runs:
 
     def _rounds_escape(self) -> bool:
         reads = [read for each in self._with_rounds if isinstance(each, Slot) for read in self.graph.slots.reads(each)]
-        parts = self._parts_of_replies() if self._may_start_with_rounds() else []
+        parts = self._parts_of_replies() if self._keepers or self._may_start_with_rounds() else []
         plain_keys = _PLAIN_KEYS | {"content"} if self._is_chat else _PLAIN_KEYS
-        sends = {send.call for send in self.cadence.all_sends}
-        return Escapes(self.graph, sends, plain_keys).any_of([*self.copies, *reads, *self._added, *parts])
+        escapes = Escapes(self.graph, {send.call for send in self.cadence.all_sends}, plain_keys, self._keepers)
+        return escapes.any_of([*self.copies, *reads, *self._added, *parts])
+
+    @cached_property
+    def _keepers(self) -> set[Hashable]:
+        """What the earlier turns are taken from, and is given the answer by a function that sends them."""
+        additions = {each.write.call for store in self._with_rounds for each in self.graph.mutations.of(store, ())}
+        calls = (call for function in self.cadence.spine for call in self.graph.project.body(function).calls)
+        others = (call for call in calls if call not in additions and call not in self.history.route.sends)
+        filing = {keeper_of(self.graph, call) for call in others if files_answer(self.graph, call)}
+        reads = (flow.value for flow in self.history.flows if flow.tag.role is Role.HISTORY)
+        return filing & {keeper_of(self.graph, each) for each in reads if isinstance(each, Call | Field)}
 
     @property
     def _is_chat(self) -> bool:
@@ -149,9 +161,13 @@ class Runs:
         """Each read of what the rounds are made from, since they may be saved in another form."""
         keys = _KEYS_OF_CALLS | {"content"} if self.thinking.raw and not self._is_chat else _KEYS_OF_CALLS
         parts = [each for each in computed_from(self._added) if isinstance(each, Field) and each.key in keys]
-        wholes = [part.base for part in parts if self.is_within(part)]
-        reads = (use for whole in wholes for use in whole.uses if isinstance(use, Field) and use.key in keys)
-        return [*filter(self.thinking.replies.is_request, wholes), *reads]
+        parts = [part for part in parts if self.is_within(part) and not self._is_text(part)]
+        reads = (use for part in parts for use in part.base.uses if isinstance(use, Field) and use.key == part.key)
+        return [*filter(self.thinking.replies.is_request, (part.base for part in parts)), *reads]
+
+    def _is_text(self, part: Value) -> bool:
+        is_in_block = any(isinstance(use, Mapping) and use.entries.get("text") is part for use in part.uses)
+        return is_in_block or self.history.is_text(part)
 
     @remembered(False)
     def is_within(self, fact: Fact) -> bool:
