@@ -104,8 +104,9 @@ def _is_far_fetched(change: Change) -> bool:
     """Whether a distant change only picks the object that the value is read from, or passes through several stores."""
     way = list(change.flow.onward())
     test = [flow for flow in way if flow.tag.chooses]
-    if change.kind is Changing.OPTION and any(isinstance(flow.via, Write) for flow in test[:-1]):
-        return True  # it only helps to fill something else that is tested
+    is_stored = any(isinstance(flow.via, Write) for flow in test[:-1]) or not all(flow.fact for flow in way)
+    if change.kind is Changing.OPTION and is_stored:  # it only helps to fill something else that is read
+        return True
     if change.between_runs or _is_near(change):
         return False
     if _functions_in(test) > _MOST_FUNCTIONS_IN_TEST:

@@ -142,9 +142,8 @@ def deciding_guards(value: Value | Slot, source: Source) -> list[Guard]:
         function = source.via.place.function
         shared = set(value.place.guards()) if function is value.place.function else set()
         guards = source.via.place.guards()
-        can_be_skipped = bool(source.via.place.loops) or (
-            source.frame is not None and function is not value.place.function
-        )
+        is_in_helper = source.frame is not None and function is not value.place.function
+        can_be_skipped = is_in_helper or bool(source.via.place.loops)
         return [guard for guard in guards if guard not in shared and (can_be_skipped or not guard.early)]
     if isinstance(value, Choice) and len(value.options) > 1 and not _only_wraps_text(value):
         return [guard for guard in source.guards if not all(guard in option.guards for option in value.options)]

@@ -104,14 +104,12 @@ class Cadence:
         function, calls = fact.place.function, self.graph.calls
         if not isinstance(target, Param) or target.place.function is not function or function in self.spine:
             return True
-        sites = calls.callers(function)
-        return not sites or any(
-            self._is_occasion(site)
-            and not (can_repeat and self.set_up.is_routine(site.call))
-            and self._is_late_use(site.call, argument, can_repeat)
-            for site in sites
-            for argument, _ in calls.arguments(site, target) or [(None, ())]
-        )
+        for site in calls.callers(function):
+            if self._is_occasion(site) and not (can_repeat and self.set_up.is_routine(site.call)):
+                given = [value for value, _ in calls.arguments(site, target)]
+                if not given or any(self._is_late_use(site.call, each, can_repeat) for each in given):
+                    return True
+        return not calls.callers(function)
 
     def is_between_requests(self, fact: Fact) -> bool:
         return self.is_late(fact) and self._may_precede_request(fact) and not self.set_up.is_on_first_use(fact)
@@ -136,9 +134,8 @@ class Cadence:
     def _is_occasion(self, site: Site) -> bool:
         """Whether a call can come between two requests, other than to make a new object."""
         caller = site.call.place.function
-        if self.set_up.configures_new(site.call, site.receiver) or (
-            makes_new_object(caller.name) and caller not in self.spine
-        ):
+        is_factory = makes_new_object(caller.name) and caller not in self.spine
+        if is_factory or self.set_up.configures_new(site.call, site.receiver):
             return False
         return self.is_between_requests(site.call)
 
@@ -156,9 +153,8 @@ class Cadence:
         sites = self.graph.calls.callers(function)
         if not sites:
             return bool(in_closures) or self._runs_unprompted(function)
-        return any(
-            self.is_late(site.call) and not self.set_up.configures_new(site.call, site.receiver) for site in sites
-        )
+        late = (site for site in sites if self.is_late(site.call))
+        return any(not self.set_up.configures_new(site.call, site.receiver) for site in late)
 
     def _is_run_for_each_input(self, script: Function) -> bool:
         """Streamlit runs the whole script again, and keeps only the session."""

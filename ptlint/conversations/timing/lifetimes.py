@@ -37,11 +37,9 @@ class Lifetimes:
         sends = [call for method in cls.functions for call in self.cadence.calls_that_send(method)]
         if any(self.cadence.additions.may_happen_in(loop, call) for call in sends for loop in call.place.loops):
             return True
-        uses = [use for made in self.calls.constructions(cls)[:_MOST_CONSTRUCTIONS] for use in made.uses]
-        is_stored = any(
-            isinstance(use, Write) and use.action is Action.ASSIGN and use.value in self.calls.constructions(cls)
-            for use in uses
-        )
+        made = self.calls.constructions(cls)[:_MOST_CONSTRUCTIONS]
+        writes = [use for each in made for use in each.uses if isinstance(use, Write) and use.value is each]
+        is_stored = any(write.action is Action.ASSIGN for write in writes)
         return not self.calls.names.is_record(cls) and (is_stored or cls in self.cadence.conversing_classes)
 
     @remembered(False)

@@ -38,11 +38,8 @@ def _tested_arguments(graph: Graph, call: Call) -> Iterator[Value]:
     """The arguments that a factory compares with something, as `registry.subset(mode)` does."""
     for given in call.given():
         parameters = [parameter for _, parameter, _ in graph.calls.receivers(call, given)]
-        if any(
-            is_operation(use, "==", "!=", "in", "not in") and not is_constant(use.operands()[-1], None)
-            for each in parameters
-            for use in each.uses
-        ):
+        tests = [use for each in parameters for use in each.uses if is_operation(use, "==", "!=", "in", "not in")]
+        if any(not is_constant(test.operands()[-1], None) for test in tests):
             yield given
 
 
@@ -51,7 +48,9 @@ def _is_kept(flow: Flow[None]) -> bool:
 
 
 def _is_apart_from_history(reads: VolatileReads, owner: Value) -> bool:
-    """False for a session or a request: with another of those come other turns."""
+    """False for a session, a request or a message: with another of those come other turns."""
+    if isinstance(owner, Index) and reads.history.holds_turns(owner.base):
+        return False
     classes = reads.graph.targets.classes(owner)
     is_request = any("messages" in cls.attributes for cls in classes) or owner in reads.holding_history
     has_turns = is_request or not reads.cadence.holders.isdisjoint(classes)

@@ -71,9 +71,8 @@ class Reach:
         stores, stores_in_test, steps_in_test = self._distances[flow.parent]
         is_store = isinstance(flow.value, Slot)
         if flow.tag.chooses:
-            distance = Distance(
-                stores, stores_in_test + is_store, steps_in_test + (not isinstance(flow.value, Param | Choice))
-            )
+            only_passes = isinstance(flow.value, Param | Choice)
+            distance = Distance(stores, stores_in_test + is_store, steps_in_test + (not only_passes))
         else:
             distance = Distance(stores + (is_store and not flow.tag.whole))
         self._distances[flow] = distance

@@ -30,7 +30,7 @@ class SetUp:
         return not sends or (made.place.loops == fact.place.loops and all(fact.order <= each.order for each in sends))
 
     def _makes_object(self, call: Call) -> bool:
-        if self.calls.constructed(call) or makes_new_object(call.spelled):
+        if self.calls.constructed(call) or makes_new_object(call.spelled) or call.spelled.endswith("copy"):
             return True
         results = [self.graph.project.body(site.function).result for site in self.calls.callees(call)]
         made = [each for result in results for each in (result.operands() if isinstance(result, Choice) else [result])]

@@ -139,6 +139,9 @@ class State:
             return True
         if flow.tag.chooses and isinstance(write.value, Param) and _is_entered_on_the_way(flow, write.place.function):
             return True  # what a builder's cache is valid for
+        is_in_adapter = any(each.call.place.function is write.place.function for each in self.history.route.requests)
+        if is_in_adapter and not write.place.loops and _converts_arguments(write.value):
+            return True
         if not write.value or not writes.builds_as_usual(write, others):
             return False
         is_told = not self.graph.calls.callers(write.place.function) and self.is_new(write)  # by a user or a framework
@@ -190,6 +193,10 @@ def _is_conversion(flow: Flow[Reading], mutation: Mutation) -> bool:
     is_in_converter = bool(alias.sites and alias.sites[-1].call.uses)
     is_on_the_way = _is_entered_on_the_way(flow, write.place.function)
     return isinstance(write.constant_key, str) and (is_in_converter or is_on_the_way) and writes.normalises(write)
+
+
+def _converts_arguments(value: Value | None) -> bool:
+    return isinstance(value, Call) and bool(value.given()) and all(isinstance(each, Param) for each in value.given())
 
 
 def _is_entered_on_the_way(flow: Flow[Reading], function: Function) -> bool:

@@ -66,6 +66,11 @@ class Volatility:
         is_brief = self.history.route.is_diffuse and not as_test  # only what is near and certain is reported there
         reach = Reach(self._steps_between_runs(starts, as_test or of_client))
 
+        def is_wanted(source: Source, reading: Reading) -> bool:
+            if deepest is not None and depth_of(source.frame) > deepest:
+                return False
+            return not (is_brief and reading.chooses) or tests_request_option(source.value)
+
         def step(flow: Flow[Reading]) -> Iterator[tuple[Source, Reading]]:
             if not reach.includes(flow):
                 return
@@ -80,11 +85,7 @@ class Volatility:
                 if isinstance(found, Change):
                     changes.append(found)
                     reach.note(found)
-                elif deepest is not None and depth_of(found[0].frame) > deepest:
-                    continue
-                elif (
-                    not (is_brief and found[1].chooses) or tests_request_option(found[0].value)
-                ) and reach.is_worth_a_step(*found):
+                elif is_wanted(*found) and reach.is_worth_a_step(*found):
                     yield found
 
         reading = Reading(once, chooses=as_test, whole=not as_test)
@@ -126,9 +127,8 @@ class Volatility:
             write = source.via if isinstance(source.via, Write) else None
             if (write and is_harmless(self.graph, write)) or self._is_other_keyword(flow, source):
                 continue
-            if self._is_other_end_of_storage(flow, source) or (
-                write in self.history.mutations and value in self.history.lists
-            ):
+            edits_turns = write in self.history.mutations and value in self.history.lists
+            if edits_turns or self._is_other_end_of_storage(flow, source):
                 continue
             if chooses and isinstance(source.value, Value) and self.cadence.resets.depends_on(source.value):
                 continue
