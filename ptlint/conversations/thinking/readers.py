@@ -15,10 +15,9 @@ from ptlint.conversations.thinking.streams import takes_whole_reply
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters
 from ptlint.facts.outline import Function
-from ptlint.flow.calls import ELEMENT
 from ptlint.flow.sources import SERIALISED
 
-_WHOLE_PARTS = ("content", "message", ELEMENT, SERIALISED)
+_WHOLE_PARTS = ("content", "message", SERIALISED)
 
 
 class Readers:
@@ -47,8 +46,9 @@ class Readers:
         return any(flow.fact is request.call and self._is_whole(flow) for flow in self.origins.raw)
 
     def _is_whole(self, reply: Turn) -> bool:
-        """False for a stream's block, a block's field, thinking that is picked out, and a paused turn."""
-        if "content_block" in reply.path or (reply.path and reply.path[-1] not in _WHOLE_PARTS):
+        """False for a single block or a part of one, thinking that is picked out, and a paused turn."""
+        is_inside = "content_block" in reply.path or "content" in reply.path[:-1]
+        if is_inside or (reply.path and reply.path[-1] not in _WHOLE_PARTS):
             return False
         way = list(reply.onward())
         is_picked = any(each.flow in way and each.kept <= SIGNED for each in self.blocks.filtered)

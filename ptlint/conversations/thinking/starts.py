@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ptlint.conversations.history import samples
+from ptlint.conversations.history.filters import tests_form
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
 from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Field, Guard, Param, Value
+from ptlint.facts.records import Field, Guard, Operation, Param, Value
 from ptlint.flow.calls import Site
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.graph import Graph
@@ -48,7 +49,9 @@ def _test_of_event(block: Value) -> Value:
 def _sorts_for_replay(graph: Graph, blocks: list[Value]) -> bool:
     """Whether the type is looked at. A tool call that is announced by name, with no id, is only shown."""
     keys = {key for key in ("type", "name", "id") for block in blocks if reads(graph, block, key)}
-    return "type" in keys and ("id" in keys or "name" not in keys)
+    uses = (use for block in blocks for use in block.uses if isinstance(use, Operation))
+    is_sorted = "type" in keys or any(use.operator == "isinstance" and not tests_form(use) for use in uses)
+    return is_sorted and ("id" in keys or "name" not in keys)
 
 
 def _is_kept(graph: Graph, blocks: list[Value], kind: Kind) -> bool:
