@@ -58,7 +58,7 @@ class Variants:
             if self._is_other_use(odd, usual):
                 continue
             are_rivals = _differ(usual, odd) and self._can_follow_each_other(usual.call, odd.call)
-            if usual.call not in found and are_rivals and self._matters(odd, usual):
+            if usual.call not in found and are_rivals and (odd.is_compaction or self._matters(odd, usual)):
                 found.setdefault(odd.call, (odd, usual))
         counts = [call for call, (odd, _) in found.items() if odd.only_counts]
         return [pair for call, pair in found.items() if call not in counts[1:]]  # one count stands for all
@@ -81,7 +81,8 @@ class Variants:
     def _is_other_use(self, odd: Variant, usual: Variant) -> bool:
         """Whether another class, in another module, only calls the object that keeps a history, as all its users do."""
         mine, theirs = odd.call.place.function, usual.call.place.function
-        if self.history.route.is_diffuse and (mine.module is not theirs.module or mine.owner is not theirs.owner):
+        is_apart = mine.module is not theirs.module or mine.owner is not theirs.owner
+        if is_apart and self.history.route.is_diffuse and not odd.is_compaction:
             return True
         if mine.module is theirs.module or odd.call in self.history.route.sends:
             return False
