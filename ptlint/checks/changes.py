@@ -16,6 +16,7 @@ from ptlint.knowledge.effects import Changing
 
 _NEAR_FUNCTIONS = 4
 _MOST_FUNCTIONS_IN_TEST = 5
+_MOST_STORES = 3
 _MANY_IMPLEMENTATIONS = 12
 _MOST_CERTAIN_FIRST = (
     Changing.DECLARED,
@@ -109,7 +110,8 @@ def _is_far_fetched(change: Change) -> bool:
         return True
     if change.between_runs or _is_near(change):
         return False
-    if _functions_in(test) > _MOST_FUNCTIONS_IN_TEST:
+    stores = sum(isinstance(flow.value, Slot) for flow in way)
+    if _functions_in(test) > _MOST_FUNCTIONS_IN_TEST or stores > _MOST_STORES:
         return True
     chosen = next((flow for flow in way if not flow.tag.chooses), None)
     if change.flow.tag.chooses and chosen and chosen.path and not isinstance(chosen.value, Mapping):

@@ -144,7 +144,8 @@ class State:
             return True
         if not write.value or not writes.builds_as_usual(write, others):
             return False
-        is_told = not self.graph.calls.callers(write.place.function) and self.is_new(write)  # by a user or a framework
+        is_for_users = not flow.tag.chooses and not self.graph.calls.callers(write.place.function)
+        is_told = is_for_users and self.is_new(write)
         return not is_told and not writes.picks_another(self.graph, write.value)
 
     def _is_made_again(self, flow: Flow[Reading], slot: Slot) -> bool:
