@@ -91,7 +91,8 @@ class Alterations:
             if isinstance(copy, Choice) or (depth < _DEEPEST_HELPER and self._overrides_keys(each)):
                 copy = each
             if self._alters(each, at):
-                yield Alteration(each, at, copy, self._filters_of(each, at) + conditions)
+                is_filtered = isinstance(each, Items) and not each.items
+                yield Alteration(each, at, copy, (self._filters_of(each, at) if is_filtered else []) + conditions)
             if not isinstance(each, Field | Text | Slice):
                 pending += self._inside(Alteration(each, at, copy, conditions))
 

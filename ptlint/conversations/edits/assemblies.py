@@ -8,7 +8,13 @@ from ptlint.conversations.edits.selections import Cut, Loss, Selections
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.timing.expressions import close_operands, is_loop_variable, same_bound
+from ptlint.conversations.timing.expressions import (
+    close_operands,
+    counts_back,
+    is_last_index,
+    is_loop_variable,
+    same_bound,
+)
 from ptlint.facts.records import Action, Call, Choice, Copy, Index, Items, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
@@ -82,6 +88,13 @@ class Assemblies(Contents):
         tails = [each for each in tails if each.order <= piece.fact.order]
         heads = filter(None, map(self.head_of, assembly.turns)) if tails else ()
         return next((tail for head in heads for tail in tails if meet(head, tail)), None)
+
+    def ends_early(self, assembly: Assembly) -> bool:
+        """Whether a list lacks several of the newest turns, so that it can only ask about the older ones."""
+        head = self.head_of(assembly.turns[-1])
+        if not head or not head.upper or is_last_index(head.upper) or not counts_back(head.upper):
+            return False
+        return not any(self.rejoined_tail(assembly, each) or self.is_kept_message(each) for each in assembly.after)
 
     def _window_in(self, piece: Piece) -> Cut | None:
         for flow in self.unjoined(piece):

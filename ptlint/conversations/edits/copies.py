@@ -17,7 +17,7 @@ from ptlint.conversations.history.shapes import spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import close_operands, is_constant, is_operation
 from ptlint.conversations.timing.positions import Timing, conditions_at, explicit
-from ptlint.facts.records import Call, Copy, Each, Field, Param, Slice, Text, Value, Write
+from ptlint.facts.records import Action, Call, Copy, Each, Field, Param, Slice, Text, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.slots import Slot
@@ -46,6 +46,8 @@ class Copies:
                     yield from self._changed_when_saved(flow, piece.fact, message.value, message.frame)
 
     def _replaces_messages(self, walk: Piece, write: Write, message: Value) -> bool:
+        if write.action is Action.INSERT and write.constant_key != 0:  # it goes in beside the others
+            return False
         outer = [loop for loop in write.place.loops if loop not in write.target.place.loops]
         if any(self.assemblies.cadence.is_turn_loop(loop, write.place.function) for loop in outer):
             return False

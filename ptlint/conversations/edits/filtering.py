@@ -85,12 +85,12 @@ class Filters:
         ways = [guards_in_loop(each, walk.loop) for each in additions]
         taken = {guard[:2] for way in ways for guard in way}
         unchanged = [way for way, each in zip(ways, additions, strict=True) if way and each.value is walk.element]
-        open_ended = [way[0] for way in unchanged if (way[0].test, not way[0].truth) not in taken]
-        by_age = [each for each in open_ended if self.positions.is_moving([(each, frame)])]
+        open_ended = [way for way in unchanged if (way[0].test, not way[0].truth) not in taken]
+        by_age = [way[0] for way in open_ended if way[1:] and self.positions.is_moving([(way[0], frame)])]
         if any(each.value is not walk.element for each in additions):
             return by_age
-        by_tool_use = [each for each in open_ended if not self.positions.words(each.test, frame).isdisjoint(_TOOL_USE)]
-        return by_age + by_tool_use
+        tests = [way[0] for way in open_ended]
+        return by_age + [each for each in tests if not self.positions.words(each.test, frame).isdisjoint(_TOOL_USE)]
 
     def drops_a_role(self, walk: Piece, guards: list[Guard], frame: Frame | None) -> bool:
         """Whether all user turns or all assistant turns go, so that what is left replays no conversation."""

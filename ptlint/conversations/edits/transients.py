@@ -191,6 +191,8 @@ class Transients:
         counts = [request for request in self.history.route.requests if request.method == "count_tokens"]
         if any(request.call.place.function is assembly.value.place.function for request in counts):
             return True
+        if self.assemblies.ends_early(assembly):
+            return True
         function = anchor(assembly.flow).place.function
         return is_side_task(function) or self.sides.discards_reply(anchor(assembly.flow))
 
