@@ -157,7 +157,7 @@ def _from_list(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag)
 
 def _from_item(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag) -> Steps:
     sources = list(graph.sources.direct(value, (), frame))
-    if isinstance(value, Each | Index) and not isinstance(sources[0].path[0], int):
+    if isinstance(value, Each | Index) and all(each.path and not isinstance(each.path[0], int) for each in sources):
         if tag.role is Role.BLOCK:
             yield Source(value.base, (), frame), tag._replace(role=Role.CONTENT)
         if tag.role is Role.BLOCK or not tag.signed:
