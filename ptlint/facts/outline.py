@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ptlint.facts.annotations import Annotation, dotted_name, read_annotation
 from ptlint.facts.records import Body
 from ptlint.facts.skeleton import FunctionSyntax, Skeleton
-from ptlint.files.sight import WHOLE_FILE, compiled
+from ptlint.files.sight import WHOLE_FILE, Spelling, compiled
 from ptlint.files.source import SourceFile
 
 BodySyntax = FunctionSyntax | ast.Lambda | ast.ClassDef | ast.Module
@@ -79,6 +79,10 @@ class Function:
         source.sight.questions.add((word, pattern))
         text = source.text
         return text.find(word, start, end) >= 0 and (not pattern or bool(compiled(pattern).search(text, start, end)))
+
+    def spells(self, spelling: Spelling) -> bool:
+        offsets = self.module.source.offsets_of(spelling)
+        return bool(offsets) and bisect_right(offsets, self._bounds[0]) < bisect_right(offsets, self._bounds[1])
 
     def findall(self, word: str, pattern: str) -> list[str]:
         self.module.source.sight.questions.add((word, pattern))

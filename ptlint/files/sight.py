@@ -3,11 +3,24 @@
 import re
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 # A word, and a pattern that is looked for on its line or the next few. With no pattern, the word alone.
 Question = tuple[str, str]
 
 WHOLE_FILE = "<module>"
+
+
+class Spelling(NamedTuple):
+    """A word in a context. The word is found as plain text, so no pattern is compiled for each one."""
+
+    word: str
+    before: str = ""  # only look-behinds
+    after: str = ""
+
+    @property
+    def question(self) -> Question:
+        return self.word, f"{self.before}{re.escape(self.word)}{self.after}"
 
 
 @dataclass(slots=True)

@@ -3,13 +3,14 @@
 import ast
 import warnings
 from array import array
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.util import decode_source
 from itertools import accumulate, repeat
 from operator import add
 
-from ptlint.files.sight import Question, Sight, compiled_for_bytes
+from ptlint.files.sight import Question, Sight, Spelling, compiled, compiled_for_bytes
 
 MAX_SOURCE_BYTES = 10_000_000
 
@@ -29,6 +30,8 @@ class SourceFile:
         self.named = named  # on the command line, so the user is told if it does not parse
         self._had: dict[Question, bool] = {}
         self._found: dict[Question, list[str]] = {}
+        self._words: dict[str, list[int]] = {}
+        self._spelled: dict[Spelling, list[int]] = {}
 
     @cached_property
     def text(self) -> str:
@@ -79,6 +82,27 @@ class SourceFile:
             matches = compiled_for_bytes(pattern).findall(self.data)
             self._found[question] = [each.decode(errors="replace") for each in matches]
         return self._found[question]
+
+    def offsets_of(self, spelling: Spelling) -> list[int]:
+        """Where in `text` a word is spelled so."""
+        if (found := self._spelled.get(spelling)) is None:
+            self.sight.questions.add(spelling.question)
+            word, text = spelling.word, self.text
+            precedes, follows = compiled(spelling.before).match, compiled(spelling.after).match
+            found = [at for at in self._offsets_of_word(word) if precedes(text, at) and follows(text, at + len(word))]
+            self._spelled[spelling] = found
+        return found
+
+    def _offsets_of_word(self, word: str) -> list[int]:
+        if (found := self._words.get(word)) is None:
+            found = self._words[word] = []
+            at = -1
+            while (at := self.text.find(word, at + 1)) >= 0:
+                found.append(at)
+        return found
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self.line_starts, offset)
 
     def parse(self) -> ast.Module:
         """A tree whose positions refer to `text`, even for syntax that is newer than the running Python."""

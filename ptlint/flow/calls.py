@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Action, Call, Fact, Items, Mapping, Param, Spread, Value, implied_by, implied_call
+from ptlint.files.sight import Spelling
 from ptlint.flow.kinds import Instance, Method, Partial, Target, accepts, may_name_function
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import External, stands_in_for
 from ptlint.flow.references import References
+from ptlint.flow.search import AFTER_DOT
 from ptlint.flow.targets import Targets, is_receiver
 
 ELEMENT = "[]"  # in a path: any item of a list, or any value of a dict
@@ -144,7 +146,9 @@ class Calls:
     def _setting(self, setter: Function, owner: Class) -> Iterator[Site]:
         """The assignments to a property, each as the call that it amounts to."""
         name = setter.name
-        for body in self.project.bodies(*self.search.attribute_users(owner, name, rf"\.{name} *[+|]?=[^=]")):
+        for body in self.project.bodies(
+            *self.search.attribute_users(owner, Spelling(name, AFTER_DOT, r" *[+|]?=[^=]"))
+        ):
             for write in body.writes:
                 if write.action is not Action.ASSIGN or write.constant_key != name or not write.value:
                     continue

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from ptlint.facts.outline import Class, Function, Module
+from ptlint.files.sight import Spelling
 from ptlint.files.source import SourceFile
 from ptlint.flow.memo import remembered
 from ptlint.flow.project import Project
@@ -14,6 +15,8 @@ _FEWEST_SHARED_PARAMETERS = 3  # with `self`; fewer are too often alike by chanc
 _MOST_FILES_DEFINING = 40
 _MOST_FILES_MENTIONING = 200
 _PASSES_KEYWORDS = r"super\(\)\.__init__\([^)]*\*\*"
+_ON_SELF_OR_IN_CLASS = r"(?:(?<=self\.)|(?<=\n    ))"
+_IS_DECLARED = r"(?:, *self\.\w+)* *(?::|=[^=]).*(?<!,)$"
 _BASES = r"class [^\s(\[:]+(?:\[[^\]]*\])?\(([^)]*)"
 
 
@@ -126,7 +129,8 @@ class Names:
 
     def aliases_in(self, source: SourceFile, name: str) -> list[str]:
         """What a file imports a name as."""
-        return self.project.findall_beside(name, rf"\b{name} as (\w+)", source) if source.has(f"{name} as ") else []
+        found = self.project.findall_beside(Spelling(name, after=" as "), r"\w+ as \w+", source)
+        return [each.removeprefix(f"{name} as ") for each in found if each.startswith(f"{name} as ")]
 
     @remembered()
     def _base_names(self, source: SourceFile) -> set[str]:
@@ -164,7 +168,7 @@ class Names:
     def methods_named(self, name: str) -> tuple[Function, ...]:
         if self.is_common(name):
             return ()
-        lines = self.project.lines_matching(name, rf" def {name}[(\[]")
+        lines = self.project.lines_spelling(Spelling(name, "(?<= def )", r"[(\[]"))
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING:
             return ()
         return tuple(each for each in self.project.functions_at(lines) if each.owner and each.name == name)
@@ -172,7 +176,8 @@ class Names:
     @remembered(False)
     def is_defined(self, name: str) -> bool:
         """Whether the project has a function or method of this name."""
-        return any(source.has(f"def {name}(") for source in self.project.holding(name))
+        spelling = Spelling(name, "(?<=def )", r"\(")
+        return any(self.project.lines_spelling(spelling, [source]) for source in self.project.holding(name))
 
     @remembered(False)
     def is_property(self, name: str) -> bool:
@@ -195,10 +200,7 @@ class Names:
         """The classes that an attribute of an untyped value may belong to, if they are few."""
         if self.is_common(attribute):
             return ()
-        name = re.escape(attribute)
-        lines = self.project.lines_matching(
-            attribute, rf"{name}(?:(?<=self\.{name})(?:, *self\.\w+)*|(?<=\n    {name})) *(?::|=[^=]).*(?<!,)$"
-        )
+        lines = self.project.lines_spelling(Spelling(attribute, _ON_SELF_OR_IN_CLASS, _IS_DECLARED))
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING // 2:
             return ()
         modules = dict.fromkeys(self.project.module(source) for source, _ in lines)

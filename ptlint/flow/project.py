@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from ptlint.facts.lowering import body_of
 from ptlint.facts.outline import Function, Module
 from ptlint.facts.records import Body
 from ptlint.files.scanning import containing
-from ptlint.files.sight import Overview, compiled, compiled_for_bytes, words_in
+from ptlint.files.sight import Overview, Spelling, compiled, compiled_for_bytes, words_in
 from ptlint.files.source import NotAnalysable, SourceFile
 from ptlint.flow.memo import remembered
 from ptlint.knowledge.senders import CLIENT_LIBRARIES
@@ -98,31 +97,21 @@ class Project:
         self.overview.slack = min(self.overview.slack, abs(size - limit))
         return size < limit
 
-    def lines_matching(self, word: str, pattern: str) -> list[tuple[SourceFile, int]]:
-        """The lines that have the word, and on which the pattern matches."""
-        return [line for source in self.holding(word) for line in self.matches_beside(word, pattern, source)]
-
-    def matches_beside(self, word: str, pattern: str, source: SourceFile) -> list[tuple[SourceFile, int]]:
-        source.sight.questions.add((word, pattern))
-        text, search = self._text(source), compiled(pattern).search
-        starts = [start for start, end in self._lines_with(word, source) if search(text, start, end)]
-        return _numbered(source, starts)
-
-    def findall_beside(self, word: str, pattern: str, source: SourceFile) -> list[str]:
-        source.sight.questions.add((word, pattern))
-        text, findall = self._text(source), compiled(pattern).findall
-        return [found for start, end in self._lines_with(word, source) for found in findall(text, start, end)]
-
-    @remembered()
-    def _lines_with(self, word: str, source: SourceFile) -> list[tuple[int, int]]:
-        """The start and end of each. Finding a plain word is many times faster than matching a pattern."""
-        text, found = self._text(source), []
-        end = 0
-        while (at := text.find(word, end)) >= 0:
-            end = text.find("\n", at)
-            end = end if end >= 0 else len(text)
-            found.append((text.rfind("\n", 0, at) + 1, end))
+    def lines_spelling(
+        self, spelling: Spelling, sources: Iterable[SourceFile] | None = None
+    ) -> list[tuple[SourceFile, int]]:
+        """In all the files that have the word, unless some are given."""
+        found: list[tuple[SourceFile, int]] = []
+        for source in self.holding(spelling.word) if sources is None else sources:
+            if self._text(source) and (offsets := source.offsets_of(spelling)):
+                found += [(source, line) for line in dict.fromkeys(map(source.line_at, offsets))]
         return found
+
+    def findall_beside(self, spelling: Spelling, pattern: str, source: SourceFile) -> Iterator[str]:
+        """What a pattern finds on the lines that have a spelling."""
+        for _, line in self.lines_spelling(spelling, [source]):
+            source.sight.questions.add((spelling.word, pattern))
+            yield from compiled(pattern).findall(source.text, *source.bounds(line, line))
 
     def _text(self, source: SourceFile) -> str:
         try:
@@ -145,7 +134,7 @@ class Project:
         found, search = [], compiled(pattern).finditer
         for source in sources:
             source.sight.questions.add(("", pattern))
-            found += _numbered(source, [match.start() for match in search(self._text(source))])
+            found += [(source, source.line_at(match.start())) for match in search(self._text(source))]
         return found
 
     def functions_at(self, lines: Iterable[tuple[SourceFile, int]]) -> list[Function]:
@@ -256,7 +245,3 @@ class Project:
     def _common_folder(self) -> str:
         paths = list(self.sources)
         return os.path.commonpath([os.path.dirname(paths[0]), os.path.dirname(paths[-1])])
-
-
-def _numbered(source: SourceFile, offsets: list[int]) -> list[tuple[SourceFile, int]]:
-    return [(source, bisect_right(source.line_starts, offset)) for offset in offsets]

@@ -2,9 +2,10 @@
 
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Field, Index, Value
+from ptlint.files.sight import Spelling
 from ptlint.flow.kinds import Method
 from ptlint.flow.memo import remembered
-from ptlint.flow.search import Search
+from ptlint.flow.search import AFTER_DOT, NOT_ON_SELF, Search
 from ptlint.flow.targets import Targets
 
 
@@ -64,11 +65,12 @@ class References:
         name = method.name
 
         def means_its_own(user: Function) -> bool:
-            if not user.owner or user.has(name, rf"\.(?<!self\.){name}"):
+            if not user.owner or user.spells(Spelling(name, NOT_ON_SELF)):
                 return False
             return self.names.method(user.owner, name) is not None and not self._is_kin(user.owner, owner)
 
-        return [user for user in self.search.attribute_users(owner, name, rf"\.{name}\b") if not means_its_own(user)]
+        users = self.search.attribute_users(owner, Spelling(name, AFTER_DOT, r"\b"))
+        return [user for user in users if not means_its_own(user)]
 
     def _is_kin(self, user: Class, owner: Class) -> bool:
         is_protocol = any(base.endswith("Protocol") for base in user.bases)

@@ -4,16 +4,20 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 
 from ptlint.facts.outline import Class, Function, Module
+from ptlint.files.sight import Spelling
 from ptlint.files.source import SourceFile
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import Names
 
+AFTER_DOT = r"(?<=\.)"
+NOT_ON_SELF = r"(?<=\.)(?<!self\.)"
 MOST_LINES_SEARCHED = 40
 _MOST_FILES_SEARCHED = 150
 _LISTS_NAMES = r"import .*|^[\w ,\t]+(?=\)?\s*(?:#.*)?$)"
+_IS_LISTED = r"(?: *[,);#]| as |\s*$)"
 _TEST_FILE = re.compile(r"(test_.*|.*_test|tests|conftest)\.py")
 
 
@@ -26,18 +30,15 @@ class Search:
     def __init__(self, names: Names) -> None:
         self.names, self.project = names, names.project
 
-    def attribute_users(self, owner: Class, name: str, pattern: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
-        """The functions with a line that has the name and matches."""
-        if not self.names.is_common(name):
-            return self._nearest(owner.module, name, lambda _: pattern, most)
-        aware = self._naming_family(owner)
-        return self._nearest(owner.module, name, lambda source: pattern if source in aware else None, most)
+    def attribute_users(self, owner: Class, spelling: Spelling, most: int = MOST_LINES_SEARCHED) -> list[Function]:
+        aware = self._naming_family(owner) if self.names.is_common(spelling.word) else None
+        return self._nearest(owner.module, spelling.word, aware, lambda _: spelling, most)
 
     def member_users(self, home: Module, name: str) -> list[Function]:
         """The functions that call `.name()` on anything."""
         if self.names.is_common(name):
             return []
-        return self._nearest(home, name, lambda _: rf"\.{name}\(", MOST_LINES_SEARCHED)
+        return self._nearest(home, name, None, lambda _: Spelling(name, AFTER_DOT, r"\("), MOST_LINES_SEARCHED)
 
     @remembered()
     def _naming_family(self, cls: Class) -> set[SourceFile]:
@@ -45,18 +46,16 @@ class Search:
 
     def global_users(self, home: Module, name: str, after: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
         """The functions that can see a module's own name, and have it followed by a pattern."""
-        word = re.escape(name)
         aware = self._naming_module(home) if self.names.is_common(name) else None
 
-        def pattern_for(source: SourceFile) -> str | None:
-            if aware is not None and source not in aware:
-                return None
+        def spelling_in(source: SourceFile) -> Spelling | None:
             if source is home.source or self._imports(source, name):
-                return rf"{word}(?<!\w{word})(?<!def {word})(?<!import {word}){after}"
-            is_qualified = not self._qualifiers(source, name).isdisjoint(self._module_names(home, source))
-            return rf"\.{word}{after}" if is_qualified else None
+                return Spelling(name, r"(?<!\w)(?<!def )(?<!import )", after)
+            qualifiers = self._qualifiers(source, name)
+            is_qualified = qualifiers and not qualifiers.isdisjoint(self._module_names(home, source))
+            return Spelling(name, AFTER_DOT, after) if is_qualified else None
 
-        return self._nearest(home, name, pattern_for, most)
+        return self._nearest(home, name, aware, spelling_in, most)
 
     @remembered()
     def _naming_module(self, module: Module) -> set[SourceFile]:
@@ -64,13 +63,19 @@ class Search:
         return {module.source, *self.project.holding(os.path.basename(path))}
 
     def _nearest(
-        self, home: Module, word: str, pattern_for: Callable[[SourceFile], str | None], most: int
+        self,
+        home: Module,
+        word: str,
+        among: set[SourceFile] | None,
+        spelling_in: Callable[[SourceFile], Spelling | None],
+        most: int,
     ) -> list[Function]:
         found: list[tuple[SourceFile, int]] = []
         with_tests = self._is_test(home.source)  # how tests drive the code says nothing of how it runs
         for source in islice(_nearest_first(self.project.holding(word), home.source.path), _MOST_FILES_SEARCHED):
-            if (with_tests or not self._is_test(source)) and (pattern := pattern_for(source)):
-                found += self.project.matches_beside(word, pattern, source)
+            is_searched = (among is None or source in among) and (with_tests or not self._is_test(source))
+            if is_searched and (spelling := spelling_in(source)):
+                found += self.project.lines_spelling(spelling, [source])
             if len(found) >= most:
                 break
         return self.project.functions_at(found)
@@ -78,7 +83,7 @@ class Search:
     @remembered(False)
     def _imports(self, source: SourceFile, name: str) -> bool:
         """Whether a file seems to import the name: after `import`, in a bracketed list of names, or with a star."""
-        listings = self.project.findall_beside(name, _LISTS_NAMES, source)
+        listings = self.project.findall_beside(Spelling(name, r"(?<![\w.])", _IS_LISTED), _LISTS_NAMES, source)
         return any(name in re.findall(r"\w+", each) for each in listings) or self._has_star_import(source)
 
     @remembered(False)
@@ -87,7 +92,8 @@ class Search:
 
     def _qualifiers(self, source: SourceFile, name: str) -> set[str]:
         """The words that a file has before `.name`."""
-        return set(self.project.findall_beside(name, rf"(\w+)\.{name}\b", source))
+        chains = self.project.findall_beside(Spelling(name, AFTER_DOT, r"\b"), r"[\w.]+", source)
+        return {before for chain in chains for before, each in pairwise(chain.split(".")) if each == name}
 
     def _module_names(self, module: Module, user: SourceFile) -> set[str]:
         """What another file may call a module, or a package that exports its names."""
@@ -95,7 +101,7 @@ class Search:
 
     @remembered()
     def _aliases(self, source: SourceFile) -> list[str]:
-        lines = self.project.findall_beside(" as ", r"import .* as .*|^\s*\w+ as \w.*", source)
+        lines = self.project.findall_beside(Spelling(" as "), r"import .* as .*|^\s*\w+ as \w.*", source)
         return [alias for line in lines for alias in re.findall(r" as (\w+)", line)]
 
     @remembered(False)

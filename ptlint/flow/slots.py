@@ -1,6 +1,5 @@
 """Attributes and global variables: the places where a value outlives the call that stored it."""
 
-import re
 from collections.abc import Iterator
 
 from ptlint.facts.outline import Class, Module
@@ -13,12 +12,13 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
+from ptlint.files.sight import Spelling
 from ptlint.flow.calls import Calls, Path
 from ptlint.flow.kinds import Instance
 from ptlint.flow.likeness import most_alike
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import Package, Variable
-from ptlint.flow.search import MOST_LINES_SEARCHED
+from ptlint.flow.search import AFTER_DOT, MOST_LINES_SEARCHED, NOT_ON_SELF
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.containers import PARSING_METHODS
 from ptlint.knowledge.effects import SESSION_STORES
@@ -233,12 +233,12 @@ class Slots:
 
     def _bodies(self, slot: Slot, followed_by: str, most: int = MOST_LINES_SEARCHED) -> list[Body]:
         """Other classes' attributes of the same name, which they reach through `self`, are passed over unread."""
-        search, name = self.calls.search, re.escape(slot.name)
+        search, anywhere = self.calls.search, Spelling(slot.name, AFTER_DOT, followed_by)
         if not slot.viewer:
             return list(self.project.bodies(*search.global_users(slot.module, slot.name, followed_by, most)))
         family = (each for cls in self.names.relatives(slot.viewer) for each in cls.functions)
-        methods = [each for each in family if each.has(slot.name, rf"\.{name}{followed_by}")]
-        outside = search.attribute_users(slot.viewer, slot.name, rf"\.{name}(?<!self\.{name}){followed_by}", most)
+        methods = [each for each in family if each.spells(anywhere)]
+        outside = search.attribute_users(slot.viewer, anywhere._replace(before=NOT_ON_SELF), most)
         return list(dict.fromkeys(self.project.bodies(*methods, *outside)))
 
     def _reads(self, bodies: list[Body], slot: Slot) -> Iterator[Value]:

@@ -42,7 +42,8 @@ class Controls:
     @cached_property
     def reads_transformations(self) -> bool:
         """Whether anything in the project, other than a comment, reads `input_transformations`."""
-        return bool(self.graph.project.lines_matching("input_transformations", r"^[^#]*[.\"']input_transformations"))
+        project = self.graph.project
+        return bool(project.matches(r"^[^#\n]*[.\"']input_transformations", project.holding("input_transformations")))
 
     def binding_entries(self, request: Request) -> Iterator[tuple[str, Value]]:
         for flow in self.setting(request, "thinking", "block_binding"):

@@ -9,6 +9,7 @@ from ptlint.conversations.timing.expressions import is_operation
 from ptlint.conversations.timing.writes import fills_in
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Call, Fact, Mapping, Param, Write
+from ptlint.files.sight import Spelling
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.inputs import inputs
 from ptlint.flow.slots import Slot
@@ -72,7 +73,7 @@ def _change_in_argument(graph: Graph, argument: Param, keys: list[str]) -> str |
 
 def _is_updated(graph: Graph, key: str) -> bool:
     """Whether a tool or a hook returns a new value for a key of the state, as the conversation goes on."""
-    lines = graph.project.lines_matching(key, rf"[\"']{re.escape(key)}[\"'] *:") if key.isidentifier() else []
+    lines = graph.project.lines_spelling(Spelling(key, r"(?<=[\"'])", r"[\"'] *:")) if key.isidentifier() else []
     functions = graph.project.functions_at(lines)
     return any(each.has("", STATE_UPDATE) or _reads_again(graph, each, key) for each in functions)
 

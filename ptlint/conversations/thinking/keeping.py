@@ -20,6 +20,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
+from ptlint.files.sight import Spelling
 from ptlint.flow.graph import Graph
 from ptlint.knowledge.effects import LOGGING_CALL
 
@@ -107,7 +108,7 @@ def _is_never_read(graph: Graph, keywords: Mapping, call: Call, value: Value) ->
     """Whether the value is put in a field of the project's own class that nothing reads, as for debugging."""
     key = next((key for key, given in keywords.entries.items() if given is value), "content")
     is_own = key != "content" and bool(graph.calls.constructed(call))
-    return is_own and not graph.project.lines_matching(key, rf"[.\"']{key}\b")
+    return is_own and not graph.project.lines_spelling(Spelling(key, r"(?<=[.\"'])", r"\b"))
 
 
 def _uses(value: Value, happens: Happens | None) -> list[Fact]:

@@ -19,6 +19,7 @@ from ptlint.conversations.timing.resets import Resets
 from ptlint.conversations.timing.setting_up import SetUp
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Action, Call, Choice, Fact, Field, Loop, Param, Value, Write, is_called
+from ptlint.files.sight import Spelling
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import SessionEntry
@@ -196,8 +197,10 @@ class Cadence:
 
     def _runs_unprompted(self, function: Function) -> bool:
         """For a function that the project never calls: whether a user or a framework may, between two requests."""
-        is_decorator = self.graph.project.lines_matching(function.name, rf"@[\w.]*\b{function.name}\b")
-        if function.name == "main" or is_decorator:
+        project = self.graph.project
+        spelling, users = Spelling(function.name, r"(?<=[@.])", r"\b"), project.holding(function.name)
+        decorators = (each for user in users for each in project.findall_beside(spelling, r"@([\w.]+)", user))
+        if function.name == "main" or any(function.name in each.split(".") for each in decorators):
             return False
         if not function.outer:
             return is_handler(function) or self._is_offered(function) or self._is_mentioned_late(function)
