@@ -4,6 +4,7 @@ import ast
 import re
 
 from ptlint.facts.builder import Builder
+from ptlint.facts.methods import method_meaning, or_default
 from ptlint.facts.records import (
     Action,
     Call,
@@ -50,14 +51,6 @@ _FUNCTION_COPIES = {
     ),
     "copy": Copying.SHALLOW,
 }
-# Copies of the receiver.
-_METHOD_COPIES = {
-    **dict.fromkeys(["dict", "model_dump", "to_dict", "to_param"], Copying.DEEP),
-    **dict.fromkeys(["decode", "encode", "get_final_message", "get_final_response", "json", "parse"], Copying.SAME),
-    **dict.fromkeys(["aread", "read", "result", "until_done", "values", "__enter__", "__aenter__"], Copying.SAME),
-    **dict.fromkeys(["model_dump_json", "to_json"], Copying.ENCODED),
-    "copy": Copying.SHALLOW,
-}
 # Functions that call one of their arguments with the rest, and its position.
 _RUNNERS = {"run_in_executor": 1, "run_in_threadpool": 0, "run_sync": 0, "submit": 0, "to_thread": 0}
 _ACCESSOR = re.compile(r"^(?!.*(?:set|has|del|drop|add|put))(?:.*(?:get|field|attr|read|val|prop|pick|lookup)|_?g$)")
@@ -88,12 +81,12 @@ def lower_call(
             if name != "submit" or isinstance(arguments[0], Field | Defined):
                 return at.call(arguments[skipped], arguments[skipped + 1 :], keywords, node)
         case "get", [Const(value=str(key)), *default] if isinstance(function, Field) and not keywords.entries:
-            return _or_default(at, at.field(function.base, key, False, node), default, node)
+            return or_default(at, at.field(function.base, key, False, node), default, node)
     match arguments:
         case [base, Const(value=str(key)), *default] if len(default) < 2 and _is_accessor(name, key, base):
-            return _or_default(at, at.field(base, key, False, node), default, node)
+            return or_default(at, at.field(base, key, False, node), default, node)
     call = at.call(function, arguments, keywords, node)
-    call.meaning = _method(at, call, function.base, node) if isinstance(function, Field) else None
+    call.meaning = method_meaning(at, call, function.base, node) if isinstance(function, Field) else None
     call.meaning = call.meaning or _library_function(at, call, node)
     if call.meaning:
         call.meaning.uses.append(call)
@@ -113,10 +106,6 @@ def _run_in_thread(at: Builder, settings: dict[str, Value], node: ast.AST) -> No
     at.call(settings["target"], arguments, at.emit(Mapping({}, [named] if named else [], []), node), node)
 
 
-def _or_default(at: Builder, value: Value, default: list[Value], node: ast.AST) -> Value:
-    return at.emit(Operation("default", [value, default[0]]), node) if default else value
-
-
 def _builtin(at: Builder, name: str, arguments: list[Value], keywords: Mapping, node: ast.AST) -> Value | None:
     match name, arguments:
         case "len" | "isinstance" | "hasattr" | "bool" | "any" | "all", _:
@@ -130,13 +119,13 @@ def _builtin(at: Builder, name: str, arguments: list[Value], keywords: Mapping, 
         case "list" | "set", []:
             return at.emit(Items([], list if name == "list" else set), node)
         case "getattr", [base, Const(value=str(key)), *default]:
-            return _or_default(at, at.field(base, key, True, node), default, node)
+            return or_default(at, at.field(base, key, True, node), default, node)
         case "getattr", [base, key, *default]:
-            return _or_default(at, at.emit(Index(base, key, is_attribute=True), node), default, node)
+            return or_default(at, at.emit(Index(base, key, is_attribute=True), node), default, node)
         case "setattr", [base, Const() as key, value]:
             at.write(node, Action.ASSIGN, base, key, value)
         case "next", [base, *default]:
-            return _or_default(at, at.emit(Index(base, at.const(0, node), advances=True), node), default, node)
+            return or_default(at, at.emit(Index(base, at.const(0, node), advances=True), node), default, node)
         case "map" | "filter", [function, source]:
             return _loop_over(at, name, function, source, node)
         case _, [value] if name in _BUILTIN_COPIES:
@@ -218,62 +207,4 @@ def _library_function(at: Builder, call: Call, node: ast.AST) -> Value | None:
             return at.emit(Text([text]), node)
         case name, [value, *_] if name in _FUNCTION_COPIES:
             return at.emit(Copy(value, _FUNCTION_COPIES[name], keywords), node)
-    return None
-
-
-def _method(at: Builder, call: Call, base: Value, node: ast.AST) -> Value | None:
-    def write(action: Action, key: Value | None = None, value: Value | None = None) -> None:
-        at.write(node, action, base, key, value, call)
-
-    def item(key: Value) -> Value:
-        if isinstance(key, Const) and isinstance(key.value, str):
-            return at.field(base, key.value, False, node)
-        return at.emit(Index(base, key), node)
-
-    keywords = call.keywords
-    match call.spelled, call.arguments:
-        case "append" | "add", [value]:
-            write(Action.APPEND, None, value)
-        case "write", [value] if isinstance(base, Call) and base.spelled == "StringIO":
-            write(Action.APPEND, None, value)
-        case "getvalue", []:
-            return at.emit(Text([base]), node)
-        case "extend", [value]:
-            write(Action.EXTEND, None, value)
-        case "insert", [index, value]:
-            write(Action.INSERT, index, value)
-        case "appendleft", [value]:
-            write(Action.INSERT, at.const(0, node), value)
-        case "update", _:
-            write(Action.UPDATE, None, call.arguments[0] if call.arguments else keywords)
-        case "remove" | "discard", [value]:
-            write(Action.REMOVE, value)
-        case "clear" | "sort" | "reverse", []:
-            write(Action[call.spelled.upper()])
-        case "pop" | "popleft", _:
-            key = call.arguments[0] if call.arguments else at.const(-1 if call.spelled == "pop" else 0, node)
-            write(Action.DELETE, key)
-            return _or_default(at, item(key), call.arguments[1:], node)
-        case "set", [Const(value=str()) as key, value]:
-            write(Action.STORE, key, value)
-        case "decode" | "encode", [Const(), *_]:
-            return at.emit(Copy(base, Copying.SAME), node)
-        case "setdefault", [key, value]:
-            write(Action.STORE, key, value)
-            return at.emit(Choice([Option(item(key)), Option(value)]), node)
-        case "get", [key, *default]:
-            return _or_default(at, item(key), default, node)
-        case "join", [parts]:
-            return at.emit(Text([base, parts]), node)
-        case "format" | "render" | "substitute" | "safe_substitute" | "format_map", _:
-            return at.emit(Text([base, *call.arguments, *keywords.operands()]), node)
-        case "model_copy" | "copy", [] if update := keywords.entries.get("update"):
-            entries = dict(update.entries) if isinstance(update, Mapping) else {}
-            return at.emit(Mapping(entries, [base] if entries else [base, update], []), node)
-        case "_replace" | "replace" | "override", [] if keywords.operands():
-            return at.emit(Mapping(dict(keywords.entries), [base, *keywords.spreads], []), node)
-        case "model_copy", []:
-            return at.emit(Copy(base, Copying.DEEP if "deep" in keywords.entries else Copying.SHALLOW), node)
-        case name, [] if name in _METHOD_COPIES:
-            return at.emit(Copy(base, _METHOD_COPIES[name], keywords), node)
     return None

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Action, Call, Fact, Items, Mapping, Param, Spread, Value, implied_by, implied_call
 from ptlint.files.sight import Spelling
-from ptlint.flow.kinds import Instance, Method, Partial, Target, accepts, may_name_function
+from ptlint.flow.kinds import Instance, Method, Partial, Target, accepts, may_name_function, with_variants
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import External, stands_in_for
+from ptlint.flow.paths import ELEMENT, Path, argument_for, is_same_key, paths_to
 from ptlint.flow.references import References
 from ptlint.flow.search import AFTER_DOT
 from ptlint.flow.targets import Targets, is_receiver
 
-ELEMENT = "[]"  # in a path: any item of a list, or any value of a dict
-Path = tuple[str | int, ...]
+__all__ = ["ELEMENT", "Calls", "Frame", "Path", "Site", "call_given", "fits", "frames_from"]
 
 _RUNNER = re.compile(r"^$|call|retr|run|task|spawn|soon|submit|execute|enqueue|delay", re.IGNORECASE)
 _OWN_CLASS = r"type\(self\)\(|self\.__class__\("
@@ -94,10 +94,10 @@ class Calls:
     def _sites(self, call: Call, target: Target, partial: Call | None) -> Iterator[Site]:
         match target:
             case Function():
-                yield from (Site(call, each, None, partial) for each in _with_variants(target))
+                yield from (Site(call, each, None, partial) for each in with_variants(target))
             case Method(function, receiver):
                 bound = receiver if function.takes_receiver else None
-                yield from (Site(call, each, bound, partial) for each in _with_variants(function))
+                yield from (Site(call, each, bound, partial) for each in with_variants(function))
             case Class() if constructor := self.names.method(target, "__init__"):
                 yield Site(call, constructor, call, partial)
             case Instance(cls):
@@ -202,7 +202,7 @@ class Calls:
             rest = positional[parameter.position :]
             spread: list[tuple[Value, Path]] = [(each.base, ()) for each in rest if isinstance(each, Spread)]
             return spread or ([(self._gathered(site.call, *rest), ())] if rest else [])
-        return _argument(calls, positional, parameter.name or "", parameter.position)
+        return argument_for(calls, positional, parameter.name or "", parameter.position)
 
     @remembered(None)
     def _gathered(self, call: Call, *arguments: Value) -> Value:
@@ -211,7 +211,7 @@ class Calls:
 
     def field_arguments(self, call: Call, cls: Class, name: str) -> list[tuple[Value, Path]]:
         fields = self.names.record_fields(cls)
-        return _argument([call], call.arguments, name, fields.index(name) if name in fields else None)
+        return argument_for([call], call.arguments, name, fields.index(name) if name in fields else None)
 
     def fields_given(self, call: Call, value: Value) -> Iterator[tuple[Class, str]]:
         """The fields in which a call that makes a record puts one of its arguments."""
@@ -237,35 +237,9 @@ class Calls:
         """Where something that lies at a path in an argument arrives: each parameter, and the path in that."""
         for given, receivers in self._receivers(call).items() if self.callees(call) else ():
             for site, parameter, taken in receivers:
-                for path in _paths_to(value, given, parameter):
+                for path in paths_to(value, given, parameter):
                     if all(map(is_same_key, taken, inside := path + wrapped)) and len(taken) <= len(inside):
                         yield site, parameter, inside[len(taken) :]
-
-
-def _with_variants(function: Function) -> list[Function]:
-    """A function, and those that are registered with it for a type of argument."""
-    if not any(name.startswith("singledispatch") for name in function.decorators):
-        return [function]
-    registered = [each for each in function.module.every_function() if "register" in each.decorators]
-    mark = f"{function.name}.register"
-    return [function, *(each for each in registered if any(text.startswith(mark) for text in each.decorator_texts))]
-
-
-def is_same_key(one: str | int, other: str | int) -> bool:
-    return one == other or ELEMENT in (one, other)
-
-
-def _paths_to(value: Value, given: Value, parameter: Param) -> list[Path]:
-    """Where an argument lies in what a parameter is given, which for `*args` and `**kwargs` holds several."""
-    if given is value:
-        return [()]
-    if parameter.stars and isinstance(given, Items):
-        return [(index,) for index, item in enumerate(given.items) if item is value]
-    if parameter.stars and isinstance(given, Mapping):
-        named = parameter.place.function.signature.names
-        keys: list[Path] = [(key,) for key, entry in given.entries.items() if entry is value and key not in named]
-        return [*keys, *(() for spread in given.spreads if spread is value)]
-    return []
 
 
 def call_given(value: Value, use: Fact) -> Call | None:
@@ -283,18 +257,3 @@ def fits(site: Site) -> bool:
     """Whether a function can take the arguments that it would get."""
     calls = [site.partial, site.call] if site.partial else [site.call]
     return accepts(site.function, calls, bool(site.receiver) - site.skipped)
-
-
-def _argument(calls: list[Call], positional: list[Value], name: str, position: int | None) -> list[tuple[Value, Path]]:
-    for call in reversed(calls):
-        if name in call.keywords.entries:
-            return [(call.keywords.entries[name], ())]
-    found: list[tuple[Value, Path]] = [(spread, (name,)) for call in calls for spread in call.keywords.spreads]
-    if position is None:
-        return found
-    for index, argument in enumerate(positional):
-        if isinstance(argument, Spread):
-            return [(argument.base, (position - index,)), *found]
-        if index == position:
-            return [(argument, ())]
-    return found

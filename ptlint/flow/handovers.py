@@ -21,9 +21,10 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import ELEMENT, Calls, Path, Site, call_given, fits, is_same_key
+from ptlint.flow.calls import ELEMENT, Calls, Path, Site, call_given, fits
 from ptlint.flow.kinds import Method
 from ptlint.flow.memo import remembered
+from ptlint.flow.paths import is_same_key
 from ptlint.flow.references import References
 from ptlint.flow.slots import Slot, Slots
 from ptlint.flow.targets import Targets

@@ -53,3 +53,12 @@ def accepts(function: Function, calls: list[Call], implicit: int) -> bool:
 
 def may_name_function(value: Value) -> bool:
     return isinstance(value, Global | Imported | Defined) or (isinstance(value, Field) and value.attribute)
+
+
+def with_variants(function: Function) -> list[Function]:
+    """A function, and those that are registered with it for a type of argument."""
+    if not any(name.startswith("singledispatch") for name in function.decorators):
+        return [function]
+    registered = [each for each in function.module.every_function() if "register" in each.decorators]
+    mark = f"{function.name}.register"
+    return [function, *(each for each in registered if any(text.startswith(mark) for text in each.decorator_texts))]

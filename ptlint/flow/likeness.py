@@ -2,7 +2,7 @@
 
 from ptlint.facts.describe import spelling_of
 from ptlint.facts.outline import Class
-from ptlint.facts.records import Field, Value
+from ptlint.facts.records import Field, Value, is_called
 from ptlint.flow.names import Names
 
 _SHORTEST_TELLING_NAME = 4
@@ -10,18 +10,26 @@ _SHORTEST_TELLING_NAME = 4
 
 def most_alike(names: Names, value: Value, attribute: str) -> list[Class]:
     """Of the classes with the attribute, the only one that fits, if something besides that attribute points to it."""
-    others = _members_used(value) - {attribute}
+    others = {use.key for use in _reads_of_members(value)} - {attribute}
     fitting = [cls for cls in names.declarers(attribute) if all(_has(names, cls, each) for each in others)]
     if len(fitting) > 1 or not others:
         fitting = [cls for cls in fitting if _is_named_after(value, cls)]
     return fitting if len(fitting) == 1 else []
 
 
-def _members_used(value: Value) -> set[str]:
+def could_be(names: Names, value: Value, cls: Class) -> bool:
+    """False if a method is called on the object that the class neither has nor can inherit from a library."""
+    family = names.relatives(cls)
+    is_open = any(not isinstance(names.dotted(each.module, base), Class) for each in family for base in each.bases)
+    called = {use.key for use in _reads_of_members(value) if is_called(use)}
+    return is_open or _has(names, cls, "__getattr__") or all(_has(names, cls, each) for each in called)
+
+
+def _reads_of_members(value: Value) -> list[Field]:
     same = [value]
     if isinstance(value, Field) and (body := value.place.function.lowered):
         same += [each for each in body.mentions.get(value.key, []) if spelling_of(each) == spelling_of(value)]
-    return {use.key for each in same for use in each.uses if isinstance(use, Field) and use.attribute}
+    return [use for each in same for use in each.uses if isinstance(use, Field) and use.attribute]
 
 
 def _has(names: Names, cls: Class, member: str) -> bool:

@@ -25,7 +25,9 @@ from ptlint.facts.records import (
     Write,
     is_called,
 )
-from ptlint.flow.calls import ELEMENT, Frame, Path, Site, call_given
+from ptlint.flow.aliases import Alias
+from ptlint.flow.branches import can_take
+from ptlint.flow.calls import ELEMENT, Frame, Path, call_given
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Compartment, Slot, Slots
 
@@ -39,48 +41,14 @@ _WRITES_SOME_KEY = r"\] *[+|]?=[^=]|\.\w+ *[+|]?= |\|=|\.(?:setdefault|update)\(
 _SHARES_ITEMS = (Copying.SHALLOW, Copying.REVERSED, Copying.SORTED, Copying.UNORDERED, Copying.BOUNDED)
 
 
-class Alias(NamedTuple):
-    value: Value
-    inside: Path = ()  # where it lies in the value that the search began with
-    wrapped: Path = ()  # where that part lies in this value
-    copied: bool = False  # a new container that holds the same items
-    sites: tuple[Site, ...] = ()
-    detached: bool = False  # reached through a slot, so `sites` starts from no known caller
-    selectors: tuple[Value, ...] = ()  # the slices, subscripts and loop elements that picked it out
-
-    def becomes(self, value: Value) -> "Alias":
-        return Alias(value, *self[1:])
-
-    @property
-    def stays_apart(self) -> bool:
-        """Whether a write to it misses the original, once the value that is or holds it has been copied."""
-        return self.copied or not self.wrapped
-
-    @property
-    def can_be_wrapped(self) -> bool:
-        """False for a field, which goes into a new dict when its message is converted."""
-        return not self.wrapped and self.inside[-1:] in ((), (ELEMENT,))
-
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """What it is, as opposed to how it was reached."""
-        return (*self[:4], self.sites[-1].call) if self.sites and _serves_caller(self.sites[-1].function) else self[:4]
-
-
 class Mutation(NamedTuple):
     write: Write
     alias: Alias
 
 
-def _serves_caller(function: Function) -> bool:
-    """Whether each call counts on its own, as for a helper that picks out some items or sets one key."""
-    if not (body := function.lowered) or not body.result:
-        return False
-    is_setter = bool(body.writes) and not (body.loops or body.calls)
-    return is_setter or any(isinstance(each, Items | Slice | Each | Index) for each in body.result.operands())
-
-
 def key_matches(wanted: str | int, key: str | int) -> bool:
+    if isinstance(wanted, int) and isinstance(key, int):
+        return wanted == key
     return wanted in (ANY, key) or (_is_item(wanted) and _is_item(key))
 
 
@@ -102,6 +70,15 @@ class Mutations:
         for site in alias.sites:
             frame = self.calls.enter(site, frame)
         return frame
+
+    def within(self, start: Value | Slot, wanted: Path, frame: Frame | None, key: str = "") -> list[Mutation]:
+        """Without the writes in branches that these calls cannot take."""
+        return [each for each in self.of(start, wanted, key) if self.can_happen(each, frame)]
+
+    def can_happen(self, mutation: Mutation, start: Frame | None) -> bool:
+        facts: list[Fact] = [mutation.write, *(site.call for site in mutation.alias.sites)]
+        guards = (guard for fact in facts for guard in fact.place.guards())
+        return can_take(self.calls, guards, self.frame(mutation, start))
 
     def is_plain(self, write: Write) -> bool:
         """False if what looks like `list.append` is a method of the project."""
@@ -186,9 +163,7 @@ class Mutations:
     @staticmethod
     def _part(alias: Alias, part: Value, key: str | int, wanted: Path) -> Iterator[Alias]:
         if alias.wrapped:
-            both_numbered = isinstance(key, int) and isinstance(alias.wrapped[0], int)
-            is_that_part = key == alias.wrapped[0] if both_numbered else key_matches(alias.wrapped[0], key)
-            if is_that_part:
+            if key_matches(alias.wrapped[0], key):
                 yield alias._replace(value=part, wrapped=alias.wrapped[1:], selectors=(*alias.selectors, part))
         elif len(alias.inside) < len(wanted) and key_matches(wanted[len(alias.inside)], key):
             inside = (*alias.inside, ELEMENT if _is_item(key) else key)

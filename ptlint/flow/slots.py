@@ -15,7 +15,7 @@ from ptlint.facts.records import (
 from ptlint.files.sight import Spelling
 from ptlint.flow.calls import Calls, Path
 from ptlint.flow.kinds import Instance
-from ptlint.flow.likeness import most_alike
+from ptlint.flow.likeness import could_be, most_alike
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import Package, Variable
 from ptlint.flow.search import AFTER_DOT, MOST_LINES_SEARCHED, NOT_ON_SELF
@@ -199,7 +199,8 @@ class Slots:
             return not (slot.viewer and owner and is_receiver(base)) or owner in self.names.relatives(slot.viewer)
         if not self.targets.is_untyped(base):
             return False
-        if self.names.declarers(slot.name) == (slot.owner,):
+        declarers = self.names.declarers(slot.name)
+        if declarers == (slot.owner,) and could_be(self.names, base, declarers[0]):
             return True
         return any(other.identity == slot.identity for other in self._inferred(base, slot.name))
 

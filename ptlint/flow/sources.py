@@ -17,18 +17,16 @@ from ptlint.facts.records import (
     Guard,
     Imported,
     Index,
-    Items,
-    Mapping,
     Operation,
     Param,
-    Slice,
     Spread,
     Value,
     Write,
 )
 from ptlint.flow.adapters import for_claude
+from ptlint.flow.branches import can_take
 from ptlint.flow.calls import ELEMENT, Frame, Path, Site
-from ptlint.flow.keys import copied_entry, key_of, leaves_out
+from ptlint.flow.keys import copied_entry, is_written_at, key_of, leaves_out, parts_at, string_in
 from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations, key_matches
 from ptlint.flow.readers import Readers
@@ -56,7 +54,7 @@ class Sources:
     def __init__(self, mutations: Mutations) -> None:
         self.mutations, self.slots, self.calls = mutations, mutations.slots, mutations.calls
         self.targets, self.names, self.project = self.calls.targets, self.calls.names, self.calls.project
-        self.storage, self.readers = Storage(self.project), Readers(self.calls)
+        self.storage, self.readers = Storage(self.calls), Readers(self.calls)
 
     @remembered()
     def of(self, value: Value | Slot, path: Path, frame: Frame | None) -> tuple[Source, ...]:
@@ -81,7 +79,8 @@ class Sources:
                 yield from self._slot(value, path)
                 return
             case Choice():
-                yield from (Source(option.value, path, frame, None, option.guards) for option in value.options)
+                options = [each for each in value.options if can_take(self.calls, each.guards, frame)]
+                yield from (Source(option.value, path, frame, None, option.guards) for option in options)
             case Param():
                 yield from self._parameter(value, path, frame)
             case Index() | Field(attribute=False) if sites := self.readers.subscripts(value):
@@ -106,7 +105,7 @@ class Sources:
             case Copy() | Spread():
                 yield Source(value.base, path, frame)
             case _ if path:
-                yield from self._part(value, path, frame)
+                yield from (Source(part, rest, frame) for part, rest in parts_at(self.targets, value, path))
         if (slot := self.slots.bound_to(value)) and self.slots.assignments(slot):
             yield Source(slot, path)
 
@@ -115,32 +114,7 @@ class Sources:
         if isinstance(key, Param) and frame and (own := frame.of(key.place.function)):
             given = [each for each, inside in self.calls.arguments(own.site, key) if not inside]
             return self._key_named(given[0], own.outer) if given else None
-        return key.value if isinstance(key, Const) and isinstance(key.value, str) else self.targets.string_in(key)
-
-    def _part(self, value: Value, path: Path, frame: Frame | None) -> Iterator[Source]:
-        key, rest = path[0], path[1:]
-        match value:
-            case Mapping() if key in value.entries:
-                yield Source(value.entries[str(key)], rest, frame)
-            case Mapping():
-                yield from (Source(spread, path, frame) for spread in value.spreads)
-                if key == ELEMENT:
-                    yield from (Source(item, rest, frame) for item in value.entries.values())
-                if key_matches(ELEMENT, key):
-                    yield from (Source(item, rest, frame) for _, item in value.computed)
-                else:
-                    named = [item for name, item in value.computed if self.targets.string_in(name) == key]
-                    yield from (Source(item, rest, frame) for item in named)
-            case Items(kind=kind) if (
-                kind is tuple and isinstance(key, int) and -len(value.items) <= key < len(value.items)
-            ):
-                yield Source(value.items[key], rest, frame)
-            case Items() if key_matches(ELEMENT, key):
-                yield from (Source(item, path if isinstance(item, Spread) else rest, frame) for item in value.items)
-            case Slice():
-                yield Source(value.base, path, frame)
-            case Operation(operator="+" | "|"):
-                yield from (Source(part, path, frame) for part in value.parts)
+        return key.value if isinstance(key, Const) and isinstance(key.value, str) else string_in(self.targets, key)
 
     def _parameter(self, parameter: Param, path: Path, frame: Frame | None) -> Iterator[Source]:
         function = parameter.place.function
@@ -202,9 +176,9 @@ class Sources:
         elif call.meaning:
             yield Source(call.meaning, path, frame)
             if call.spelled == "get" and SERIALISED in path:  # of a dict, or of a key-value store
-                yield from self._saved(call, path)
+                yield from self._saved(call, path, frame)
         elif SERIALISED in path:
-            yield from self._saved(call, path)
+            yield from self._saved(call, path, frame)
         elif path and call.spelled[:1].isupper():  # a library's record, such as `MessageParam(role=...)`
             if path[0] == "content" and call.arguments and call.spelled in MESSAGE_CLASSES:
                 yield Source(call.arguments[0], path[1:], frame)
@@ -216,9 +190,9 @@ class Sources:
         name = self._key_named(looked_up.index, frame) if isinstance(looked_up, Index) else None
         return tuple(site for site in sites if site.function.name == name) or sites
 
-    def _saved(self, load: Call, path: Path) -> list[Source]:
+    def _saved(self, load: Call, path: Path, frame: Frame | None) -> list[Source]:
         rest = path[path.index(SERIALISED) + 1 :]
-        return [Source(saved.base, rest) for saved in self.storage.saved_for(load.place.function.module, rest)]
+        return [Source(saved, rest) for saved in self.storage.saved_for(load, rest, frame)]
 
     def _by_field_name(self, cls: Class, path: Path) -> Path:
         """For a named tuple that is unpacked."""
@@ -260,7 +234,7 @@ class Sources:
     def written(self, value: Value | Slot, path: Path, frame: Frame | None) -> Iterator[Source]:
         """What later writes put at the path."""
         key = path[0] if isinstance(path[0], str) and path[0] != ELEMENT else ""
-        for mutation in self.mutations.of(value, path[:-1], key):
+        for mutation in self.mutations.within(value, path[:-1], frame, key):
             write, rest = mutation.write, path[len(mutation.alias.inside) :]
             if not write.value:
                 continue
@@ -270,13 +244,8 @@ class Sources:
                 if leaves_out(write, rest[0]):
                     continue
                 source = Source(original, rest)
-            elif self._is_written_at(write, rest[0]):
+            elif is_written_at(self.targets, write, rest[0]):
                 source = Source(write.value, rest[1:])
             else:
                 continue
             yield source._replace(frame=self.mutations.frame(mutation, frame), via=write)
-
-    def _is_written_at(self, write: Write, key: str | int) -> bool:
-        if key_matches(ELEMENT, key):
-            return write.action is not Action.ASSIGN
-        return key == write.constant_key or (write.key is not None and key == self.targets.string_in(write.key))

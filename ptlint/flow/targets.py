@@ -59,22 +59,6 @@ class Targets:
     def is_untyped(self, value: Value) -> bool:
         return all(isinstance(target, External) and target.dotted.startswith(UNKNOWN) for target in self.of(value))
 
-    def string_in(self, value: Value) -> str | None:
-        """The text that a constant of another module, a class or an enum stands for."""
-        match value:
-            case Field(attribute=True, key="value"):
-                return self.string_in(value.base)
-            case Global() if value.identifier.isupper():
-                return _text_of(self.names.lookup(value.place.function.module, value.identifier))
-            case Field(attribute=True) if value.key.isupper():
-                match self.of(value.base):
-                    case [Package() as package]:
-                        return _text_of(self.names.member(package, value.key))
-                    case [Class() as cls] | [Instance(cls)]:
-                        bound = self.project.body(cls.statements).bindings.get(value.key, [])
-                        return next((str(each.value) for each in bound if isinstance(each, Const)), None)
-        return None
-
     def _infer(self, value: Value) -> Iterable[Target]:
         function = value.place.function
         match value:
@@ -267,10 +251,6 @@ class Targets:
         methods = [method for method in self.names.namesakes(function.key) if not method.is_property]
         fitting = [method for method in methods if accepts(method, [call], method.takes_receiver)]
         return (*found, *(Method(method, function.base) for method in fitting))
-
-
-def _text_of(meaning: Meaning | None) -> str | None:
-    return meaning.module.strings.get(meaning.name) if isinstance(meaning, Variable) else None
 
 
 def is_receiver(value: Value) -> bool:

@@ -1,11 +1,10 @@
 """A list as the pieces that it is put together from: single items, other lists, and lists walked by a loop."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ptlint.facts.describe import spelling_of
+from ptlint.conversations.history.refills import refills
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
@@ -30,19 +29,15 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame, Path, Site
-from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
+from ptlint.flow.calls import Frame, Site
+from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import LOGGING_CALL
-from ptlint.knowledge.senders import HISTORY_FILTERS, HISTORY_WINDOWS
 
 _MOST_OPERANDS = 300
-_MAKES_SOMETHING_ELSE = re.compile(
-    r"summar|compact|search|retriev|query|recall|count|embed|invoke|create|complet|generate|chat|send|stream|run|ask"
-)
 
 
 class Shape(Enum):
@@ -85,7 +80,7 @@ def pieces_of(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Pi
             pieces = [Piece(Shape.LIST, Source(part, (), frame), part) for part in value.parts]
         case Choice() | Const():
             return []
-    for mutation in sorted(graph.mutations.of(value, ()), key=_order_in_caller):
+    for mutation in sorted(graph.mutations.within(value, (), frame), key=_order_in_caller):
         write = mutation.write
         if not write.value or write.action in (Action.STORE, Action.ASSIGN, Action.UPDATE):
             continue
@@ -153,58 +148,13 @@ def computed_from(values: Iterable[Value], most: int = _MOST_OPERANDS) -> list[V
             break
         parts = value.operands()
         if value.name or isinstance(value, Items | Mapping):
-            parts = [*parts, *(write.value for write in value.writes() if write.value)]
+            filled = [value, *(use for use in value.uses if isinstance(use, Field) and isinstance(value, Mapping))]
+            parts = [*parts, *(write.value for each in filled for write in each.writes() if write.value)]
         for part in parts:
             if part not in found:
                 found[part] = None
                 pending.append(part)
     return pending[:most]
-
-
-def whole_list_sources(graph: Graph, value: Value | Slot, path: Path, frame: Frame | None) -> Iterator[Source]:
-    """The lists that this one is, or is a slice of."""
-    if path:
-        yield from graph.sources.of(value, path, frame)
-        return
-    yield from graph.sources.direct(value, (), frame)
-    if isinstance(value, Slice):
-        yield Source(value.base, (), frame)
-    elif (
-        isinstance(value, Call)
-        and value.spelled in HISTORY_WINDOWS | HISTORY_FILTERS
-        and not graph.calls.callees(value)
-    ):
-        yield Source(value.arguments[0], (), frame) if value.arguments else Source(value.keywords, ("messages",), frame)
-    elif isinstance(value, Call):
-        yield from (Source(given, (), frame) for given in lists_given(graph, value, frame))
-
-
-@remembered_in_graph
-def lists_given(graph: Graph, call: Call, frame: Frame | None) -> list[Value]:
-    """The list that a call which cannot be entered is taken to convert."""
-    given = call.arguments[0] if call.arguments else call.keywords.entries.get("messages")
-    if given is None or call.meaning or call.spelled[:1].isupper() or _MAKES_SOMETHING_ELSE.search(call.spelled):
-        return []
-    if graph.calls.callees(call) or graph.calls.constructed(call):
-        return []
-    whole = given.base if isinstance(given, Slice) else given
-    origins = [flow.fact for flow in graph.trace(whole, (), frame, NEARBY_STEPS) if not flow.path]
-    return [given] if any(map(_is_plainly_list, origins)) else []
-
-
-def _is_plainly_list(fact: Fact | None) -> bool:
-    if isinstance(fact, Items):
-        return fact.kind is list
-    return isinstance(fact, Value) and bool(fact.annotation and {"list", "List", "Sequence"} & {*fact.annotation.names})
-
-
-def list_sources(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
-    """Every list whose items end up in this one, changed or not."""
-    yield from whole_list_sources(graph, flow.value, flow.path, flow.frame)
-    if not flow.path and isinstance(flow.value, Items | Operation):
-        pieces = pieces_of(graph, flow.value, flow.frame)
-        made_with = (piece for piece in pieces if not (isinstance(piece.fact, Write) and grows(graph, piece.fact)))
-        yield from (piece.source for piece in made_with if piece.shape is not Shape.ITEM)
 
 
 @remembered_in_graph
@@ -272,12 +222,3 @@ def _is_measure(value: Value) -> bool:
 
 def _is_part_of_local(value: Value) -> bool:
     return (isinstance(value, Field) and not value.attribute) or (isinstance(value, Index) and value.unpacks)
-
-
-def refills(write: Write) -> bool:
-    """Whether a write extends a list that was cleared just before, so that the two replace its contents."""
-    body = write.place.function.lowered
-    if write.action is not Action.EXTEND or not body:
-        return False
-    before = [each for each in body.writes if each.place is write.place and each.order < write.order]
-    return any(each.action is Action.CLEAR and spelling_of(each.target) == spelling_of(write.target) for each in before)

@@ -5,17 +5,16 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ptlint.conversations.history import samples
+from ptlint.conversations.history.feeders import lists_given, whole_list_sources
 from ptlint.conversations.history.filters import assuming, kinds_kept
 from ptlint.conversations.history.lists import (
     Piece,
     Shape,
     computed_from,
     grows,
-    lists_given,
     pieces_of,
-    refills,
-    whole_list_sources,
 )
+from ptlint.conversations.history.refills import fills_again, refills
 from ptlint.conversations.history.samples import SIGNED
 from ptlint.conversations.history.shapes import is_built, is_text, label_of, spreads_of
 from ptlint.facts.outline import Function
@@ -87,7 +86,7 @@ def steps_back(
         steps = _from_list(graph, value, frame, tag)
     else:
         steps = _from_item(graph, value, frame, tag)
-    return [(source, Tag(to.role, _phase(graph, value, frame, tag.phase, source), to.signed)) for source, to in steps]
+    return [(source, Tag(to.role, _phase(graph, value, frame, to.phase, source), to.signed)) for source, to in steps]
 
 
 def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | None, tag: Tag) -> Steps:
@@ -146,7 +145,7 @@ def _from_list(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag)
             yield piece.item, onward._replace(role=item_role)
         yield piece.source, onward._replace(role=item_role) if piece.shape is Shape.ITEM else onward
     if tag.role is Role.HISTORY or isinstance(value, Mapping):
-        for mutation in graph.mutations.of(value, ()):
+        for mutation in graph.mutations.within(value, (), frame):
             write = mutation.write
             if write.action is Action.STORE and write.value and not isinstance(write.constant_key, str):
                 yield (
@@ -156,6 +155,8 @@ def _from_list(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag)
 
 
 def _from_item(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag) -> Steps:
+    if tag.role is Role.MESSAGE and tag.phase is Phase.NEW and isinstance(value, Each) and fills_again(value):
+        yield Source(value.base, (), frame), Tag(Role.HISTORY, Phase.KEPT)
     sources = list(graph.sources.direct(value, (), frame))
     if isinstance(value, Each | Index) and all(each.path and not isinstance(each.path[0], int) for each in sources):
         if tag.role is Role.BLOCK:

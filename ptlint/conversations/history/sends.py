@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from ptlint.conversations.history.lists import list_sources, moments_in
+from ptlint.conversations.history.feeders import list_sources
+from ptlint.conversations.history.lists import moments_in
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (

@@ -5,15 +5,15 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from ptlint.conversations.history.bounds import Bounds
 from ptlint.conversations.history.filters import kinds_kept
 from ptlint.conversations.history.lists import Piece, grows
 from ptlint.conversations.history.loads import is_load, loads_behind
-from ptlint.conversations.history.roles import Phase, Role, Tag, is_open, role_pieces, steps_back
+from ptlint.conversations.history.roles import Phase, Role, Tag, is_open, role_pieces
 from ptlint.conversations.history.samples import Kind
-from ptlint.conversations.history.sends import MOST_FORKS, Route
+from ptlint.conversations.history.sends import Route
 from ptlint.conversations.history.shapes import entries_of, is_built, is_text, label_of
 from ptlint.conversations.requests.request import Request
-from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Call,
     Choice,
@@ -30,11 +30,9 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import ELEMENT, Frame, Site
 from ptlint.flow.graph import Flow, Graph
-from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import ANY, Mutation
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import SERIALISED, Source
-from ptlint.flow.targets import is_receiver
 
 _MOST_STEPS = 10_000
 _MOST_STEPS_ROUND = 400
@@ -48,10 +46,11 @@ _KEPT_TURN = Tag(Role.MESSAGE, Phase.KEPT, signed=True)
 class History:
     def __init__(self, graph: Graph, route: Route) -> None:
         self.graph, self.route = graph, route
-        self._routed = {send.function for send in route.sends.values()}
+        bounds = Bounds(graph, route)
+        self.follows = bounds.follows
         starts = [start for request in route.requests for start in _starts(request)]
         starts += [start for request in route.requests for start in _snippet_starts(request)]
-        self.flows = graph.walk(starts, self._step, _MOST_STEPS, _is_vital)
+        self.flows = graph.walk(starts, bounds.step, _MOST_STEPS, _is_vital)
         self._by_role: dict[Role, list[Turn]] = {role: [] for role in Role}
         self._at: dict[tuple[Role, Value | Slot, Frame | None], list[Turn]] = {}
         for flow in self.flows:
@@ -77,45 +76,6 @@ class History:
         for flow in self.of(role):
             if isinstance(flow.value, Value) and is_built(self.graph, flow.value):
                 yield flow, flow.value
-
-    def follows(self, flow: Flow[Any], source: Source) -> bool:
-        """False for a caller that belongs to another conversation, or a method of another vendor's adapter."""
-        site = source.via
-        if source.frame and source.frame.site.call is flow.value and self._is_other_vendors(source.frame.site):
-            return False
-        if isinstance(site, Site) and self._forks_behind(flow) >= MOST_FORKS:
-            return False
-        if not isinstance(site, Site) or site.call in self.route.sends or site.function not in self._routed:
-            return True
-        return not self._is_entered_on_route(site.function)
-
-    def _forks_behind(self, flow: Flow[Any]) -> int:
-        return sum(
-            len(self.graph.calls.callers(each.via.function)) > 1 for each in flow.onward() if isinstance(each.via, Site)
-        )
-
-    @remembered(False)
-    def _is_other_vendors(self, site: Site) -> bool:
-        """Whether a method overrides one of the sending class's base, in a sibling that sends nothing to Claude."""
-        owner, names = site.function.owner, self.graph.names
-        base = site.call.place.function.owner
-        if not (owner and base and site.receiver and is_receiver(site.receiver)):
-            return False
-        senders = [each.owner for each in self._routed if each.owner and each.owner in names.descendants(base)]
-        return bool(senders) and not any(owner in names.relatives(each) for each in senders)
-
-    @remembered(False)
-    def _is_entered_on_route(self, function: Function) -> bool:
-        return any(site.call in self.route.sends for site in self.graph.calls.callers(function))
-
-    def _step(self, flow: Turn) -> list[tuple[Source, Tag]]:
-        steps = steps_back(self.graph, flow.value, flow.path, flow.frame, flow.tag)
-        if not isinstance(flow.value, Param | Call):
-            return steps
-        followed = [(source, tag) for source, tag in steps if tag.phase is not Phase.WIRE or self.follows(flow, source)]
-        if isinstance(flow.value, Param) and len(followed) < len(steps):
-            flow.is_cut_off = self._forks_behind(flow) >= MOST_FORKS
-        return followed
 
     def is_text(self, value: Value | Slot) -> bool:
         return is_text(self.graph, value)
@@ -241,7 +201,8 @@ class History:
         for flow in self.of(Role.HISTORY):
             if flow in self.with_past and not isinstance(flow.value, Choice):
                 for mutation in self.graph.mutations.of(flow.value, (ELEMENT, ANY, ANY, ANY, ANY), "", True):
-                    found.setdefault(mutation.write, []).append((flow, mutation))
+                    if self.graph.mutations.can_happen(mutation, flow.frame):
+                        found.setdefault(mutation.write, []).append((flow, mutation))
         return found
 
 

@@ -39,7 +39,7 @@ def agent_files(project: Project) -> list[SourceFile]:
 
 
 def agent_requests(graph: Graph, models: Models, files: list[SourceFile]) -> list[Request]:
-    made = read_calls(graph, r"\bAgent[\[(]", files, lambda call: call if _is_agent(graph, call) else None)
+    made = read_calls(graph, r"Agent[\[(]", files, lambda call: call if _is_agent(graph, call) else None)
     agents = [each for each in made if models.can_be_claude(model_of(each))]
     requests = _runs(graph, agents, files) if agents else []
     if not graph.project.having("message_history") and not any(each.has("", _HAS_SECOND_STEP) for each in files):

@@ -10,6 +10,7 @@ from ptlint.facts.records import Call, Const, Mapping, Operation, Text, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import Site
 from ptlint.flow.graph import NEARBY_STEPS, Graph
+from ptlint.flow.keys import string_in
 from ptlint.flow.sources import Source
 from ptlint.knowledge.senders import (
     CLAUDE_ADAPTER,
@@ -128,7 +129,7 @@ def _body_for_claude(graph: Graph, given: list[Value]) -> Value | None:
 
 def _is_claudes_address(graph: Graph, value: Value) -> bool:
     last = value.parts[-1] if isinstance(value, Text | Operation) and value.parts else value
-    return str(last.value if isinstance(last, Const) else graph.targets.string_in(last)).endswith("v1/messages")
+    return str(last.value if isinstance(last, Const) else string_in(graph.targets, last)).endswith("v1/messages")
 
 
 def _shaped_like_requests(graph: Graph, source: SourceFile) -> Iterator[Request]:

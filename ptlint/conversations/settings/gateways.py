@@ -58,7 +58,7 @@ class Gateways:
     def omissions(self, request: Request) -> Omissions:
         """Each place that passes on only a part of a caller's request or of its reply, with what is lost."""
         source = request.call.place.function.module.source
-        if request.client in (Client.SDK, Client.HTTP) and _speaks_of_forwarding(self.graph, source):
+        if request.client in (Client.SDK, Client.HTTP) and _may_forward(self.graph, source):
             yield from self._from_headers(request)
             yield from self._from_body(request)
             yield from self._from_reply(request)
@@ -90,12 +90,13 @@ class Gateways:
             yield from self._filtered(copies, None, _TRANSFORMATIONS)
 
     def _dicts(self, sources: list[Source]) -> Iterator[tuple[Mapping, Frame | None]]:
-        """The dicts that the sources may be, and those that are spread into them."""
+        """The dicts that the sources may be, and those that are merged into them."""
         flows = [flow for source in sources for flow in self.graph.trace(*source[:3], NEARBY_STEPS)]
         for flow in flows:
             if isinstance(flow.value, Mapping) and not flow.path:
                 yield flow.value, flow.frame
-                for spread in flow.value.spreads if len(flows) < _MOST_DICTS else ():
+                merged = [*flow.value.spreads, *filter(None, map(copied_entry, flow.value.writes()))]
+                for spread in merged if len(flows) < _MOST_DICTS else ():
                     flows += self.graph.trace(spread, (), flow.frame, NEARBY_STEPS)
 
     def _filtered(self, writes: list[Write], frame: Frame | None, need: _Need) -> Omissions:
@@ -159,12 +160,11 @@ def _has_fixed_keys(headers: Mapping) -> bool:
 
 
 @remembered_in_graph
-def _speaks_of_forwarding(graph: Graph, source: SourceFile) -> bool:
-    """A plain client's comments and options speak of proxies too, so those count only in a project that serves."""
+def _may_forward(graph: Graph, source: SourceFile) -> bool:
+    """A plain client's comments and options speak of proxies too, so only names count."""
     is_in_path = re.search(_FORWARDING_WORDS, source.path[-_END_OF_PATH:], re.IGNORECASE)
-    if is_in_path or source.has("", rf"(?i)(?:def|class) \w*(?:{_FORWARDING_WORDS})"):
-        return True
-    return source.has("", f"(?i){_FORWARDING_WORDS}") and serves_messages(graph)
+    is_in_name = source.has("", rf"(?i)(?:def|class) \w*(?:{_FORWARDING_WORDS})")
+    return bool(is_in_path) or is_in_name or serves_messages(graph)
 
 
 @remembered_in_graph

@@ -81,12 +81,16 @@ def _has_messages(graph: Graph, request: Value) -> bool:
 def _is_taken_apart(request: Param) -> bool:
     """Whether a Messages request is read key by key, and never copied or walked whole."""
     keys = {use.key for use in request.uses if isinstance(use, Field)}
-    is_copied = any(isinstance(use, Copy | Position) or request in _spreads(use) for use in request.uses)
+    is_copied = any(isinstance(use, Copy | Position) or _is_kept_whole(use) for use in request.uses)
     return keys >= _OWN_KEYS and not is_copied and keys.isdisjoint(("items", "model_extra")) and request.name != "self"
 
 
-def _spreads(use: Fact) -> list[Value]:
-    return use.spreads if isinstance(use, Mapping) else []
+def _is_kept_whole(use: Fact) -> bool:
+    """Whether it goes into a dict or a record, as opposed to a function that is given it by keyword."""
+    return isinstance(use, Mapping) and not any(
+        isinstance(call, Call) and call.keywords is use and call.spelled.islower() and not use.spreads
+        for call in use.uses
+    )
 
 
 def _results(body: Body) -> list[Value]:
@@ -112,7 +116,7 @@ def _own_headers(graph: Graph) -> Omissions:
     if graph.project.having("nthropic", _READS_BETAS):
         return
     for body in _bodies(graph, "anthropic-version", "anthropic-version"):
-        for headers in dict.fromkeys([*_results(body), *body.bound_values()]):
+        for headers in dict.fromkeys([*_results(body), *body.bound_values(), *(each.value for each in body.writes)]):
             if not isinstance(headers, Mapping) or "anthropic-version" not in headers.entries:
                 continue
             is_fixed = all(isinstance(each, Field) and is_receiver(each.base) for each in headers.spreads)
