@@ -12,10 +12,11 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.timing.changes import Change, anchor
 from ptlint.conversations.timing.expressions import same_bound
+from ptlint.conversations.timing.hoisting import asks_for_system
 from ptlint.conversations.timing.positions import conditions_at
 from ptlint.conversations.timing.tool_rounds import tool_rounds
-from ptlint.facts.describe import quote
-from ptlint.facts.records import Const, Fact, Field, Global, Guard, Mapping, Operation, Value, Write
+from ptlint.facts.describe import quote, text_of
+from ptlint.facts.records import Action, Const, Fact, Field, Global, Guard, Mapping, Operation, Value, Write
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -102,7 +103,8 @@ def _change_in(conversation: Conversation, opening: Opening) -> Problem | None:
     made = sources[0].frame.outermost if sources and sources[0].frame else fact
     starts = [source._replace(via=None) for source in sources]
     survey = conversation.volatility.survey(starts, once=not conversation.cadence.is_late(made))
-    survey = survey._replace(changes=[each for each in survey.changes if not _is_beside_content(each)])
+    changes = [each for each in survey.changes if not _is_beside_content(each)]
+    survey = survey._replace(changes=[each for each in changes if not _waits_for_system_message(conversation, each)])
     for line, change in reported_changes(conversation, survey, at_join=True):
         if _is_weak(conversation, opening, change):
             continue
@@ -121,7 +123,8 @@ def _switched(conversation: Conversation, opening: Opening) -> Problem | None:
     survey = conversation.volatility.survey(tests, as_test=True, deepest=0)
     for change in survey.changes if conversation.cadence.is_late(write) else ():
         way = {flow.fact.place.function for flow in change.flow.onward() if flow.fact}
-        if change.kind is Changing.STATE and isinstance(change.flow.value, Slot) and way == {write.place.function}:
+        is_own_state = change.kind is Changing.STATE and isinstance(change.flow.value, Slot)
+        if is_own_state and way == {write.place.function} and not _waits_for_system_message(conversation, change):
             code = "PTL102" if opening.is_system else "PTL304"
             return _described(conversation, opening, code, write, change)
     return None
@@ -139,6 +142,16 @@ def _is_beside_content(change: Change) -> bool:
             case Flow(value=Mapping(entries={"content": content} as entries), path=()) if flow.value is not content:
                 if flow.value in entries.values():
                     return True
+    return False
+
+
+def _waits_for_system_message(conversation: Conversation, change: Change) -> bool:
+    """Whether a change is in the branch of an `add` method that sets system messages apart, and none comes late."""
+    steps = [change.origin, *(flow.via for flow in change.flow.onward())]
+    for write in (each for each in steps if isinstance(each, Write) and each.action is Action.ASSIGN):
+        if any(map(asks_for_system, write.place.guards())):
+            calls = [site.call for site in conversation.graph.calls.callers(write.place.function)]
+            return not any("system" in text_of(call).lower() and conversation.cadence.is_late(call) for call in calls)
     return False
 
 

@@ -1,24 +1,25 @@
 """PTL1xx and PTL2xx: `system` and `tools` must stay as first sent."""
 
-import re
 from collections.abc import Iterator
 
 from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
+from ptlint.conversations.history.lists import moments_in
+from ptlint.conversations.requests.request import Request
+from ptlint.conversations.thinking.keeping import is_read_as_text
 from ptlint.conversations.thinking.replay import Replay
-from ptlint.conversations.timing.changes import Change
+from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.expressions import is_operation, is_same_read
 from ptlint.conversations.timing.guards import empty_at, parting_tests
 from ptlint.conversations.timing.hoisting import hoisting_tests, late_system_messages, takes_callers_history
 from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.describe import name_of, quote
-from ptlint.facts.records import Action, Call, Mapping, Operation, Param, Value, Write
+from ptlint.facts.records import Action, Call, Fact, Mapping, Operation, Param, Value, Write
+from ptlint.flow.graph import Flow
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import Changing
-
-_READS_ONLY_TEXT = re.compile(r"\.content\[0\]\.text\b|\.text_stream\b(?!.*get_final_message)", re.DOTALL)
 
 
 def changing_system(conversation: Conversation) -> Iterator[Problem]:
@@ -84,8 +85,9 @@ def differing_requests(conversation: Conversation) -> Iterator[Problem]:
 
 def _are_alternatives(conversation: Conversation, odd: Variant, usual: Variant) -> bool:
     """Whether the way to a request parts from that to another on something that stays as it is."""
-    cadence, call = conversation.cadence, odd.call
-    if any(_is_settled_which(conversation, call, other) for other in cadence.calls_that_send(call.place.function)):
+    cadence, call = conversation.cadence, _outside_lambda(odd.call)
+    others = [_outside_lambda(usual.call), *cadence.calls_that_send(call.place.function)]
+    if any(_is_settled_which(conversation, call, other) for other in others):
         return True
     callers = conversation.graph.calls.callers
     sites = [site for site in callers(call.place.function) if site.call.place.function in cadence.spine]
@@ -95,12 +97,19 @@ def _are_alternatives(conversation: Conversation, odd: Variant, usual: Variant) 
     )
 
 
-def _is_settled_which(conversation: Conversation, one: Value, other: Value) -> bool:
+def _outside_lambda(call: Fact) -> Fact:
+    function = call.place.function
+    uses = moments_in(function.outer, call) if function.outer and function.name == "<lambda>" else []
+    return next(iter(uses), call)
+
+
+def _is_settled_which(conversation: Conversation, one: Fact, other: Fact) -> bool:
     """Whether two calls are picked by something such as the provider, or by whether there is anything to pass."""
     tests = [Source(test) for test in parting_tests(one, other)]
     passed = other.given() if isinstance(other, Call) else []
     has_nothing_to_pass = any(is_same_read(empty, given) for empty in empty_at(one) for given in passed)
-    is_up_to_caller = any(isinstance(each, Param) and not is_receiver(each) for each in _tested(tests))
+    is_argument = any(isinstance(each, Param) and not is_receiver(each) for each in _tested(tests))
+    is_up_to_caller = is_argument and conversation.cadence.is_entered_late(one.place.function)
     if not tests or (is_up_to_caller and not has_nothing_to_pass):
         return False
     return not conversation.volatility.survey(tests, as_test=True).changes
@@ -121,23 +130,29 @@ def _variant_code(odd: Variant, part: str) -> str:
     return "PTL202" if odd.marks else "PTL203"
 
 
-def _can_carry_thinking(conversation: Conversation) -> bool:
+def _can_carry_thinking(conversation: Conversation, request: Request) -> bool:
     """An adapter that offers no tools, and loses thinking or reads only the text of a reply, is one for plain text."""
-    sources = [
-        source for request in conversation.requests for source in (*request.part("tools"), *request.part("toolConfig"))
-    ]
-    has_tools = any(not flow.path for source in sources for flow in conversation.graph.trace(*source[:3]))
-    if has_tools or conversation.thinking.replay is not Replay.POSSIBLE:
-        return has_tools
-    senders = [request.call.place.function for request in conversation.requests]
-    return bool(conversation.thinking.raw) or not all(_READS_ONLY_TEXT.search(each.text) for each in senders)
+    graph, thinking = conversation.graph, conversation.thinking
+    sources = (*request.part("tools"), *request.part("toolConfig"))
+    if any(not flow.path for source in sources for flow in graph.trace(*source[:3])):
+        return True
+    return thinking.replay is Replay.POSSIBLE and (bool(thinking.raw) or not is_read_as_text(graph, request.call))
+
+
+def _requests_fed_by(conversation: Conversation, flow: Flow[Reading]) -> list[Request]:
+    """Those that are made where a value is sent. The others are of another adapter."""
+    *_, end = flow.onward()
+    module = anchor(end).place.function.module
+    own = [each for each in conversation.requests if each.call.place.function.module is module]
+    return own or conversation.requests
 
 
 def hoisted_system_messages(conversation: Conversation) -> Iterator[Problem]:
     late = next(late_system_messages(conversation.cadence), None)
-    if not late and not (takes_callers_history(conversation.history) and _can_carry_thinking(conversation)):
+    if not late and not takes_callers_history(conversation.history):
         return
     added = [(late, "a system message is added after the first request")] if late else []
     for test, flow in hoisting_tests(conversation.graph, conversation.survey("system").hoists):
-        message = f"{quote(test)} moves system messages from anywhere in the history into `system`"
-        yield Problem("PTL103", test, message, (*added, *path_to_request(conversation, flow, "system")), flow)
+        if late or any(_can_carry_thinking(conversation, each) for each in _requests_fed_by(conversation, flow)):
+            message = f"{quote(test)} moves system messages from anywhere in the history into `system`"
+            yield Problem("PTL103", test, message, (*added, *path_to_request(conversation, flow, "system")), flow)

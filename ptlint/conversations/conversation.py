@@ -46,7 +46,7 @@ class Conversation:
         self.assemblies = Assemblies(Selections(self.volatility, self.positions))
         self.cuts = Cuts(self.assemblies)
         self.rewrites = Rewrites(self.assemblies)
-        self.variants = Variants(self.cadence)
+        self.variants = Variants(self.cadence, self.thinking)
         self.removals = Removals(self.thinking, self.rewrites, self.volatility)
         self.rounds = Rounds(self.history)
         self.compaction = Compaction(self.assemblies)

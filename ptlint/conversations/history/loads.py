@@ -20,7 +20,7 @@ def is_load(flow: Flow[Tag]) -> bool:
     """A whole history that is decoded is a saved one. A single turn may be a reply, so its text must be stored."""
     is_whole = flow.tag.role is Role.HISTORY
     if isinstance(flow.value, Call):
-        return is_whole and not flow.path and not flow.sources and _reads_storage(flow)
+        return is_whole and not flow.path and not flow.sources and reads_storage(flow.value)
     if not _is_copy(flow, Copying.DECODED) or any(_is_copy(each, Copying.ENCODED) for each in flow.sources):
         return False  # `loads(dumps(history))` is only a deep copy
     if is_whole or (flow.tag.role is Role.MESSAGE and not flow.path):
@@ -41,11 +41,10 @@ def loads_behind(graph: Graph, message: Value, frame: Frame | None, sends: Conta
 
 
 def _is_from_storage(decoded: Flow[Any]) -> bool:
-    return any(map(_reads_storage, islice(decoded.upstream(), _MOST_STEPS_TO_FILE)))
+    return any(reads_storage(each.value) for each in islice(decoded.upstream(), _MOST_STEPS_TO_FILE))
 
 
-def _reads_storage(flow: Flow[Any]) -> bool:
-    call = flow.value
+def reads_storage(call: object) -> bool:
     while isinstance(call, Call) and not LOADING_CALL.fullmatch(call.spelled):  # `path.read_text().splitlines()`
         call = next(iter(call.function.operands()), call.function)
     return isinstance(call, Call)

@@ -4,15 +4,17 @@ from functools import cached_property
 
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.timing.cadence import Cadence
+from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Const, Slice, Value
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 
 
 class Exposure:
-    def __init__(self, cadence: Cadence) -> None:
-        self.cadence, self.history = cadence, cadence.history
+    def __init__(self, cadence: Cadence, thinking: Thinking) -> None:
+        self.cadence, self.history, self.thinking = cadence, cadence.history, thinking
 
     @remembered(True)
     def replays_thinking(self, call: Value) -> bool:
@@ -22,8 +24,17 @@ class Exposure:
             return False
         flows = (flow for each in given for flow in self._flows.get(each, []))
         starts = [flow for flow in flows if flow.tag.signed and flow.tag.role is Role.CONTENT and flow.path]
-        behind = (each for start in starts for each in start.upstream(lambda each: each.tag.signed))
-        return not starts or any(each.is_cut_off or each.value in self._stores for each in behind)
+        behind = (each for start in starts for each in start.upstream(self._lets_thinking_by))
+        return not starts or any(each.is_cut_off or each.value in self._origins for each in behind)
+
+    def _lets_thinking_by(self, flow: Turn) -> bool:
+        is_removed = flow.frame and self._removes_thinking(flow.frame.site.function)
+        return flow.tag.signed and "text" not in flow.path and not is_removed
+
+    @remembered(False)
+    def _removes_thinking(self, helper: Function) -> bool:
+        result = self.history.graph.project.body(helper).result
+        return result is not None and self.thinking.is_removed_with([result])
 
     def _opens_history(self, call: Value) -> bool:
         sends = [send for send in self.cadence.spine.get(call.place.function, []) if send.call is call]
@@ -41,7 +52,10 @@ class Exposure:
         return found
 
     @cached_property
-    def _stores(self) -> set[Value | Slot]:
+    def _origins(self) -> set[Value | Slot]:
+        """The replies that are kept whole or, if none is in sight, the lists that keep the turns."""
+        if self.thinking.raw and not self.thinking.blocks.rebuilt:
+            return {flow.value for flow in (*self.thinking.raw, *self.thinking.unknown)}
         history = self.history
         lists = (flow for flow in history.with_past if flow.tag.role is Role.HISTORY)
         return {flow.value for flow in lists if history.is_store(flow) or history.is_unknown(flow)}

@@ -7,6 +7,7 @@ from itertools import islice
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import Piece, computed_from
+from ptlint.conversations.history.loads import reads_storage
 from ptlint.conversations.history.roles import Phase, Role, is_open
 from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import History, Turn
@@ -16,6 +17,7 @@ from ptlint.conversations.timing.expressions import (
     body_of,
     close_operands,
     counts_back,
+    is_constant,
     is_last_index,
     is_last_item,
     is_loop_variable,
@@ -32,6 +34,7 @@ from ptlint.facts.records import (
     Choice,
     Const,
     Each,
+    Fact,
     Field,
     Guard,
     Index,
@@ -43,11 +46,11 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import ELEMENT, Frame
+from ptlint.flow.calls import ELEMENT, Frame, Site
 from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
+from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
-from ptlint.knowledge.containers import LOADING_CALL
 from ptlint.knowledge.effects import TERMINAL_INTERFACES
 
 _STEPS_TO_SUBSCRIPT = 5
@@ -58,13 +61,25 @@ def late_system_messages(cadence: Cadence) -> Iterator[Value]:
     """The system messages that join the history once the conversation is under way: notes, and summaries."""
     history = cadence.history
     for flow, message in history.built(Role.MESSAGE):
-        if "system" not in history.roles_of(message, flow.frame):
-            continue
-        if restores_session(message.place.function) or _is_copy(history.graph, message):  # it was there before
+        if "system" not in history.roles_of(message, flow.frame) or _is_copy(history.graph, message):
             continue
         is_note = flow.tag.phase is Phase.NEW and _is_appended(flow) and not _is_opening(history, flow)
-        if (is_note or _joins_kept_turns(history, flow, message)) and cadence.is_late(anchor(flow)):
+        if not (is_note or _joins_kept_turns(history, flow, message)) or restores_session(message.place.function):
+            continue
+        made, givers = anchor(flow), _giving_system_role(history.graph, message, flow.frame)
+        if _is_made_late(cadence, made) and any(_is_made_late(cadence, each) for each in givers or [made]):
             yield message
+
+
+def _giving_system_role(graph: Graph, message: Value, frame: Frame | None) -> list[Fact]:
+    """For a message that takes its role from a parameter, the calls that pass "system"."""
+    role = entries_of(graph, message).get("role")
+    origins = [each for each in graph.origins(role, (), frame) if is_constant(each.value, "system")] if role else []
+    return [each.via.call for each in origins if isinstance(each.via, Site)]
+
+
+def _is_made_late(cadence: Cadence, made: Fact) -> bool:
+    return cadence.is_late(made) and not cadence.set_up.is_on_first_use(made)
 
 
 def _is_appended(flow: Turn) -> bool:
@@ -97,28 +112,39 @@ def _is_copy(graph: Graph, message: Value) -> bool:
 
 def takes_callers_history(history: History) -> bool:
     """Whether code outside the project hands in the history, and so may have put a system message anywhere in it."""
-    project = history.graph.project
-    given = [flow.value for flow in history.flows if _is_whole_history(flow) and _is_given(history, flow)]
-    parts = [part for each in given if isinstance(each, Value) for part in close_operands(each)]
-    parameters = [each for each in parts if isinstance(each, Param) and not each.stars and not is_receiver(each)]
-    functions = [each.place.function for each in parameters]
+    functions = [anchor(flow).place.function for flow in history.flows if _is_given(history, flow)]
     if any(map(is_handler, functions)):
         return True
     # In an interactive program, the caller is the program itself, by a way that was not found.
-    is_interactive = any(project.having(statement) for statement in TERMINAL_INTERFACES)
+    is_interactive = any(map(history.graph.project.having, TERMINAL_INTERFACES))
     return not is_interactive and not all(each.outer for each in functions)
 
 
 def _is_given(history: History, flow: Turn) -> bool:
-    if isinstance(flow.value, Call) and (LOADING_CALL.fullmatch(flow.value.spelled) or "load" in flow.value.spelled):
-        return False  # the project's own turns, back from storage
-    return history.is_unknown(flow) or is_open(history.graph, flow.value, flow.frame)
+    """Whether the turns are an argument that nothing in the project gives, or are in the body of a web request."""
+    if not _is_whole_history(flow) or not history.is_unknown(flow):
+        return False
+    value = flow.value
+    if not isinstance(value, Call):
+        return _is_argument(history, value, flow.frame)
+    if reads_storage(value) or "load" in value.spelled:  # the project's own turns
+        return False
+    is_body = bool(flow.path) and is_handler(value.place.function)
+    return is_body or any(_is_argument(history, each, flow.frame) for each in close_operands(value))
 
 
 def _is_whole_history(flow: Turn) -> bool:
-    if flow.tag.role is Role.HISTORY and flow.path in ((), ("messages",)):
-        return True
-    return flow.tag.phase is Phase.WIRE and (flow.path[:1] == (ELEMENT,) or "messages" in flow.path)
+    """False for extra options, in which `messages` is sought only because they are merged into the body."""
+    if flow.tag.role is not Role.HISTORY or flow.path[-1:] not in ((), ("messages",)):
+        return False
+    is_read = any(isinstance(each.value, Field) and each.value.key == "messages" for each in flow.onward())
+    return not flow.path or is_read or is_handler(anchor(flow).place.function)
+
+
+def _is_argument(history: History, value: Value | Slot, frame: Frame | None) -> bool:
+    if not isinstance(value, Param) or value.stars or is_receiver(value):
+        return False
+    return is_open(history.graph, value, frame) and not history.is_text(value)
 
 
 def _is_opening(history: History, flow: Turn) -> bool:
@@ -162,7 +188,7 @@ def _hoisting_test(graph: Graph, message: Each, flow: Flow[Reading]) -> Value | 
     if any(map(_holds_only_at_start, guards)):
         return None
     for_user_turn = assuming(graph, message, samples.message("user")._replace(is_a=_is_class_of_user_turn))
-    picking = [each for each in guards if _asks_for_system(each) or not for_user_turn.allows([each], flow.frame)]
+    picking = [each for each in guards if asks_for_system(each) or not for_user_turn.allows([each], flow.frame)]
     if not picking or _walks_head(graph, message, flow.frame):
         return None
     return min((guard.test for guard in picking), key=lambda test: test.order)
@@ -175,10 +201,11 @@ def _guards_before_continue(message: Each) -> list[Guard]:
     return next((each for each in branches if any("system" in text_of(guard.test).lower() for guard in each)), [])
 
 
-def _asks_for_system(guard: Guard) -> bool:
-    """For a role that is a member of a library's enum, as in `message.is_from(Role.SYSTEM)`."""
+def asks_for_system(guard: Guard) -> bool:
+    """Also for a role that is a member of a library's enum, as in `message.is_from(Role.SYSTEM)`."""
     held = [test for test, truth in certainties(guard) if truth != is_operation(test, "!=", "not in")]
-    return any(isinstance(each, Field) and each.key == "SYSTEM" for test in held for each in test.operands())
+    parts = [each for test in held if not is_operation(test, "in", "not in") for each in test.operands()]
+    return any(is_constant(each, "system") or (isinstance(each, Field) and each.key == "SYSTEM") for each in parts)
 
 
 def _walks_head(graph: Graph, message: Each, frame: Frame | None) -> bool:

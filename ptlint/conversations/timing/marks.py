@@ -2,12 +2,28 @@
 
 from collections.abc import Iterator
 
+from ptlint.conversations.history.lists import computed_from
+from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.facts.describe import spelling_of, text_of
-from ptlint.facts.records import Action, Const, Field, Global, Imported, Items, Mapping, Operation, Param, Text, Value
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Const,
+    Field,
+    Global,
+    Imported,
+    Items,
+    Mapping,
+    Operation,
+    Param,
+    Text,
+    Value,
+)
 from ptlint.flow.calls import Frame, Path
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
+from ptlint.flow.targets import is_receiver
 
 UNKNOWN = None  # the mark of a value that may equal any other
 
@@ -20,6 +36,8 @@ def marks_of(graph: Graph, starts: list[Source]) -> tuple[set[object], list[tupl
 
     def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
         value = flow.value
+        if slot := _own_field(graph, flow):
+            yield Source(slot, flow.path[1:]), None
         if _is_attribute(flow) or (isinstance(value, Param) and not flow.frame):
             return
         yield from ((source, None) for source in graph.sources.of(value, flow.path, flow.frame))
@@ -33,7 +51,7 @@ def marks_of(graph: Graph, starts: list[Source]) -> tuple[set[object], list[tupl
             case Slot():
                 if _is_attribute(flow):
                     marks.add(value.identity)
-            case _ if flow.path and _is_in_options(flow):
+            case _ if flow.path and (_is_in_options(flow) or _own_field(graph, flow)):
                 continue
             case Param() if not flow.frame:
                 parameters.append((value, flow.path))
@@ -58,6 +76,13 @@ def _is_attribute(flow: Flow[None]) -> bool:
     return isinstance(flow.value, Slot) and flow.value.viewer is not None and not flow.path
 
 
+def _own_field(graph: Graph, flow: Flow[None]) -> Slot | None:
+    """The field that a record's property or helper reads, when it is called on `self`."""
+    value = flow.value
+    owner = value.place.function.owner if isinstance(value, Param) and is_receiver(value) and not flow.frame else None
+    return graph.slots.attribute(owner, str(flow.path[0])) if owner and flow.path else None
+
+
 def _is_in_options(flow: Flow[None]) -> bool:
     """Whether the value is only sought among the extra options that an object keeps, as in `**self.options`."""
     way = list(flow.onward())
@@ -74,12 +99,21 @@ def _unwrapped(graph: Graph, value: Value | Slot) -> list[Value]:
             return value.spreads
         case Items(items=[Mapping(entries={"text": _}) as block]):
             return [*_converted_lists(graph, value), block]
+        case Items() | Call() if given := _prefix_given(graph, value):
+            return given
         case Items(items=[]):
             extensions = [write.value for write in value.writes() if write.action is Action.EXTEND and write.value]
             return [*_converted_lists(graph, value), *extensions]
         case Items():
             return _converted_lists(graph, value)
     return []
+
+
+def _prefix_given(graph: Graph, made: Value) -> list[Value]:
+    """What a function is passed as its tools, if a new list or a library's result is made from those."""
+    if isinstance(made, Call) and graph.calls.callees(made):
+        return []
+    return [each for each in computed_from([made]) if isinstance(each, Param) and names_prefix(each.name or "")]
 
 
 def _converted_lists(graph: Graph, filled: Items) -> list[Value]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from ptlint.conversations.history.loads import reads_storage
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading
@@ -29,6 +30,7 @@ from ptlint.facts.records import (
     Operation,
     Slice,
     Spread,
+    Text,
     Value,
     Write,
 )
@@ -50,9 +52,8 @@ class Resumption:
         """Where saved turns are read, or put in the history's place."""
         loads = [flow.fact for flow in self.history.loads if flow.fact]
         loads += [request.call for request in self.history.route.requests if request.is_resumed]
-        kept = (
-            flow for flow in self.history.flows if flow.tag.role is Role.HISTORY and flow.tag.phase is not Phase.NEW
-        )
+        lists = (flow for flow in self.history.flows if flow.tag.role is Role.HISTORY)
+        kept = (flow for flow in lists if flow.tag.phase is not Phase.NEW)
         named = [flow.fact for flow in kept if flow.fact and _is_on_way_from_storage(flow.fact, flow.path)]
         return [*loads, *self._restoring_writes(), *(each for each in named if not _is_empty(each))]
 
@@ -72,6 +73,8 @@ class Resumption:
         return is_joined or not all(map(self._follows_emptying, saved))
 
     def _follows_emptying(self, addition: Write) -> bool:
+        if isinstance(addition.target, Items) and not addition.target.items and addition.target.writes()[0] is addition:
+            return True
         resets = self.cadence.resets.along_with(addition)
         made = [each.value if isinstance(each, Write) else each for each in resets]
         return bool(resets) and not any(isinstance(each, Items) and each.items for each in made)
@@ -96,16 +99,25 @@ class Resumption:
 
     def brings_back(self, flow: Flow[Reading]) -> bool:
         """Whether a step of a value's way reads it from where the history is read, or sets it as that is restored."""
+        if isinstance(flow.value, Field | Index) and flow.value.base in self._records:
+            return not any(each.tag.chooses or isinstance(each.value, Text) for each in flow.onward())
         if not flow.tag.whole:
             return False
-        if isinstance(flow.value, Copy) and flow.value.kind is Copying.DECODED:
+        if isinstance(flow.value, Copy) and flow.value.kind is Copying.DECODED and flow.path:
             return any(each.place.function.module is flow.value.place.function.module for each in self.places)
         return isinstance(flow.via, Write) and self.restores(flow.via)
+
+    @cached_property
+    def _records(self) -> set[Value]:
+        """The rows of which one column is decoded as the history."""
+        texts = (flow.value.base for flow in self.history.loads if isinstance(flow.value, Copy))
+        return {each.base for each in texts if isinstance(each, Field | Index)}
 
     def restores(self, write: Write) -> bool:
         """Whether a write sets a part of what is saved, beside the history."""
         function = write.place.function
         is_read = isinstance(write.value, Field | Index | Choice) or is_operation(write.value, "or", "default")
+        is_read |= reads_storage(write.value)
         return is_read and _is_resuming(function) and any(each.place.function is function for each in self.places)
 
 

@@ -1,23 +1,21 @@
 """The different values of `system` or `tools` that one history is sent with from different places."""
 
-from collections.abc import Hashable, Iterator
-from functools import cached_property
+from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
-from ptlint.conversations.history.sends import Seeking, Send
+from ptlint.conversations.history.sends import Send
 from ptlint.conversations.requests.request import Client, Request
+from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.exposure import Exposure
-from ptlint.conversations.timing.guards import exclusive
 from ptlint.conversations.timing.marks import UNKNOWN, is_nothing, marks_of
 from ptlint.conversations.timing.purposes import is_side_task
+from ptlint.conversations.timing.sharing import Sharing, is_given_turns
 from ptlint.facts.describe import name_of, span_of
-from ptlint.facts.outline import Class
-from ptlint.facts.records import Call, Items, Mapping, Param, Value
+from ptlint.facts.records import Param, Value
 from ptlint.flow.calls import Frame, Path, Site
 from ptlint.flow.graph import NEARBY_STEPS
-from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
 
 
@@ -34,17 +32,9 @@ class Variant(NamedTuple):
 
 
 class Variants:
-    def __init__(self, cadence: Cadence) -> None:
+    def __init__(self, cadence: Cadence, thinking: Thinking) -> None:
         self.cadence, self.history, self.graph = cadence, cadence.history, cadence.graph
-        self.exposure = Exposure(cadence)
-
-    @cached_property
-    def _sends(self) -> dict[Value, Send]:
-        return {send.call: send for send in self.cadence.all_sends}
-
-    @cached_property
-    def _requests(self) -> set[Value]:
-        return {request.call for request in self.history.route.requests}
+        self.exposure, self.sharing = Exposure(cadence, thinking), Sharing(cadence)
 
     def conflicts(self, part: str) -> list[tuple[Variant, Variant]]:
         """Each variant that departs from the conversation's usual one, with that one."""
@@ -57,7 +47,7 @@ class Variants:
         for usual, odd in combinations(sorted(variants, key=lambda each: self._oddness(each, variants)), 2):
             if self._is_other_use(odd, usual):
                 continue
-            are_rivals = _differ(usual, odd) and self._can_follow_each_other(usual.call, odd.call)
+            are_rivals = _differ(usual, odd) and self.sharing.can_follow_each_other(usual.call, odd.call)
             if usual.call not in found and are_rivals and (odd.is_compaction or self._matters(odd, usual)):
                 found.setdefault(odd.call, (odd, usual))
         counts = [call for call, (odd, _) in found.items() if odd.only_counts]
@@ -86,70 +76,11 @@ class Variants:
             return True
         if mine.module is theirs.module or odd.call in self.history.route.sends:
             return False
-        return odd.value is None or self._has_own_holder(self._sends[odd.call])
+        return odd.value is None or self.sharing.has_own_holder(self.sharing.sends[odd.call])
 
     def may_be_nothing(self, value: Value, frame: Frame | None) -> bool:
         ways = [flow.value for flow in self.graph.trace(value, (), frame) if not flow.path]
         return any(isinstance(each, Value) and is_nothing(self.graph, each) for each in ways)
-
-    def _can_follow_each_other(self, one: Value, other: Value) -> bool:
-        """Whether two calls can both send one history, and are not alternatives of which a program uses one."""
-        sends = self._sends[one], self._sends[other]
-        if one is other or any(map(_sends_new_list, sends)) or not self._share_history(*sends):
-            return False
-        first, second = one.place.function, other.place.function
-        if first is second:
-            return not exclusive(one, other) or bool(one.place.loops) or self.cadence.is_entered_late(first)
-        are_adapters = all(send.call in self._requests and _is_given_turns(send) for send in sends)
-        if first.owner is not second.owner and (first.name == second.name or are_adapters):  # for two providers
-            return False
-        if are_adapters and not any(map(is_side_task, (first, second))):  # for two kinds of caller
-            return False
-        if all(send.slots for send in sends) and self._are_siblings(first.owner, second.owner):
-            return False
-        are_related = first.owner is not None and second.owner in self.graph.names.relatives(first.owner)
-        if are_related or first.module is second.module or any(send.slots or send.homes for send in sends):
-            return True
-        return any(seeking is Seeking.HOLDER for send in sends for _, _, seeking in send.parameters)
-
-    def _are_siblings(self, one: Class | None, other: Class | None) -> bool:
-        """Whether two classes have a base in common, and no object is of both."""
-        if not one or not other:
-            return False
-        names = self.graph.names
-        is_both = {one, *names.descendants(one)} & {other, *names.descendants(other)}
-        return not is_both and not set(names.ancestors(one)).isdisjoint(names.ancestors(other))
-
-    def _share_history(self, one: Send, other: Send) -> bool:
-        if one.function is not other.function and _makes_holder(one) and _makes_holder(other):
-            return False
-        mine, theirs = self._owners(one), self._owners(other)
-        if mine & theirs:
-            return True
-        route = self.history.route
-        has_own_list = one.function is not other.function and (one.is_self_contained or other.is_self_contained)
-        if route.is_diffuse or has_own_list or (mine and theirs and {one.call, other.call} <= route.sends.keys()):
-            return False
-        if one.function.module is not other.function.module and any(map(self._has_own_holder, (one, other))):
-            return False
-        return self._is_through_holder(one) and self._is_through_holder(other)
-
-    def _has_own_holder(self, send: Send) -> bool:
-        """Whether a call is to an object that its own class keeps, and that others of that kind need not be."""
-        return send.call not in self.history.route.sends and any(slot.viewer for slot in send.slots)
-
-    def _is_through_holder(self, send: Send) -> bool:
-        """Whether a call is to a method of the object that keeps the history, or is in one."""
-        return send.call not in self.history.route.sends or any(slot.viewer for slot in send.slots)
-
-    @remembered(frozenset())
-    def _owners(self, send: Send) -> frozenset[Hashable]:
-        """The places where the history of a send lives, in its own function or in those that call it."""
-        owners = {home for home in send.homes if not isinstance(home, Call) or home.place.function is send.function}
-        callers = self.cadence.sends.outer(send, Seeking.HISTORY)
-        if not callers or send.call in self._requests:
-            owners.update(each for each, path, seeking in send.parameters if seeking is Seeking.HISTORY and not path)
-        return frozenset(owners).union(*(self._owners(outer) for _, outer in callers if outer.call in self._sends))
 
     def _of(self, request: Request, part: str) -> Iterator[Variant]:
         """Follow a part of a request up through the callers that pass it, to each call that decides it."""
@@ -157,14 +88,14 @@ class Variants:
         seen = {request.call}
         for call, starts, inner_marks in pending:
             marks, parameters = marks_of(self.graph, starts)
-            if callers := self._arguments_for(self._sends.get(call), parameters):
+            if callers := self._arguments_for(self.sharing.sends.get(call), parameters):
                 is_only_extra = all(parameter.stars for parameter, _ in parameters)  # `**options` beside the value
                 known = inner_marks | (marks - {UNKNOWN}) if is_only_extra else inner_marks
                 pending += [(site.call, given, known) for site, given in callers.items() if site.call not in seen]
                 seen.update(site.call for site in callers)
                 continue
-            if not (marks or parameters) and (users := self._users_of_adapter(call)):
-                yield from (Variant(request, each, None, inner_marks, False) for each in users)
+            if not (marks or parameters) and self._is_in_adapter(call):
+                yield from (Variant(request, each, None, inner_marks, False) for each in self._users_of(call))
                 continue
             value = self._as_given(call, starts)
             if parameters:
@@ -173,14 +104,15 @@ class Variants:
                 continue
             yield Variant(request, call, value, inner_marks | marks, self._is_compaction(request, call))
 
-    def _users_of_adapter(self, call: Value) -> list[Value]:
+    def _is_in_adapter(self, call: Value) -> bool:
         """Where a provider has one method with tools and one without, the fault is to call the wrong one."""
-        send, function = self._sends.get(call), call.place.function
-        has_sibling = any(each.place.function.owner is function.owner for each in self._requests - {call})
-        if not (send and call in self._requests and has_sibling and _is_given_turns(send)) or is_side_task(function):
-            return []
-        users = [self.history.route.sends.get(site.call) for site in self.graph.calls.callers(function)]
-        return [each.call for each in users if each and (is_side_task(each.function) or not _is_given_turns(each))]
+        send, function = self.sharing.sends.get(call), call.place.function
+        has_sibling = any(each.place.function.owner is function.owner for each in self.sharing.requests - {call})
+        return bool(send and has_sibling and is_given_turns(send)) and not is_side_task(function)
+
+    def _users_of(self, call: Value) -> list[Value]:
+        users = [self.history.route.sends.get(site.call) for site in self.graph.calls.callers(call.place.function)]
+        return [each.call for each in users if each and (is_side_task(each.function) or not is_given_turns(each))]
 
     def _is_taken_from_history(self, value: Value) -> bool:
         flows = self.graph.trace(value, (), None, NEARBY_STEPS)
@@ -193,7 +125,7 @@ class Variants:
         found: dict[Site, list[Source]] = {}
         for parameter, path in parameters:
             for site in self.graph.calls.callers(parameter.place.function):
-                if site.call in (route.sends if is_handed_history else self._sends):
+                if site.call in (route.sends if is_handed_history else self.sharing.sends):
                     given = self.graph.calls.arguments(site, parameter)
                     found.setdefault(site, []).extend(Source(value, inside + path) for value, inside in given)
         return found
@@ -207,24 +139,6 @@ class Variants:
         """Where requests share a helper, only the caller that asks for a compaction is one."""
         asking = {flow.fact.place.function for flow in request.sets(self.graph, "compaction") if flow.fact}
         return bool(asking) and (call is request.call or call.place.function in asking)
-
-
-def _makes_holder(send: Send) -> bool:
-    """Whether a function sends the history of an object that it has made itself."""
-    is_made = any(isinstance(each, Call) and each.place.function is send.function for each in send.births)
-    return is_made and not (send.parameters or send.outlives or send.loaded)
-
-
-def _is_given_turns(send: Send) -> bool:
-    """Whether a method sends what its caller passes, and not what its object keeps."""
-    return bool(send.function.owner) and any(seeking is Seeking.HISTORY for _, _, seeking in send.parameters)
-
-
-def _sends_new_list(send: Send) -> bool:
-    """Whether the history is written out in the call, so that the call is the only one to send it."""
-    lists = [birth for birth in send.births if isinstance(birth, Items) and birth.items and not birth.name]
-    given = (*send.call.operands(), *(send.call.keywords.operands() if isinstance(send.call, Call) else ()))
-    return any(each in given and all(isinstance(item, Mapping | Call) for item in each.items) for each in lists)
 
 
 def _are_namesakes(one: Value, other: Value) -> bool:
