@@ -6,7 +6,7 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.facts.outline import Function
+from ptlint.conversations.timing.expressions import wider_operands
 from ptlint.facts.records import Call, Const, Slice, Value
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
@@ -22,19 +22,19 @@ class Exposure:
         given = call.given() if isinstance(call, Call) else []
         if self._opens_history(call) or any(map(_is_first_turn, given)):
             return False
+        if any(map(self._removes_thinking, wider_operands(*given))):
+            return False
         flows = (flow for each in given for flow in self._flows.get(each, []))
         starts = [flow for flow in flows if flow.tag.signed and flow.tag.role is Role.CONTENT and flow.path]
-        behind = (each for start in starts for each in start.upstream(self._lets_thinking_by))
+        behind = (each for start in starts for each in start.upstream(_may_hold_thinking))
         return not starts or any(each.is_cut_off or each.value in self._origins for each in behind)
 
-    def _lets_thinking_by(self, flow: Turn) -> bool:
-        is_removed = flow.frame and self._removes_thinking(flow.frame.site.function)
-        return flow.tag.signed and "text" not in flow.path and not is_removed
-
-    @remembered(False)
-    def _removes_thinking(self, helper: Function) -> bool:
-        result = self.history.graph.project.body(helper).result
-        return result is not None and self.thinking.is_removed_with([result])
+    def _removes_thinking(self, value: Value) -> bool:
+        """Whether a value is the result of a helper that takes the thinking out."""
+        graph = self.history.graph
+        sites = graph.calls.callees(value) if isinstance(value, Call) and value in self.history.lists else ()
+        results = (graph.project.body(site.function).result for site in sites)
+        return any(result and self.thinking.is_removed_with([result]) for result in results)
 
     def _opens_history(self, call: Value) -> bool:
         sends = [send for send in self.cadence.spine.get(call.place.function, []) if send.call is call]
@@ -59,6 +59,10 @@ class Exposure:
         history = self.history
         lists = (flow for flow in history.with_past if flow.tag.role is Role.HISTORY)
         return {flow.value for flow in lists if history.is_store(flow) or history.is_unknown(flow)}
+
+
+def _may_hold_thinking(flow: Turn) -> bool:
+    return flow.tag.signed and "text" not in flow.path
 
 
 def _is_first_turn(part: Value) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.facts.describe import spelling_of, text_of
+from ptlint.facts.outline import Class
 from ptlint.facts.records import (
     Action,
     Call,
@@ -39,6 +40,9 @@ def marks_of(graph: Graph, starts: list[Source]) -> tuple[set[object], list[tupl
         if slot := _own_field(graph, flow):
             yield Source(slot, flow.path[1:]), None
         if _is_attribute(flow) or (isinstance(value, Param) and not flow.frame):
+            return
+        if isinstance(value, Field) and _is_in_request_record(graph, value):
+            yield Source(value.base, (value.key, *flow.path), flow.frame), None
             return
         yield from ((source, None) for source in graph.sources.of(value, flow.path, flow.frame))
         if not flow.path:
@@ -81,6 +85,14 @@ def _own_field(graph: Graph, flow: Flow[None]) -> Slot | None:
     value = flow.value
     owner = value.place.function.owner if isinstance(value, Param) and is_receiver(value) and not flow.frame else None
     return graph.slots.attribute(owner, str(flow.path[0])) if owner and flow.path else None
+
+
+def _is_in_request_record(graph: Graph, read: Field) -> bool:
+    """Whether a field is read from a record that is passed along with the turns, and so is each caller's own."""
+    if not isinstance(read.base, Param) or is_receiver(read.base):
+        return False
+    records = [slot.owner for slot in graph.slots.read_by(read) if graph.slots.is_record_field(slot)]
+    return any(isinstance(each, Class) and "messages" in each.fields for each in records)
 
 
 def _is_in_options(flow: Flow[None]) -> bool:
