@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
+from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.answers import texts_among_whole_turns
@@ -150,10 +151,10 @@ def _loss_in_stream(conversation: Conversation, reader: StreamReader) -> tuple[s
     if not opens and (block := conversation.blocks.opened_by_text(reader.function)):
         what = "opens a thinking block only once its text arrives, so empty ones are lost with their signatures"
         return "PTL406", block, what
-    starts = starts_for(conversation.graph, reader.function)
-    if starts and Kind.REDACTED in starts.lost and not reader.names_redacted:
+    starts = None if reader.takes_only_deltas else starts_for(conversation.graph, reader.function)
+    if (Kind.REDACTED in starts.lost if starts else reader.takes_only_deltas) and not reader.names_redacted:
         what = "never reads the `data` of a `redacted_thinking` block, so that is missing when the turn is replayed"
-        return "PTL402", starts.fact, what
+        return "PTL402", (starts or reader).fact, what
     if starts and Kind.OTHER in starts.lost:
         return "PTL402", starts.fact, "opens only listed block types, so others are missing when the turn is replayed"
     return None
@@ -164,7 +165,7 @@ def unsigned_thinking(conversation: Conversation) -> Iterator[Problem]:
         if signature := conversation.blocks.made_up_signature(block):
             message = f"This `thinking` block has {name_of(signature)} as its signature, which Claude did not make"
             yield _replayed(conversation, "PTL407", block.value, message, block.flow, block)
-        elif signature := optional_signature(conversation.graph, block.value):
+        elif block.flow.tag.phase is Phase.WIRE and (signature := optional_signature(conversation.graph, block.value)):
             message = f"This `thinking` block is sent even when {quote(signature)} is missing, so with no signature"
             yield _replayed(conversation, "PTL407", block.value, message, block.flow, block)
 

@@ -13,7 +13,7 @@ from ptlint.conversations.history.lists import Piece, Shape, computed_from, piec
 from ptlint.conversations.history.samples import SIGNED, type_of_class
 from ptlint.conversations.history.shapes import entries_of, is_built, label_of
 from ptlint.conversations.thinking.fallbacks import is_fallback
-from ptlint.conversations.thinking.literals import CALL_CLASSES, literals_in, spelled_entries
+from ptlint.conversations.thinking.literals import CALL_CLASSES, has_literal, literals_in, spelled_entries
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
@@ -40,9 +40,9 @@ from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
 from ptlint.knowledge.api import THINKING_TYPES
 
-BUILDER_WORDS = ("tool_use", "TOOL_USE", "toolUse", *CALL_CLASSES)
+BUILDER_WORDS = ("tool_use", "tool_call", "TOOL_USE", "toolUse", *CALL_CLASSES)
 BUILDER_LINE = (
-    r"type[\"']? *[:=] *([\"']tool_use[\"']|[\w.]*(TOOL_USE|\.tool_use)\b)"
+    r"type[\"']? *[:=] *([\"']tool_(use|call)[\"']|[\w.]*(TOOL_USE|\.tool_use)\b)"
     r"|[\"']toolUse[\"'] *:|\bTool(Use|Call)\w*(Block|Part|Content)\("
 )
 
@@ -68,6 +68,7 @@ class Builder(NamedTuple):
     joint: Fact  # where the tool calls join it
     fact: Fact  # the first test that picks blocks, or else where the tool calls join the list
     pieces: list[Part]
+    reads_chat_reply: bool  # its tool calls are from a reply in the chat format
 
     @property
     def function(self) -> Function:
@@ -103,10 +104,12 @@ def builders_in(graph: Graph, body: Body) -> Iterator[Builder]:
         for content, joint in _lists_around(graph, call):
             pieces = list(_pieces(graph, content))
             is_yielded = content is graph.project.body(content.place.function).result
-            is_turn = _is_content(graph, content) or (len(pieces) > 1 and not is_yielded)
+            may_be_events = is_yielded or has_literal(call, "type", "tool_call")
+            is_turn = _is_content(graph, content) or (len(pieces) > 1 and not may_be_events)
             if is_turn and not is_fallback(graph, content):
                 test = _first_test(call, pieces) or _test_in_converter(graph, joint)
-                yield Builder(content, joint, test or joint, pieces)
+                is_chat = any(isinstance(each, Field) and each.key == "choices" for each in computed_from([call]))
+                yield Builder(content, joint, test or joint, pieces, is_chat)
 
 
 def is_tool_call(graph: Graph, block: Value, frame: Frame | None) -> bool:
@@ -118,7 +121,8 @@ def _copies_tool_call(graph: Graph, block: Value) -> bool:
     if isinstance(block, Mapping) and "toolUse" in block.entries:
         return True
     is_call_class = isinstance(block, Call) and block.spelled in CALL_CLASSES
-    if not (is_call_class or ("type" in spelled_entries(block) and is_tool_call(graph, block, None))):
+    is_neutral = is_call_class or has_literal(block, "type", "tool_call")
+    if not (is_neutral or ("type" in spelled_entries(block) and is_tool_call(graph, block, None))):
         return False
     entries = entries_of(graph, block)
     ids = [value for key, value in entries.items() if key.endswith("id")]
@@ -128,8 +132,10 @@ def _copies_tool_call(graph: Graph, block: Value) -> bool:
         flows = [flow for each in ids for flow in graph.trace(each, (), None, NEARBY_STEPS)]
         is_blank = any(isinstance(each, Mapping) and not each.operands() for each in entries.values())
         return not is_blank and any(flow.path and str(flow.path[-1]).endswith("id") for flow in flows)
-    given = Field | Index if all(isinstance(each, Text) for each in ids) else Param | Each | Field | Index
-    return any(isinstance(each, given) for each in computed_from(ids))
+    parts = computed_from(ids)
+    if all(isinstance(each, Text) for each in ids):
+        return any(isinstance(each, Field) and each.key.lower().endswith("id") for each in parts)
+    return any(isinstance(each, Param | Each | Field | Index) for each in parts)
 
 
 def _lists_around(graph: Graph, value: Value, joint: Fact | None = None, depth: int = 0) -> list[tuple[Value, Fact]]:

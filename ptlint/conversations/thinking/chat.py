@@ -65,6 +65,8 @@ def _keeps_thinking(graph: Graph, reader: ChatReader, messages: list[Field]) -> 
     functions = {reader.function, reader.message.place.function}
     if any(key in function.text for function in functions for key in CHAT_THINKING_KEYS):
         return True
+    if any(reads(graph, message, key) for message in messages for key in CHAT_THINKING_KEYS):
+        return True
     chunks = filter(None, map(_chunk_of, messages)) if reader.is_stream else ()
     return any(is_kept_whole(graph, each) for each in (*messages, *chunks))
 
@@ -104,11 +106,17 @@ def calls_of(graph: Graph, turn: Value) -> Value | None:
 
 
 def _is_made_up(calls: Value) -> bool:
-    """Whether there are no calls, or only those that the project spells out itself."""
-    if isinstance(calls, Items) and calls.items and not calls.writes():
-        names = [each.entries.get("name") for each in computed_from([calls]) if isinstance(each, Mapping)]
-        return any(isinstance(each, Const) for each in names)
-    return isinstance(calls, Const)
+    """Whether there are no calls, only those that the project spells out itself, or notes of them with no id."""
+    if not isinstance(calls, Items):
+        return isinstance(calls, Const)
+    if notes := [write.value for write in calls.writes()]:
+        return all(isinstance(each, Mapping) and not each.spreads and not _has_id(each) for each in notes)
+    names = [each.entries.get("name") for each in computed_from([calls]) if isinstance(each, Mapping)]
+    return any(isinstance(each, Const) for each in names)
+
+
+def _has_id(call: Mapping) -> bool:
+    return bool(call.writes()) or any(key.lower().endswith("id") for key in call.entries)
 
 
 def _may_hold_thinking(key: object) -> bool:

@@ -122,10 +122,11 @@ class Losses:
         return [each for each in self._claudes(self.turns.builders or beside) if each.loses_thinking]
 
     def _is_for_storage(self, builder: Builder) -> bool:
-        """Whether it converts block by block, and neither a reply nor for the request."""
-        if builder.fact is builder.joint or builder.function.module in self._modules:
+        """Whether it loads or imports stored turns, as opposed to converting a reply or for the request."""
+        if builder.function.module in self._modules:
             return False
-        return all(flow.tag.phase is Phase.KEPT for flow in self.history.flows if flow.value is builder.content)
+        phases = {flow.tag.phase for flow in self.history.flows if flow.value is builder.content}
+        return Phase.KEPT in phases and Phase.WIRE not in phases if phases else builder.fact is not builder.joint
 
     @cached_property
     def _modules(self) -> set[Module]:
@@ -135,14 +136,20 @@ class Losses:
     def thinking_builders(self) -> list[Builder]:
         """Those that put thinking in, where it can be Claude's."""
         is_taken_apart = bool(self.readers.of_stream or self.readers.sorting_parsers)
-        near = [each for each in self.replies.builders if is_taken_apart or each.function.module in self._modules]
-        return [each for each in self._claudes([*self.turns.builders, *near]) if each.thinking]
+        modules = () if self.origins.raw else self._modules
+        near = [each for each in self.replies.builders if is_taken_apart or each.function.module in modules]
+        walked = [each for each in self._claudes(self.turns.builders) if each.thinking]
+        if walked and self.origins.raw:
+            return walked
+        return [*walked, *(each for each in self._claudes(near) if each.thinking)]
 
     def _claudes(self, builders: list[Builder]) -> list[Builder]:
         if all(map(speaks_chat, self.requests)):
             return []
         readers = {reader.function for reader in self.readers.of_stream}
         own = [each for each in builders if each.function not in readers or each.thinking]
+        if not any(map(speaks_chat, self.requests)):
+            own = [each for each in own if each.thinking or not each.reads_chat_reply]
         return [each for each in own if not self.blocks.is_in_other_adapter(each.fact)]
 
     @cached_property

@@ -1,7 +1,7 @@
 """What a conversation's assistant turns come from: a reply as it is, its text, or something unknown."""
 
 from functools import cached_property
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from ptlint.conversations.history.roles import Phase, Role, Tag
 from ptlint.conversations.history.samples import TEXTS
@@ -97,4 +97,4 @@ def _is_bare_call(flow: Turn) -> bool:
 
 
 def _is_field_of_tool_call(flow: Turn) -> bool:
-    return flow.path[-2:] in ((ELEMENT, "id"), (ELEMENT, "name"), (ELEMENT, "input"))
+    return any(step == ELEMENT and key in ("id", "name", "input") for step, key in pairwise(flow.path))

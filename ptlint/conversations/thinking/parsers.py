@@ -47,6 +47,7 @@ class Parser(NamedTuple):
     loops: frozenset[Loop]
     thinking_apart: bool
     is_surely_reply: bool
+    hands_on_reply: bool  # whole, beside what it takes from it
     is_of_history: bool  # it takes apart each turn of a list, and not a reply
 
     @property
@@ -119,6 +120,7 @@ def _parser_of(graph: Graph, reply: Value) -> Parser | None:
         kept,
         frozenset(block.loop for block in blocks),
         thinking_apart=_are_apart(thoughts, calls),
+        hands_on_reply=is_kept_whole(graph, reply),
         is_of_history=isinstance(reply, Each),
         is_surely_reply=any(reads(graph, reply, key) for key in _SIGNS_OF_REPLY),
     )
@@ -208,8 +210,9 @@ def _kinds_kept(graph: Graph, outputs: list[_Output]) -> frozenset[Kind]:
 def _first_test(graph: Graph, outputs: list[_Output], thoughts: list[_Output], calls: list[_Output]) -> Value | None:
     """The first that picks blocks where thinking or calls are taken, or else in the helper that converts each."""
     loops = [each.block for each in thoughts if isinstance(each.block, Each)]
-    beside_reply = (block for block in loops if not isinstance(block.base, Param))
-    function = (next(beside_reply, None) or (calls or thoughts)[0].block).place.function
+    texts = {each.block for each in _taking(graph, outputs, Kind.TEXT)}
+    main = (block for block in loops if block in texts or not isinstance(block.base, Param))
+    function = (next(main, None) or (calls or thoughts)[0].block).place.function
     own = [each for each in outputs if each.block.place.function is function]
     own = [each for each in own if any(each.block is thought.block for thought in thoughts)] or own
     guards = [(each.block, guard) for each in own for guard in each.fact.place.guards(each.loop)]

@@ -61,8 +61,15 @@ class Readers:
         judged = {walk.loop for content in contents for walk in content.walks}
         open_requests = [each for each in self.requests if not self._keeps_reply(each)]
         signing = [each for each in self._parsers_of(open_requests) if each.kept & SIGNED and self.history.with_past]
-        parsers = [*self._parsers_of(filter(self._depends_on_reader, open_requests)), *signing, *self._splitters]
+        needed = self._parsers_of(filter(self._depends_on_reader, open_requests))
+        parsers = [*(each for each in needed if not each.hands_on_reply or self._are_parts_sent), *signing]
+        parsers += self._splitters
         return [each for each in parsers if not each.kept >= {*SIGNED, Kind.OTHER} and judged.isdisjoint(each.loops)]
+
+    @property
+    def _are_parts_sent(self) -> bool:
+        """Whether turns are put together from text and calls, other than for want of the reply's own blocks."""
+        return bool(self.turns.made or self.filters.picking or self.replies.builders)
 
     @cached_property
     def _splitters(self) -> list[Parser]:
@@ -125,7 +132,7 @@ class Readers:
             return True
         if reader.reads_signature:  # which is of no use except to replay it
             return bool(self.history.with_past or self.turns.have_tool_calls) and not self._keeps_reply(request)
-        is_for_display = takes_whole_reply(self.graph, request.call.place.function)
+        is_for_display = reader.passes_events_on or takes_whole_reply(self.graph, request.call.place.function)
         return "tool" in reader.deltas and not is_for_display and self._depends_on_reader(request)
 
     @cached_property

@@ -24,6 +24,7 @@ from ptlint.facts.outline import Function
 from ptlint.facts.records import Body, Call, Fact, Field, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.graph import Graph
+from ptlint.knowledge.senders import OTHER_VENDOR_CALLS
 
 __all__ = ["ChatReader", "Parser", "Reader", "Replies", "StreamReader", "speaks_chat"]
 
@@ -77,13 +78,22 @@ class Replies:
         requests: Answered = [each for each in traced if not speaks_chat(each)]
         if not traced and body.mentions.keys() & {"partial_json", "content_block"}:
             requests = self._near(function)
-        return (read_stream_reader(self.graph, deltas[0]), requests) if requests else None
+        reader = read_stream_reader(self.graph, deltas[0]) if requests else None
+        return (reader, requests) if reader else None
 
     @cached_property
     def chat_readers(self) -> dict[Request | None, list[ChatReader]]:
         bodies = self._bodies(r"\bchoices\b[\"']?[\[\]),: ]", ("choices",)) if self._chat else ()
         found = [each for body in bodies for each in chat_readers_in(self.graph, body)]
-        return _by_request((each, [it for it in self._answered(each.message) if speaks_chat(it)]) for each in found)
+        return _by_request((each, self._answered_in_chat(each)) for each in found)
+
+    def _answered_in_chat(self, reader: ChatReader) -> list[Request]:
+        """Where the trail is lost, a method reads the replies to its own class's requests."""
+        owner = reader.function.owner
+        own = [each for each in self._chat if owner and each.call.place.function.owner is owner]
+        if own and any(map(reader.function.has, OTHER_VENDOR_CALLS)):
+            own = []
+        return list(filter(speaks_chat, self._answered(reader.message) or own))
 
     @cached_property
     def builders(self) -> list[Builder]:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.samples import Kind
-from ptlint.conversations.thinking.keeping import is_kept_whole, reads
+from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
+from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Body, Call, Copy, Fact, Field, Mapping, Value
+from ptlint.facts.records import Body, Call, Choice, Const, Copy, Each, Fact, Field, Index, Mapping, Operation, Value
 from ptlint.flow.evaluation import Evaluator
 from ptlint.flow.graph import Graph
 
@@ -25,6 +26,7 @@ READER_WORDS = (
 _ON_DELTA = r"content_block_delta|text_delta|input_json_delta|thinking_delta|ContentBlockDelta|contentBlockDelta"
 READER_LINE = rf"{_ON_DELTA}|content_block_stop|partial_json"
 
+_KEYS_OF_EVENTS = frozenset({"partial_json", "content_block", "signature"})
 _DELTAS = {
     "text": re.compile(r"text"),
     "thinking": re.compile(r"thinking_delta|ThinkingDelta|reasoningContent"),
@@ -50,20 +52,24 @@ class StreamReader(NamedTuple):
     deltas: frozenset[str]
     reads_signature: bool
     names_redacted: bool
+    takes_only_deltas: bool  # its own loop over the stream never looks at how a block starts
+    passes_events_on: bool
     takes_whole_reply: bool
     translates: bool  # it hands the reply on as another vendor's stream, for its caller to send back
 
 
-def read_stream_reader(graph: Graph, delta: Field) -> StreamReader:
-    """Describes the function that reads this `delta` or `content_block` of an event."""
+def read_stream_reader(graph: Graph, delta: Field) -> StreamReader | None:
+    """Describes the function that reads this `delta` or `content_block`, if that is of one of Claude's events."""
     function = delta.place.function
     body = graph.project.body(function)
-    words = {test: " ".join(graph.strings(test)) for test in _tests_in(body)}
+    words = {test: _words_of(graph, test) for test in _tests_in(body)}
     on_deltas = [test for test in words if re.search(_ON_DELTA, words[test])]
     on_thinking = [test for test in words if _DELTAS["thinking"].search(words[test])]
     on_start = [test for test in words if "content_block_start" in words[test]]
     on_stop = [test for test in words if "content_block_stop" in words[test]]
-    # The words of a test include those of a table that it looks the delta's type up in.
+    first = _first(on_thinking or on_deltas or on_start or on_stop)
+    if not (first or body.mentions.keys() & _KEYS_OF_EVENTS) or _only_tests(body):
+        return None
     code = _code_with_helpers(graph, function)
     skips_signature = bool(_SKIPS_SIGNATURE.search(code))
     code = "\n".join([code, *(words[test] for test in on_deltas)])
@@ -73,13 +79,40 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader:
         deltas.add("tool")
     return StreamReader(
         function,
-        _first(on_thinking or on_deltas or on_start or on_stop) or delta,
+        first or delta,
         frozenset(deltas),
-        reads_signature=bool(_READS_SIGNATURE.search(code)) and not skips_signature,
+        reads_signature=bool(_READS_SIGNATURE.search(code) or _takes_any_key(graph, delta)) and not skips_signature,
         names_redacted=names_redacted,
+        takes_only_deltas=bool(delta.place.loops) and not re.search(r"content_block(_start)?\b", code),
+        passes_events_on=_passes_events_on(body, delta),
         takes_whole_reply=takes_whole_reply(graph, function),
         translates="tool" in deltas and bool(_WRITES_OTHER_STREAM.search(code)),
     )
+
+
+def _words_of(graph: Graph, test: Value) -> str:
+    """The classes that it tests for, or its strings with those of a table that it looks a type up in."""
+    is_by_class = isinstance(test, Operation) and test.operator == "isinstance"
+    return text_of(test) if is_by_class else " ".join(graph.strings(test))
+
+
+def _only_tests(body: Body) -> bool:
+    """Whether the function answers a question about an event, and takes nothing from it."""
+    results = body.result.operands() if isinstance(body.result, Choice) else ()
+    return not body.writes and {True, False} <= {each.value for each in results if isinstance(each, Const)}
+
+
+def _passes_events_on(body: Body, delta: Value) -> bool:
+    """Whether the loop yields each event or line as it came."""
+    yields = [each for each in body.writes if each.target is body.result]
+    return any(each.value is loop.element for loop in delta.place.loops for each in yields)
+
+
+def _takes_any_key(graph: Graph, delta: Value) -> bool:
+    """Whether it goes through the delta's keys, or reads one that is not from a table of known ones."""
+    uses = [use for each in aliases(graph, delta) for use in each.uses]
+    indexes = [use.index for use in uses if isinstance(use, Index)]
+    return any(isinstance(use, Each) for use in uses) or any("text" not in graph.strings(each) for each in indexes)
 
 
 def _first(tests: list[Value]) -> Value | None:
@@ -107,11 +140,16 @@ def takes_whole_reply(graph: Graph, function: Function) -> bool:
     """Whether it also takes the finished reply or blocks from the SDK, so that the deltas are only for display."""
     body = graph.project.body(function)
     if replies := [call for call in body.calls if _WHOLE_REPLY.search(call.spelled)]:
-        return any(is_kept_whole(graph, call) or reads(graph, call, "content") for call in replies)
+        return any(_is_taken(graph, call) for call in replies)
     if _WHOLE_REPLY.search(_COMMENT.sub("", function.text)):
         return True
-    finished = [each for each in _blocks_of_events(body) if is_on_event(graph, each, "content_block_stop")]
-    return any(is_kept_whole(graph, each) for each in finished)
+    blocks = [each for each in _blocks_of_events(body) if is_on_event(graph, each, "content_block_stop")]
+    messages = [each for each in body.mentions.get("message", []) if is_on_event(graph, each, "message_stop")]
+    return any(is_kept_whole(graph, each) for each in blocks) or any(_is_taken(graph, each) for each in messages)
+
+
+def _is_taken(graph: Graph, reply: Value) -> bool:
+    return is_kept_whole(graph, reply) or bool(reads(graph, reply, "content"))
 
 
 def is_on_event(graph: Graph, fact: Fact, event_type: str) -> bool:

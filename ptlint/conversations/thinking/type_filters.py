@@ -4,9 +4,10 @@ from functools import cached_property
 
 from ptlint.conversations.history.filters import goes_by_type
 from ptlint.conversations.history.lists import Piece
-from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.requests.request import Client
 from ptlint.conversations.thinking.blocks import Content
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.facts.describe import text_of
@@ -17,7 +18,7 @@ from ptlint.knowledge.senders import OTHER_VENDOR_CALLS
 
 class TypeFilters:
     def __init__(self, origins: Origins) -> None:
-        self.history, self.blocks = origins.history, origins.blocks
+        self.origins, self.history, self.blocks = origins, origins.history, origins.blocks
         self.replies, self.graph = origins.replies, origins.graph
 
     @cached_property
@@ -64,7 +65,10 @@ class TypeFilters:
         def is_unfiltered(flow: Turn) -> bool:
             return bool(flow.path) or not self.history.pieces(flow)
 
-        return any(self.history.is_unknown(each) for flow in flows for each in flow.upstream(is_unfiltered))
+        ends = [each for flow in flows for each in flow.upstream(is_unfiltered) if self.history.is_unknown(each)]
+        # A caller's turns may hold anything; the project's own, only if replies get into them as they are.
+        is_unseen = any(request.client in (Client.ASSUMED, Client.AGENT) for request in self.origins.requests)
+        return any(is_unseen or self.origins.raw or each.tag.phase is Phase.WIRE for each in ends)
 
 
 def _makes_anew(piece: Piece) -> bool:
