@@ -28,8 +28,8 @@ def _truth(calls: Calls, test: Value, frame: Frame) -> bool | None:
     match test:
         case Operation(operator="and" | "or"):
             return combine([_truth(calls, part, frame) for part in test.parts], decisive=test.operator == "or")
-        case Operation(operator="not", parts=[inner]):
-            return None if (truth := _truth(calls, inner, frame)) is None else not truth
+        case Operation(operator="not" | "bool", parts=[inner]):
+            return None if (truth := _truth(calls, inner, frame)) is None else truth == (test.operator == "bool")
         case Operation(operator="==" | "!=" | ">"):
             result = apply(test.operator, [_constant(calls, part, frame) for part in test.parts])
         case _:

@@ -118,6 +118,8 @@ class Sources:
 
     def _parameter(self, parameter: Param, path: Path, frame: Frame | None) -> Iterator[Source]:
         function = parameter.place.function
+        if parameter.stars == 2 and path and path[0] in function.signature.names:
+            return  # a named parameter takes that keyword
         own = frame.of(function) if frame else None
         defaulted = False
         sites = [own.site] if own else self.calls.callers(function)
@@ -171,8 +173,8 @@ class Sources:
             if path and isinstance(path[0], str):
                 yield from (source for cls in classes for source in self._built(call, cls, path[0], path[1:], frame))
         elif sites := self.calls.callees(call):
-            sites = self._named_here(call.function, sites, frame)
-            yield from (source for site in for_claude(sites) for source in self._result(site, path, frame))
+            entered = for_claude(self._named_here(call.function, sites, frame))
+            yield from (source for site in entered for source in self._result(site, path, frame))
         elif call.meaning:
             yield Source(call.meaning, path, frame)
             if call.spelled == "get" and SERIALISED in path:  # of a dict, or of a key-value store

@@ -1,7 +1,6 @@
 """What the project serialises and keeps: the other end of whatever it loads."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,12 +8,8 @@ from ptlint.facts.outline import Module
 from ptlint.facts.records import (
     Action,
     Call,
-    Const,
     Copy,
     Copying,
-    Field,
-    Global,
-    Index,
     Items,
     Mapping,
     Operation,
@@ -22,24 +17,21 @@ from ptlint.facts.records import (
     Text,
     Value,
     Write,
-    is_called,
 )
 from ptlint.files.source import SourceFile
-from ptlint.flow.calls import Calls, Frame, Path, Site
+from ptlint.flow.addresses import Address, address_of, parts_of
+from ptlint.flow.calls import Calls, Frame, Path
 from ptlint.flow.memo import remembered
 from ptlint.knowledge.containers import LOADING_CALL, NOT_FOR_RESUMING, SAVING_NAME
 from ptlint.knowledge.effects import LOG_FILE, STORING_METHODS
 
 _ENCODING = r"dumps?\(|dump_json\(|to_json\("
 _MOST_NEIGHBOURS = 12
-_MOST_ADDRESS_PARTS = 60
-_TABLE = re.compile(r"(?i)\b(?:from|into|update)\s+(\w+)")
-_WORD = re.compile(r"[A-Za-z_]{4,}")
 
 
 class Save(NamedTuple):
     value: Value
-    address: frozenset[str]  # the words that say where it goes: a table, a key, a file, or a variable with one
+    address: Address
 
 
 class Storage:
@@ -47,25 +39,15 @@ class Storage:
         self.calls, self.project = calls, calls.project
 
     def saved_for(self, load: Call, path: Path, frame: Frame | None) -> list[Value]:
-        """Of what is saved nearby, all but that which goes elsewhere while something fits the load's address better."""
+        """Of what is saved nearby, all that may go to the place that is loaded."""
         if not (saves := self._saved_near(load.place.function.module, path)):
             return []
-        parts = self._parts([load], frame)
-        address = _address(parts)
+        parts = parts_of(self.calls, [load], frame)
+        wanted = address_of(parts)
         if not any(isinstance(each, Call) and _loads(each) for each in parts):  # it may be a request's body
-            saves = [each for each in saves if each.address & address]
-        shared = {each.address & address for each in saves}
-        return [
-            each.value
-            for each in saves
-            if each.address <= address or not any(each.address & address < other for other in shared)
-        ]
-
-    def is_other_entry(self, read: Index, frame: Frame | None, store: Write, caller: Site) -> bool:
-        """Whether a getter's and a setter's keys are made of different literals, as `f"chat:{id}"` and `"log"` are."""
-        keys = (([read.index], frame), ([store.key] if store.key else [], self.calls.enter(caller, None)))
-        wanted, given = (_address([each for each in self._parts(*key) if isinstance(each, Const)]) for key in keys)
-        return bool(wanted and given) and wanted.isdisjoint(given)
+            saves = [each for each in saves if each.address.words & wanted.words]
+        addresses = [each.address for each in saves]
+        return [each.value for each in saves if wanted.may_be(each.address, addresses)]
 
     def _saved_near(self, loader: Module, path: Path) -> list[Save]:
         """What the loading module saves. If that is nothing, what its neighbours save under the wanted key."""
@@ -92,34 +74,13 @@ class Storage:
         """A function that is given both what to save and where makes one save for each of its callers."""
         where = [*keeper.operands(), *([keeper.key] if isinstance(keeper, Write) and keeper.key else [])]
         sites = self.calls.callers(saved.place.function) if isinstance(saved, Param) else ()
-        addresses = {site: _address(self._parts(where, self.calls.enter(site, None), saved)) for site in sites}
-        if isinstance(saved, Param) and len(set(addresses.values())) > 1:
-            for site, address in addresses.items():
-                yield from (Save(given, address) for given, inside in self.calls.arguments(site, saved) if not inside)
+        parts = {site: parts_of(self.calls, where, self.calls.enter(site, None), saved) for site in sites}
+        if isinstance(saved, Param) and len(set(map(address_of, parts.values()))) > 1:
+            for site in sites:
+                given = [each for each, inside in self.calls.arguments(site, saved) if not inside]
+                yield from (Save(each, address_of(parts[site])) for each in given)
         else:
-            yield Save(saved, _address(self._parts(where, None, saved)).union(*addresses.values()))
-
-    def _parts(self, values: list[Value], frame: Frame | None, saved: Value | None = None) -> list[Value]:
-        """What some values are computed from, here and in the calls that were entered, apart from what is saved."""
-        found = list(values)
-        for value in found:
-            parts = [] if isinstance(value, Mapping) else value.operands()
-            if isinstance(value, Param) and frame and (own := frame.of(value.place.function)):
-                parts = [given for given, _ in self.calls.arguments(own.site, value)]
-            if value is not saved and len(found) < _MOST_ADDRESS_PARTS:
-                found += [part for part in parts if part not in found]
-        return [each for each in found if each is not saved]
-
-
-def _address(parts: list[Value]) -> frozenset[str]:
-    words: list[str] = []
-    for part in parts:
-        match part:
-            case Const(value=str(text)):
-                words += _TABLE.findall(text) or _WORD.findall(text)
-            case Field(key=name) | Global(identifier=name) if name.startswith("_") or not is_called(part):
-                words.append(name)
-    return frozenset(words)
+            yield Save(saved, address_of(parts[sites[0]] if sites else parts_of(self.calls, where, None, saved)))
 
 
 def _loads(call: Call) -> bool:

@@ -11,6 +11,7 @@ from ptlint.facts.records import (
     Param,
     Write,
 )
+from ptlint.flow.addresses import address_of, parts_of
 from ptlint.flow.calls import Site
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.memo import remembered
@@ -67,6 +68,10 @@ class Bounds:
     def _is_other_entry(self, flow: Flow[Tag], store: Write, caller: object) -> bool:
         """Whether a caller puts something in a key-value store under another key than the history's."""
         read = next((each for each in flow.onward() if isinstance(each.value, Index)), None)
-        if not (read and isinstance(read.value, Index) and isinstance(caller, Site)):
+        if not (read and isinstance(read.value, Index) and store.key and isinstance(caller, Site)):
             return False
-        return self.graph.sources.storage.is_other_entry(read.value, read.frame, store, caller)
+        calls = self.graph.calls
+        wanted = address_of(parts_of(calls, [read.value.index], read.frame))
+        key = parts_of(calls, [store.key], calls.enter(caller, None))
+        given = address_of([each for each in key if not isinstance(each, Param)]).words
+        return wanted.has_literal and bool(given) and wanted.words.isdisjoint(given)

@@ -38,6 +38,7 @@ from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import LOGGING_CALL
 
 _MOST_OPERANDS = 300
+_MOST_TEST_PARTS = 8
 
 
 class Shape(Enum):
@@ -118,12 +119,23 @@ def _walked_element(write: Write, sites: tuple[Site, ...]) -> Value | None:
         values = [*sites[0].call.operands(), *(values if is_closure else ())]
     if not loops or (isinstance(write.target, Param) and not sites):
         return None
+    if _is_turn(write.value):  # its content may be filled in later, or by a helper
+        values += [guard.test for guard in write.place.guards(loops[0]) if _asks_role(guard.test)]
     born_in = write.target.place.loops if isinstance(write.target, Items) else ()
     elements = [each for each in computed_from(values) if _is_element(each) and loop_of(each) in loops]
     elements = [each for each in elements if loop_of(each) not in born_in]
     picks = {each.index for each in elements if isinstance(each, Index)}  # `turns[i] for i in kept` walks the turns
     elements = [each for each in elements if each not in picks]
     return min(elements, key=lambda each: loops.index(loop_of(each)), default=None)
+
+
+def _is_turn(value: Value | None) -> bool:
+    made = value.keywords if isinstance(value, Call) else value
+    return isinstance(made, Mapping) and "role" in made.entries
+
+
+def _asks_role(test: Value) -> bool:
+    return any(isinstance(each, Field) and each.key == "role" for each in computed_from([test], _MOST_TEST_PARTS))
 
 
 def _is_element(value: Value) -> bool:
@@ -148,8 +160,7 @@ def computed_from(values: Iterable[Value], most: int = _MOST_OPERANDS) -> list[V
             break
         parts = value.operands()
         if value.name or isinstance(value, Items | Mapping):
-            filled = [value, *(use for use in value.uses if isinstance(use, Field) and isinstance(value, Mapping))]
-            parts = [*parts, *(write.value for each in filled for write in each.writes() if write.value)]
+            parts = [*parts, *(write.value for write in value.writes() if write.value)]
         for part in parts:
             if part not in found:
                 found[part] = None

@@ -5,6 +5,7 @@ from ptlint.facts.records import (
     Action,
     Call,
     Each,
+    Field,
     Items,
     Write,
 )
@@ -20,13 +21,18 @@ def refills(write: Write) -> bool:
 
 
 def fills_again(element: Each) -> bool:
-    """Whether a loop hands its elements to an object or list that was emptied just before."""
+    """Whether a loop hands its elements to an object or list that was made or emptied just before."""
     body = element.place.function.lowered
     writes = body.writes if body else []
     before = [each for each in writes if each.order < element.order and each.place is element.base.place]
     emptied = tuple(f"{spelling_of(each.target)}." for each in before if _empties(each))
     calls = [use for use in element.uses if isinstance(use, Call) and element in use.arguments]
-    return any(spelling_of(call.function).startswith(emptied) for call in calls if emptied)
+    return any(_is_on_new_object(call) or spelling_of(call.function).startswith(emptied) for call in calls)
+
+
+def _is_on_new_object(call: Call) -> bool:
+    receiver = call.function.base if isinstance(call.function, Field) else None
+    return isinstance(receiver, Call) and receiver.spelled[:1].isupper()
 
 
 def _empties(write: Write) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from ptlint.facts.outline import Function, Module
 from ptlint.facts.records import Call, Const, Fact, Field, Guard, Items, Operation, Value
 from ptlint.files.source import SourceFile
+from ptlint.flow.branches import can_take
 from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered, remembered_in_graph
 from ptlint.flow.project import Project
@@ -75,11 +76,24 @@ class OtherVendors:
         function = fact.place.function
         if any(_rules_out_claude(guard) and not self._also_sends(guard) for guard in fact.place.guards()):
             return True
+        if self._is_for_other_callers(fact):
+            return True
         if function in self._senders:
             return False
         sites = self.graph.calls.callers(function) if callers_up else ()
         is_only_theirs = bool(sites) and all(self.have(site.call, callers_up - 1) for site in sites)
         return is_only_theirs or _is_in_other_class(self.graph, function, self._senders)
+
+    def _is_for_other_callers(self, fact: Fact) -> bool:
+        """Whether the arguments rule a branch out. A public function's option that none uses is for outside callers."""
+        calls, function = self.graph.calls, fact.place.function
+        guards = list(fact.place.guards())
+        has_options = function.signature.required < len(function.signature.names)
+        sites = calls.callers(function) if guards and has_options else ()
+        taking = [site for site in sites if can_take(calls, guards, calls.enter(site, None))]
+        if not taking:
+            return bool(sites) and function.name.startswith("_") and not function.name.endswith("__")
+        return any(site.call in self.sends for site in sites) and not any(site.call in self.sends for site in taking)
 
     def _also_sends(self, guard: Guard) -> bool:
         """A router or a compatible endpoint reaches Claude from such a branch."""
