@@ -135,7 +135,7 @@ class Alterations:
             case Param():
                 return frame is None
             case Field():
-                is_text = self.history.is_text(value) or _is_joined_setting(value)
+                is_text = self.history.is_text(value) or _is_setting(value)
                 return value.key.isupper() or (value.key not in self.parts.read_keys and is_text)
             case Items():
                 return self._drops_payload(value, frame)
@@ -188,9 +188,11 @@ def is_wording(value: Value) -> bool:
     return is_named or any(isinstance(each, Const) and bool(str(each.value).strip()) for each in parts)
 
 
-def _is_joined_setting(field: Field) -> bool:
-    """`self.notes + text`."""
-    return is_receiver(root_of(field)) and any(is_operation(use, "+") for use in field.uses)
+def _is_setting(field: Field) -> bool:
+    """`self.notes + text`, or a `self.placeholder` that takes the place of a text."""
+    is_put_in = any(isinstance(use, Write) or (isinstance(use, Mapping) and use.spreads) for use in field.uses)
+    is_placeholder = is_put_in and is_receiver(field.base) and not field.writes()
+    return is_placeholder or (is_receiver(root_of(field)) and any(is_operation(use, "+") for use in field.uses))
 
 
 def _is_blank(value: Value) -> bool:

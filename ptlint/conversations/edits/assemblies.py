@@ -15,6 +15,7 @@ from ptlint.conversations.timing.expressions import (
     is_loop_variable,
     same_bound,
 )
+from ptlint.conversations.timing.guards import exclusive
 from ptlint.facts.records import Action, Call, Choice, Copy, Index, Items, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
@@ -53,7 +54,8 @@ class Assemblies(Contents):
         turns = [pieces[index] for index in past]
 
         def added(part: list[Piece]) -> list[Piece]:
-            return [piece for piece in part if piece not in turns and not _in_loop_of(piece, turns)]
+            others = (piece for piece in part if piece not in turns and not _in_loop_of(piece, turns))
+            return [piece for piece in others if not all(exclusive(piece.fact, each.fact) for each in turns)]
 
         first, last = past[0], past[-1]
         before, between, after = added(pieces[:first]), added(pieces[first:last]), added(pieces[last:])

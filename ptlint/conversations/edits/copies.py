@@ -16,6 +16,7 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import close_operands, is_constant, is_operation
+from ptlint.conversations.timing.guards import runs_whenever
 from ptlint.conversations.timing.positions import Timing, conditions_at, explicit
 from ptlint.facts.records import Action, Call, Copy, Each, Field, Param, Slice, Text, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame
@@ -50,6 +51,9 @@ class Copies:
             return False
         outer = [loop for loop in write.place.loops if loop not in write.target.place.loops]
         if any(self.assemblies.cadence.is_turn_loop(loop, write.place.function) for loop in outer):
+            return False
+        kept = [each for each in write.target.writes() if each.value is walk.element and each is not write]
+        if any(runs_whenever(each, write) for each in kept):  # the original stays beside it
             return False
         return walks_messages(walk) and not grows(self.graph, write) and not _is_extra(message, write)
 

@@ -28,11 +28,19 @@ class Cuts:
     def all(self) -> list[Cut]:
         """At most one on each way through a function: its other cuts tidy up after that one."""
         found: list[Cut] = []
-        for cut in sorted(self._candidates(), key=_precedence):
+        live = (cut for cut in self._candidates() if self.selections.occasions.can_run(cut.fact, cut.flow))
+        for cut in sorted(live, key=_precedence):
             nearby = [each.fact for each in found if each.fact.place.function is cut.fact.place.function]
-            if all(_are_apart(cut.fact, each) for each in nearby) and not self._follows_compaction(cut.fact):
+            if all(self._are_apart(cut.fact, each) for each in nearby) and not self._follows_compaction(cut.fact):
                 found.append(cut)
         return found
+
+    def _are_apart(self, one: Fact, other: Fact) -> bool:
+        """Whether no run of a function comes to both, or a turn's request lies between them."""
+        first, second = sorted((one, other), key=lambda each: each.order)
+        returns = [jump for jump in body_of(first).jumps if jump.kind == "return" and jump.place is first.place]
+        sends = [each for each in self.assemblies.cadence.calls_that_send(first.place.function) if each.place.loops]
+        return exclusive(one, other) or any(first.order < each.order < second.order for each in (*returns, *sends))
 
     def _candidates(self) -> Iterator[Cut]:
         explained: set[Fact] = set()  # the tails that are sent only as part of an assembly
@@ -64,6 +72,9 @@ class Cuts:
     def _joined(self, assembly: Assembly, tail: Cut) -> Cut | None:
         """What a tail of the history amounts to, given what is put before it."""
         heads = list(filter(None, map(self.assemblies.head_of, assembly.turns[:-1])))
+        half = self.assemblies.rejoined_tail(assembly, assembly.turns[-1])
+        if half is not tail.fact and any(each.value is half for each in tail.flow.onward()):
+            return tail  # it is cut before it is split
         match tail.fact:
             case Slice() as rest if any(meet(head, rest) for head in heads):
                 return None  # split, and joined again
@@ -118,13 +129,6 @@ class Cuts:
         loops = [loop for use in filled.uses if isinstance(use, Write) for loop in use.place.loops]
         inputs = computed_from([filled, *(loop.source for loop in loops if loop.source)])
         return any(map(self.history.holds_turns, inputs))
-
-
-def _are_apart(one: Fact, other: Fact) -> bool:
-    """Whether no run of a function comes to both."""
-    first, second = sorted((one, other), key=lambda each: each.order)
-    returns = [jump for jump in body_of(first).jumps if jump.kind == "return" and jump.place is first.place]
-    return exclusive(one, other) or any(first.order < each.order < second.order for each in returns)
 
 
 def _precedence(cut: Cut) -> tuple[bool, bool, int]:

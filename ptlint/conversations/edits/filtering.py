@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ptlint.conversations.edits.parts import READ_KEYS
+from ptlint.conversations.edits.queries import is_stored_order
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming, guards_in_loop
 from ptlint.conversations.history.lists import Piece, computed_from
@@ -12,6 +13,8 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.expressions import (
     body_of,
     close_operands,
+    is_constant,
+    is_loop_variable,
     is_operation,
     is_reversed,
     root_of,
@@ -103,6 +106,8 @@ class Filters:
         match guard.test:
             case Operation(operator="<" | "<=" | ">" | ">=" as operator, parts=[Position(loop=loop), _]):
                 return guard.truth == operator.startswith("<") and not is_reversed(loop)
+            case Operation(operator="<" | "<=", parts=[Field(base=Each()) as stamp, Param() | Field()]):
+                return guard.truth and is_stored_order(stamp)
             case Operation(operator="in" | "not in" as operator, parts=[_, run]) if guard.truth == (operator != "in"):
                 walks = [each for each in self.positions.inputs(run, frame) if isinstance(each, Each | Position)]
                 exits = [
@@ -118,6 +123,8 @@ class Filters:
         tests = [test for test, _ in certainties(guard) if not _checks_lookup(test)]
         tested = [each for test in tests for each in self.positions.inputs(test, frame)]
         keys = {each.key for each in tested if isinstance(each, Field) and each.base is walk.element}
+        if keys and all(map(_NOT_OF_TURNS.fullmatch, keys)):
+            return False
         is_about_type = keys == {"role"} or any(is_operation(each, "isinstance") for each in tested)
         if is_about_type and not any(self.positions.names([(guard, frame)], word) for word in ("tool", *_TOOL_USE)):
             return False
@@ -247,7 +254,19 @@ def dropping_guards(write: Write, loop: Loop) -> list[Guard]:
 
 def _additions(write: Write, loop: Loop | None) -> list[Write]:
     in_loop = [each for each in body_of(write).writes if loop in each.place.loops]
-    return [each for each in in_loop if each.value and _same_list(each, write)]
+    return [
+        each for each in in_loop if each.value and _same_list(each, write) and (each is write or not _is_once(each))
+    ]
+
+
+def _is_once(write: Write) -> bool:
+    """Whether a flag lets a loop add something only once, as with a summary in the place of several messages."""
+    innermost = write.place.guard
+    flags = known_empty(innermost) if innermost else ()
+    return any(
+        isinstance(each, Choice) and is_loop_variable(each) and is_constant(each.options[0].value, False)
+        for each in flags
+    )
 
 
 def _same_list(first: Write, second: Write) -> bool:

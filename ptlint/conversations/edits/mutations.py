@@ -24,7 +24,7 @@ from ptlint.conversations.timing.expressions import (
     same_bound,
     stops_early,
 )
-from ptlint.conversations.timing.picks import is_by_key, picks_by_age
+from ptlint.conversations.timing.picks import is_by_key, picks_by_age, stays_in_last_turn
 from ptlint.conversations.timing.positions import Condition, conditions_of, explicit
 from ptlint.facts.records import Action, Call, Copy, Each, Field, Index, Operation, Param, Position, Slice, Value, Write
 from ptlint.flow.calls import Frame
@@ -94,16 +94,10 @@ class ListMutations:
         if is_last_index(index) or isinstance(write.constant_key, str) or self.positions.is_last_reply(index, None):
             return None
         if write.constant_key != 0:
-            return None if _unwinds(write, index) or self._takes_last_turn(write, index) else Loss.MIDDLE
+            is_retry = isinstance(index, Position) and stays_in_last_turn(index.loop, write)
+            return None if is_retry or _unwinds(write, index) else Loss.MIDDLE
         goes_into_next_list = any(flow.value is write.call for flow in self.history.of(Role.MESSAGE))
         return None if goes_into_next_list else Loss.WINDOW
-
-    def _takes_last_turn(self, deletion: Write, index: Value) -> bool:
-        """Whether a backward search by role alone deletes the first message that it finds, as a retry does."""
-        if not isinstance(index, Position) or not is_reversed(index.loop) or not stops_early(index.loop, deletion):
-            return False
-        parts = [part for guard in deletion.place.guards(index.loop) for part in close_operands(guard.test)]
-        return {each.key for each in parts if isinstance(each, Field) and isinstance(each.base, Index)} == {"role"}
 
     def _of_removal(self, removal: Write) -> Loss | None:
         """To take out what the same function has added is a rollback, if it takes a further test."""
@@ -133,6 +127,8 @@ class ListMutations:
             return False
         if is_last_index(index):
             return not is_stored
+        if insert.constant_key == 0 and insert.value and self.history.role_of(insert.value, frame) == "system":
+            return False  # the prompt
         if is_stored:
             return self.cadence.is_late(insert) and not _is_into_working_copy(insert)
         if inserts_throughout(insert):

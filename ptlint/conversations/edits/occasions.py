@@ -12,12 +12,14 @@ from ptlint.conversations.timing.positions import Positions, conditions_along, c
 from ptlint.facts.records import (
     Action,
     Call,
+    Choice,
     Fact,
     Guard,
     Value,
     Write,
 )
 from ptlint.flow.calls import frames_from
+from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.slots import Slot
 
 _MANY_CALLERS = 5
@@ -69,7 +71,7 @@ class Occasions:
         """False for a test that the request itself has to pass."""
         function = guard.test.place.function
         sends = self.cadence.calls_that_send(function)
-        if (sends and all(guard in send.place.guards() for send in sends)) or _only_refuses(guard):
+        if self.routines.precedes_request(guard) or _only_refuses(guard):
             return False
         steps = [each.fact for each in flow.onward() if each.fact and each.fact.place.function is function]
         is_joined = any(guard not in step.place.guards() for step in steps)
@@ -92,7 +94,22 @@ class Occasions:
                         for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY)
                     )
                     return is_from_store and self.cadence.is_late(write)
-        return flow.tag.phase is Phase.KEPT and not any(isinstance(each.value, Slot) for each in flow.onward())
+        return flow.tag.phase is Phase.KEPT and self._comes_back(flow)
+
+    def _comes_back(self, flow: Turn) -> bool:
+        """Whether a variable takes a list on to the next request, and not just to the next stage of a pipeline."""
+        way = list(flow.onward())
+        if any(isinstance(each.value, Slot) for each in way):
+            return False
+        turn = next((each.value for each in way if each.tag.phase is Phase.WIRE), None)
+        if not isinstance(turn, Choice) or not turn.loop:
+            return True
+        return turn.place.function in self.cadence.spine
+
+    def can_run(self, fact: Fact, flow: Turn) -> bool:
+        """False in a branch that the arguments of this call rule out, as with a limit that is left at `None`."""
+        is_in_call = flow.frame and flow.frame.of(fact.place.function)
+        return not is_in_call or Evaluator(self.graph, lambda _: UNKNOWN).allows(fact.place.guards(), flow.frame)
 
     def _is_only_inspected(self, turns: Value) -> bool:
         """Whether a list is wrapped in an object of the history's class just to be shown to a query."""

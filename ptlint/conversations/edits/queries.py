@@ -3,7 +3,7 @@
 import re
 
 from ptlint.facts.describe import text_of
-from ptlint.facts.records import Call, Field, Mapping
+from ptlint.facts.records import Call, Field, Mapping, Value
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Graph
 from ptlint.knowledge.senders import HISTORY_WINDOWS
@@ -37,4 +37,8 @@ def _chained_calls(last: Call) -> list[Call]:
 def reorders(sort_keywords: Mapping | None) -> bool:
     """Whether a sort goes by something other than the order in which the messages were stored."""
     key = sort_keywords.entries.get("key") if sort_keywords else None
-    return key is not None and not _STORED_ORDER.search(text_of(key))
+    return key is not None and not is_stored_order(key)
+
+
+def is_stored_order(key: Value) -> bool:
+    return bool(_STORED_ORDER.search(text_of(key)))

@@ -4,6 +4,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from ptlint.conversations.edits.occasions import Occasions
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import (
@@ -16,8 +17,8 @@ from ptlint.conversations.timing.expressions import (
     stops_early,
     wider_operands,
 )
-from ptlint.conversations.timing.picks import picks_by_age
-from ptlint.conversations.timing.positions import Condition, Positions, Timing, conditions_of
+from ptlint.conversations.timing.picks import picks_by_age, stays_in_last_turn
+from ptlint.conversations.timing.positions import Condition, Timing, conditions_of
 from ptlint.facts.records import (
     Action,
     Call,
@@ -72,8 +73,9 @@ class Reach(NamedTuple):
 
 
 class Reaches:
-    def __init__(self, positions: Positions) -> None:
-        self.positions, self.history, self.graph = positions, positions.history, positions.graph
+    def __init__(self, occasions: Occasions) -> None:
+        self.positions, self.routines = occasions.positions, occasions.routines
+        self.history, self.graph = occasions.history, occasions.graph
 
     @cached_property
     def by_write(self) -> dict[Write, Reach]:
@@ -94,6 +96,7 @@ class Reaches:
         flow, mutation = (stored or ways)[0]
         frame = self.graph.mutations.frame(mutation, flow.frame)
         conditions = conditions_of(mutation.write, mutation.alias.sites, frame)
+        conditions = [each for each in conditions if not self.routines.precedes_request(each[0])]
         is_stored = bool(stored) or (bool(mutation.alias.inside) and not self.is_copied(flow))
         return Reach(flow, mutation, frame, self._which(mutation, frame, conditions, is_stored), is_stored, conditions)
 
@@ -117,23 +120,39 @@ class Reaches:
         match index:
             case Const(value=0):
                 return Which.FIRST
-            case Value() if is_last_index(index):
+            case Value() if is_last_index(index) or self._was_the_end(index, frame):
                 return Which.NEWEST
             case Field(key=name) if "last" in name or "current" in name:
                 return Which.NEWEST
             case Const():
                 return Which.EARLIER
         timing = self.positions.timing(conditions)
+        loops = _loops_that_pick(mutation, index)
+        is_found_last = self._is_found_last(mutation, index, frame)
+        is_once = is_found_last and not mutation.write.place.loops
+        if is_once or any(stays_in_last_turn(loop, mutation.write) for loop in loops[:1]):
+            return Which.NEWEST
         if timing is Timing.MOVING or self.positions.spares_newest(conditions):
             return Which.EARLIER
-        loops = _loops_that_pick(mutation, index)
         if any(stops_early(loop, mutation.write) for loop in loops):
             return Which.NEWEST if is_reversed(loops[0]) else Which.FIRST
-        if timing is Timing.NEWEST or self._is_found_last(mutation, index, frame):
+        if timing is Timing.NEWEST or is_found_last:
             return Which.NEWEST
         if self._looks_back(mutation, index):
             return Which.EARLIER
         return Which.EVERY if index is None or _treats_all_alike(index, is_stored) else Which.EARLIER
+
+    def _was_the_end(self, index: Value, frame: Frame | None) -> bool:
+        """Whether an index was noted as a message was added, or runs from there, and nothing is sent in between."""
+        match index:
+            case Position(base=Call(spelled="range", arguments=[start, _])):
+                noted = self.positions.earlier_lengths(start, frame)
+            case _:
+                noted = self.positions.earlier_lengths(index, frame)
+        function = index.place.function
+        sends = self.routines.cadence.calls_that_send(function)
+        is_here = bool(noted) and all(each.place.function is function for each in noted)
+        return is_here and not any(each.order < send.order < index.order for each in noted for send in sends)
 
     def _is_found_last(self, mutation: Mutation, index: Value | None, frame: Frame | None) -> bool:
         """Whether a search that is over by the time of the write has picked the latest message of some kind."""

@@ -5,12 +5,15 @@ from functools import cached_property
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.guards import exclusive
-from ptlint.facts.records import Action, Call, Fact, Guard, Value, Write
+from ptlint.conversations.timing.expressions import close_operands, root_of
+from ptlint.conversations.timing.guards import exclusive, tested_for_presence
+from ptlint.facts.records import Action, Call, Fact, Field, Guard, Items, Mapping, Value, Write
 from ptlint.flow.calls import frames_from
+from ptlint.flow.targets import is_receiver
 
 _DEEPEST_CALL = 4
 _NEAR_CALLS = 3
+_MOST_CALLERS = 4
 
 
 def way_to(fact: Fact, flow: Turn) -> list[Fact]:
@@ -27,18 +30,28 @@ class Routines:
     def precedes_first_send(self, way: list[Fact]) -> bool:
         return self.is_routine(way) or not self.cadence.is_late(self._in_sender(way))
 
-    def is_routine(self, way: list[Fact]) -> bool:
-        """Whether a step runs before every request, with nothing added in between."""
-        step = self._in_sender(way)
+    def is_routine(self, way: list[Fact], depth: int = _DEEPEST_CALL) -> bool:
+        """Whether a step runs before every request, with nothing added in between. Other calls then change nothing."""
+        step = next((each for each in way if each.place.function in self.cadence.spine), None)
+        hooks = {hook for request in self.history.route.requests for hook in request.hooks}
+        if any(each.place.function in hooks for each in way):
+            return not any(self._occasional_tests(each, early=False) for each in way)
+        if not step:
+            callers = self.graph.calls.callers(way[-1].place.function)[:_MOST_CALLERS] if depth else ()
+            return any(self.is_routine([*way, site.call], depth - 1) for site in callers)
         send = self._next_send(step)
-        if not send or set(step.place.guards()) - {*send.place.guards(), *self._own_tests(way[0])}:
+        if not send or self._occasional_tests(step, early=True) - set(send.place.guards()):
             return False
         inner = [each for each in way if each.place.function is not step.place.function]
-        if any(set(_branches(each)) - set(self._own_tests(each)) for each in inner):
+        if any(self._occasional_tests(each, early=False) or self._after(each) for each in inner):
             return False
         later = (each for each in self.appends if each is not way[0] and _is_between(step, each, send))
-        in_helpers = (append for each in inner for append in self._after(each))
-        return not any(later) and not any(in_helpers) and not self._runs_tools(send, step)
+        return not any(later) and not self._runs_tools(send, step)
+
+    def precedes_request(self, guard: Guard) -> bool:
+        """Whether the request itself has to pass a test, as that of a loop with a limit on its turns."""
+        sends = self.cadence.calls_that_send(guard.test.place.function)
+        return bool(sends) and all(guard in send.place.guards() for send in sends)
 
     def skips_tool_rounds(self, way: list[Fact]) -> bool:
         """Whether a step runs once for each user turn, so that tool results are sent before it gets at them."""
@@ -56,10 +69,21 @@ class Routines:
         alike = [each for each in sends if each.spelled == again.spelled]
         return any(each.order < step.order and not exclusive(each, step) for each in alike)
 
-    def _own_tests(self, fact: Fact) -> list[Guard]:
-        """Those in its loops over messages, which pick what it gets at and not when it runs."""
+    def _occasional_tests(self, fact: Fact, early: bool) -> set[Guard]:
+        """Those that decide when a step runs. The tests in its loops over messages only pick what it gets at."""
         loops = [loop for loop in fact.place.loops if not self.cadence.is_turn_loop(loop, fact.place.function)]
-        return list(fact.place.guards(loops[0])) if loops else []
+        guards = set(fact.place.guards()).difference(fact.place.guards(loops[0]) if loops else ())
+        return {each for each in guards if (early or not each.early) and not self._is_setting(each.test)}
+
+    def _is_setting(self, test: Value) -> bool:
+        """Whether a test only asks for attributes of the agent that it is given when it is made."""
+        tested = tested_for_presence(test)
+        if not tested or not all(isinstance(each, Field) and is_receiver(root_of(each)) for each in tested):
+            return False
+        slots = [slot for each in close_operands(*tested) for slot in self.graph.slots.read_by(each)]
+        writes = [write for slot in slots for write in self.graph.slots.assignments(slot)]
+        is_filled_later = any(isinstance(write.value, Items | Mapping) for write in writes)
+        return bool(writes) and all(write.place.function.is_constructor for write in writes) and not is_filled_later
 
     @cached_property
     def appends(self) -> list[Write]:
@@ -96,7 +120,3 @@ class Routines:
 
 def _is_between(first: Fact, fact: Fact, last: Fact) -> bool:
     return fact.place.function is first.place.function and first.order < fact.order < last.order
-
-
-def _branches(fact: Fact) -> list[Guard]:
-    return [guard for guard in fact.place.guards() if not guard.early]

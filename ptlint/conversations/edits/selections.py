@@ -10,13 +10,14 @@ from ptlint.conversations.edits.fresh import is_fresh
 from ptlint.conversations.edits.occasions import Occasions
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.queries import reorders, takes_newest
-from ptlint.conversations.history.lists import Piece, Shape, pieces_of
+from ptlint.conversations.history.lists import Piece, Shape, pieces_of, refills
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import (
     body_of,
     close_operands,
     counts_back,
+    is_constant,
     is_loop_variable,
     is_operation,
     is_range,
@@ -26,6 +27,7 @@ from ptlint.conversations.timing.expressions import (
 from ptlint.conversations.timing.positions import Positions, conditions_at, explicit
 from ptlint.conversations.timing.volatility import Volatility
 from ptlint.facts.records import (
+    Action,
     Call,
     Choice,
     Const,
@@ -38,6 +40,7 @@ from ptlint.facts.records import (
     Items,
     Loop,
     Operation,
+    Param,
     Position,
     Slice,
     Value,
@@ -47,6 +50,8 @@ from ptlint.flow.calls import Frame
 from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.sources import Source
 from ptlint.knowledge.senders import HISTORY_FILTERS
+
+_ANYTHING = (("Any",), ("object",))
 
 
 class Loss(Enum):
@@ -80,11 +85,19 @@ class Selections:
     def all(self) -> dict[Turn, Cut]:
         flows = filter(self._may_select, self.history.of(Role.HISTORY))
         cuts = (cut for cut in map(self._selection, flows) if cut and not is_fresh(self.history, cut.flow))
-        return {cut.flow: cut for cut in cuts if not any(adds_to_given_list(each.via) for each in cut.flow.onward())}
+        return {cut.flow: cut for cut in cuts if not any(self._adds_turns(each.via) for each in cut.flow.onward())}
+
+    def _adds_turns(self, step: object) -> bool:
+        """Also for a function that has sent its own list, and then extends its caller's with a part of that."""
+        match step:
+            case Write(action=Action.EXTEND, target=Param()) if not refills(step):
+                return any(send.order < step.order for send in self.cadence.calls_that_send(step.place.function))
+        return adds_to_given_list(step)
 
     def _may_select(self, flow: Turn) -> bool:
         is_new_store = flow.tag.phase is Phase.KEPT and isinstance(flow.value, Copy)  # such as an empty deque
-        return is_new_store or (flow.tag.phase is not Phase.NEW and flow in self.history.with_past)
+        is_past = flow.tag.phase is not Phase.NEW and flow in self.history.with_past
+        return (is_new_store or is_past) and not _only_shares_store(flow)
 
     def _selection(self, flow: Turn) -> Cut | None:
         match value := flow.value:
@@ -127,16 +140,13 @@ class Selections:
                 conditions = conditions_at(part, frame)
                 is_occasional = bool(part.place.handler) or self.positions.is_moving(conditions)
                 return is_occasional and not (start == 1 and self.positions.names(explicit(conditions)[:1], "system"))
+            case Choice(loop=None) if all(is_constant(each, 0, 1) for each in part.lower.operands()):  # past the prompt
+                return False
             case Operation(operator="len", parts=[Slice(lower=None) as head]):
                 return not head.upper or not self.positions.is_boundary(head.upper, frame)
-        return not self._is_earlier_length(part.lower, frame) and not self.positions.is_boundary(part.lower, frame)
-
-    def _is_earlier_length(self, start: Value, frame: Frame | None) -> bool:
-        """Whether a slice has what was added since the whole history was measured."""
-        made = [flow.value for flow in self.graph.origins(start, (), frame) if not isinstance(flow.value, Const)]
-        measured = [each.parts[0] for each in made if isinstance(each, Operation) and each.operator == "len"]
-        wholes = [each for each in measured if not isinstance(each, Slice) and self.history.holds_turns(each)]
-        return bool(made) and len(wholes) == len(made)
+        if part.upper and isinstance(part.lower, Choice) and part.lower.loop in part.place.loops:  # one of many groups
+            return False
+        return not (self.positions.earlier_lengths(part.lower, frame) or self.positions.is_boundary(part.lower, frame))
 
     def _is_of_one_role(self, turns: Value, frame: Frame | None) -> bool:
         walks = pieces_of(self.graph, turns, frame) if isinstance(turns, Items) else []
@@ -195,6 +205,14 @@ class Selections:
         if self.positions.asks_for_compaction_block((guard, frame) for guard in exits):
             return None
         return Cut(Loss.WINDOW, min((guard.test for guard in exits), key=lambda test: test.order), flow)
+
+
+def _only_shares_store(flow: Turn) -> bool:
+    """Whether a list is saved by a function that takes any value, and nothing beside it speaks of messages."""
+    given = (each.value for each in flow.onward() if isinstance(each.value, Param) and each.tag.phase is Phase.KEPT)
+    if not flow.fact or not any(each.annotation and each.annotation.names in _ANYTHING for each in given):
+        return False
+    return not flow.fact.place.function.has("", r"(?i)role|messag|msg|\bturn|conversation")
 
 
 def _is_newest_first(turns: Value) -> bool:

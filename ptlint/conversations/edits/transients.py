@@ -12,6 +12,7 @@ from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.edits.sides import Sides
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.expressions import body_of, close_operands, inserts_throughout, is_operation, root_of
 from ptlint.conversations.timing.guards import empty_at
@@ -79,7 +80,8 @@ class Transients:
                 continue
             if replaced := self._newest_replaced(assembly):
                 yield Rewrite(Which.NEWEST, assembly.value, assembly.flow, Source(replaced))
-            for piece in assembly.after if assembly.tail else assembly.after + assembly.between:
+            is_split = assembly.tail or self.assemblies.rejoined_tail(assembly, assembly.turns[-1])
+            for piece in assembly.after if is_split else assembly.after + assembly.between:
                 is_conversion = inserts_throughout(piece.fact) or self.assemblies.rejoined_tail(assembly, piece)
                 if is_conversion or _is_left_over(piece, assembly) or self._outlasts_request(piece):
                     continue
@@ -127,6 +129,8 @@ class Transients:
             return None
         if isinstance(piece.source.value, Value) and self.assemblies.is_made_for_request(piece):
             return piece.source.value
+        if any(self._is_recorded(message) for message, _ in messages):
+            return None
         if any(self._is_reply(*each) for each in messages):  # the conversation goes on in this list
             return None
         for message, frame in messages:
@@ -145,6 +149,14 @@ class Transients:
         flows = [flow for item in items for flow in self.graph.trace(item, (), frame, _STEPS_TO_COPY) if not flow.path]
         made = [(flow.value, flow.frame) for flow in flows if isinstance(flow.value, Value)]
         return [(each, at) for each, at in made if isinstance(each.meaning if isinstance(each, Call) else each, Copy)]
+
+    def _is_recorded(self, message: Value) -> bool:
+        """Whether a message's text also goes into a record that is made once the request has been sent."""
+        text = entries_of(self.graph, message).get("content")
+        sends = [each.order for each in self.cadence.calls_that_send(message.place.function)]
+        later = [use for use in text.uses if use.order > max(sends)] if text and sends else []
+        made = [each for use in later if isinstance(use, Value) for each in (use, *use.uses)]
+        return any(isinstance(each, Call) and self.graph.calls.constructed(each) for each in made)
 
     def _is_reply(self, message: Value, frame: Frame | None) -> bool:
         return self.history.role_of(message, frame) == "assistant" and not self.assemblies.has_fixed_text(

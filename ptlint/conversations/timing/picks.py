@@ -3,8 +3,10 @@
 from ptlint.conversations.timing.expressions import (
     close_operands,
     counts_back,
+    is_constant,
     is_last_index,
     is_last_item,
+    is_loop_variable,
     is_operation,
     is_range,
     is_reversed,
@@ -14,8 +16,10 @@ from ptlint.conversations.timing.expressions import (
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
     Call,
+    Choice,
     Each,
     Field,
+    Index,
     Loop,
     Mapping,
     Operation,
@@ -67,9 +71,23 @@ def is_last_found(value: Value) -> bool:
     match value:
         case Each(loop=loop) | Position(loop=loop):
             return is_reversed(loop)
+        case Choice(loop=Loop() as loop, options=[_, *later]) if not stops_early(
+            loop, value
+        ):  # each match overwrites it
+            found = [each for option in later for each in (option.value, *option.value.operands())]
+            is_match = any(isinstance(each.value, Choice) for each in later)
+            return is_match and any(isinstance(each, Position) and each.loop is loop for each in found)
         case Call(spelled="max", arguments=[_], keywords=keywords):
             return "key" not in keywords.entries
     return is_last_item(value)
+
+
+def stays_in_last_turn(loop: Loop, write: Write) -> bool:
+    """Whether a backward walk ends at the first user or assistant message that it comes to."""
+    exits = stops_early(loop, write) if is_reversed(loop) else []
+    parts = [part for guard in exits for part in close_operands(guard.test)]
+    keys = {each.key for each in parts if isinstance(each, Field) and isinstance(each.base, Each | Index)}
+    return keys == {"role"} and not any(is_loop_variable(each) or is_constant(each, "system") for each in parts)
 
 
 def loop_that_fills_and_asks(members: Value) -> Loop | None:

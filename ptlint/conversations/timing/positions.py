@@ -202,6 +202,8 @@ class Positions(Readings):
         """Whether an equality is with the last message, or between a position and something computed."""
         if any(is_last_item(side) and self._is_of_turns(side) for side in sides):
             return True
+        if any(map(self.is_message, sides)) and any(self.finds_newest(side, frame) for side in sides if side.name):
+            return not any(isinstance(side, Const) for side in sides)
         is_of_label = any(isinstance(side, Field) and side.key in ("role", "type") for side in sides)
         return not (is_of_label or any(isinstance(side, Const) for side in sides)) and self._has_position(sides, frame)
 
@@ -215,8 +217,11 @@ class Positions(Readings):
         if any(map(counts_blocks, sides)):
             return Timing.FIXED
         has_position = self._has_position(sides, frame)
-        if (has_position or _has_cursor(test)) and any(map(is_last_index, sides)):
-            return Timing.NEWEST if has_position else Timing.FIXED  # a cursor's test only ends its loop
+        others = [side for side in sides if not is_last_index(side)]
+        if len(others) < len(sides) and self._has_position(others, frame):
+            return Timing.NEWEST
+        if len(others) < len(sides) and _has_cursor(test):  # it only ends its loop
+            return Timing.FIXED
         if any(is_constant(side, 0, 1, 2, 3) for side in sides) and any(map(is_count, sides)):  # "is there any?"
             return Timing.FIXED
         match sides:

@@ -16,7 +16,9 @@ from ptlint.facts.records import (
     Guard,
     Imported,
     Index,
+    Operation,
     Position,
+    Slice,
     Value,
 )
 from ptlint.flow.calls import Frame
@@ -55,6 +57,14 @@ class Readings:
 
     def is_message(self, value: Value) -> bool:
         return isinstance(value, Each | Index) and self.growth.holds_turns(value.base)
+
+    def earlier_lengths(self, index: Value, frame: Frame | None) -> list[Value]:
+        """Where the whole history was measured, if an index can be nothing but such a length."""
+        made = [flow.value for flow in self.graph.origins(index, (), frame) if not isinstance(flow.value, Const)]
+        lengths: list[Value] = [each for each in made if isinstance(each, Operation) and each.operator == "len"]
+        measured = [each.operands()[0] for each in lengths]
+        is_whole = all(not isinstance(each, Slice) and self.history.holds_turns(each) for each in measured)
+        return lengths if is_whole and len(lengths) == len(made) else []
 
     def counts_messages(self, value: Value) -> bool:
         return isinstance(value, Position) and any(map(self.growth.holds_turns, close_operands(value.base)))
