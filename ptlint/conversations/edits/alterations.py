@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptlint.conversations.edits.filtering import dropping_guards, searches_text
+from ptlint.conversations.edits.filtering import SEARCHES, dropping_guards
 from ptlint.conversations.edits.parts import READ_KEYS, Parts
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
@@ -156,7 +156,7 @@ class Alterations:
         if self._swaps_images(walks[0], frame):
             return True
         guards = _guards_of(walks[0])
-        if any(map(searches_text, guards)):
+        if any(map(_searches_text, guards)):
             return True
         if all(assuming(self.graph, block, samples.block(kind, True)).ensures(guards, frame) for kind in _PAYLOAD):
             return False
@@ -175,6 +175,15 @@ def _guards_of(walk: Piece) -> list[Guard]:
     if guards or not isinstance(walk.fact, Write) or not walk.loop:
         return guards
     return dropping_guards(walk.fact, walk.loop)
+
+
+def _searches_text(guard: Guard) -> bool:
+    """Whether a test looks for certain words in a block's text."""
+    parts = close_operands(guard.test)
+    sought = [each.operands()[0] for each in parts if is_operation(each, "in", "not in")]
+    is_search = any(isinstance(each, Call) and each.spelled in SEARCHES for each in parts)
+    reads_text = any(isinstance(each, Field) and each.key == "text" for each in parts)
+    return reads_text and (is_search or any(isinstance(each, Const) for each in sought))
 
 
 def edits_text(value: Value) -> bool:

@@ -103,6 +103,8 @@ class Assemblies(Contents):
             cut = self.selections.all.get(flow) if _is_beside(flow.frame, piece.source.frame) else None
             if cut and cut.loss is Loss.WINDOW and not isinstance(flow.value, Copy | Choice):
                 return cut
+            if isinstance(flow.value, Slice) and flow.value.lower and not flow.value.name:
+                break  # the second half of a list that was cut before it was split
         return None
 
 

@@ -28,8 +28,7 @@ class Cuts:
     def all(self) -> list[Cut]:
         """At most one on each way through a function: its other cuts tidy up after that one."""
         found: list[Cut] = []
-        live = (cut for cut in self._candidates() if self.selections.occasions.can_run(cut.fact, cut.flow))
-        for cut in sorted(live, key=_precedence):
+        for cut in sorted(self._candidates(), key=_precedence):
             nearby = [each.fact for each in found if each.fact.place.function is cut.fact.place.function]
             if all(self._are_apart(cut.fact, each) for each in nearby) and not self._follows_compaction(cut.fact):
                 found.append(cut)
@@ -72,9 +71,6 @@ class Cuts:
     def _joined(self, assembly: Assembly, tail: Cut) -> Cut | None:
         """What a tail of the history amounts to, given what is put before it."""
         heads = list(filter(None, map(self.assemblies.head_of, assembly.turns[:-1])))
-        half = self.assemblies.rejoined_tail(assembly, assembly.turns[-1])
-        if half is not tail.fact and any(each.value is half for each in tail.flow.onward()):
-            return tail  # it is cut before it is split
         match tail.fact:
             case Slice() as rest if any(meet(head, rest) for head in heads):
                 return None  # split, and joined again

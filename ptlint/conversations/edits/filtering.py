@@ -9,12 +9,10 @@ from ptlint.conversations.edits.queries import is_stored_order
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming, guards_in_loop
 from ptlint.conversations.history.lists import Piece, computed_from
+from ptlint.conversations.history.refills import refills
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.expressions import (
     body_of,
-    close_operands,
-    is_constant,
-    is_loop_variable,
     is_operation,
     is_reversed,
     root_of,
@@ -39,6 +37,7 @@ from ptlint.facts.records import (
     Operation,
     Param,
     Position,
+    Slice,
     Text,
     Value,
     Write,
@@ -53,10 +52,10 @@ _TURNS = (samples.message("user"), samples.message("assistant"))
 _TOOL_USE = ("tool_use", "tool_result", "tool_calls")
 _OF_TEXT = frozenset({"group", "groups", "split", "strip", "startswith"})
 _NOT_OF_TURNS = re.compile(r"(session|thread|conversation|chat|user)_id|\w*summary")
-_SEARCHES = frozenset({"split", "search", "match", "find", "startswith", "endswith"})
+SEARCHES = frozenset({"split", "search", "match", "find", "startswith", "endswith"})
 _ROLES = ("assistant", "user")
 _READ_FOR_PRESENCE = frozenset({"content", "role", "tool_calls", "strip", "get"})
-_NO_MARKS = _READ_FOR_PRESENCE.union(_ROLES, _TOOL_USE, _SEARCHES, ["", "metadata", "system", "text", "tool", "type"])
+_NO_MARKS = _READ_FOR_PRESENCE.union(_ROLES, _TOOL_USE, SEARCHES, ["", "metadata", "system", "text", "tool", "type"])
 _DIFFERS_BY_REQUEST = (Changing.INPUT, Changing.CLOCK, Changing.RETRIEVAL)
 
 
@@ -170,15 +169,6 @@ class Filters:
         return False
 
 
-def searches_text(guard: Guard) -> bool:
-    """Whether a test looks for certain words in a block's text."""
-    parts = close_operands(guard.test)
-    sought = [each.operands()[0] for each in parts if is_operation(each, "in", "not in")]
-    is_search = any(isinstance(each, Call) and each.spelled in _SEARCHES for each in parts)
-    reads_text = any(isinstance(each, Field) and each.key == "text" for each in parts)
-    return reads_text and (is_search or any(isinstance(each, Const) for each in sought))
-
-
 def walks_messages(walk: Piece) -> bool:
     """False if a loop neither reads its element as a message nor hands it on, so that it walks something else."""
     if not walk.element:
@@ -192,10 +182,13 @@ def walks_messages(walk: Piece) -> bool:
 
 
 def adds_to_given_list(fact: object) -> bool:
-    """Whether a loop appends to a list that its function did not make, as when it adds a round's results."""
-    if not isinstance(fact, Write) or fact.action is not Action.APPEND or not fact.place.loops:
-        return False
-    return isinstance(fact.target, Param) or (isinstance(fact.target, Field) and is_receiver(fact.target.base))
+    """Whether a list that a function did not make gets a round's results, or the new part of a working list."""
+    match fact:
+        case Write(action=Action.APPEND, target=target) if fact.place.loops:
+            return isinstance(target, Param) or (isinstance(target, Field) and is_receiver(target.base))
+        case Write(action=Action.EXTEND, target=Param(), value=Slice(lower=Value(name=str()), name=None) as part):
+            return isinstance(part.base, Call | Items) and not refills(fact)
+    return False
 
 
 def _is_method(use: Fact) -> bool:
@@ -232,7 +225,7 @@ def _asks_more_than_presence(part: Value) -> bool:
         case Const():
             return bool(part.value) and part.value not in _ROLES
         case Call(spelled=name):
-            return name in _SEARCHES
+            return name in SEARCHES
         case Field():
             return part.key not in _READ_FOR_PRESENCE and not _NOT_OF_TURNS.fullmatch(part.key)
     return is_operation(part, "in", "not in", "!=")
@@ -254,19 +247,7 @@ def dropping_guards(write: Write, loop: Loop) -> list[Guard]:
 
 def _additions(write: Write, loop: Loop | None) -> list[Write]:
     in_loop = [each for each in body_of(write).writes if loop in each.place.loops]
-    return [
-        each for each in in_loop if each.value and _same_list(each, write) and (each is write or not _is_once(each))
-    ]
-
-
-def _is_once(write: Write) -> bool:
-    """Whether a flag lets a loop add something only once, as with a summary in the place of several messages."""
-    innermost = write.place.guard
-    flags = known_empty(innermost) if innermost else ()
-    return any(
-        isinstance(each, Choice) and is_loop_variable(each) and is_constant(each.options[0].value, False)
-        for each in flags
-    )
+    return [each for each in in_loop if each.value and _same_list(each, write)]
 
 
 def _same_list(first: Write, second: Write) -> bool:

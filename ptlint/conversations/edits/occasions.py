@@ -19,10 +19,8 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.calls import frames_from
-from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.slots import Slot
 
-_MANY_CALLERS = 5
 _NEAR_CALLS = 4
 
 
@@ -36,7 +34,7 @@ class Occasions:
         way = way_to(step, flow)
         if self.is_occasional(flow) or self._is_only_for_retries(flow, step):
             return True
-        return self.replaces_store(flow) and not self.routines.is_routine(way) and not self._is_shared(flow)
+        return self.replaces_store(flow) and not self.routines.is_routine(way)
 
     def is_only_saved(self, flow: Turn) -> bool:
         """Whether a list goes through storage to a later run, while this run sends the one that it is made from."""
@@ -47,11 +45,6 @@ class Occasions:
         stores = [each for each in self.history.of(Role.HISTORY) if each.value in originals]
         sent = [each for each in stores if set(each.onward()).isdisjoint(self.history.loads)]
         return any(map(self.history.is_store, sent))
-
-    def _is_shared(self, flow: Turn) -> bool:
-        """Whether a list is made by a helper with so many callers that every request can be taken to pass it."""
-        sites = self.graph.calls.callees(flow.frame.outermost) if flow.frame else ()
-        return any(len(self.graph.calls.callers(site.function)) >= _MANY_CALLERS for site in sites)
 
     def _is_only_for_retries(self, flow: Turn, step: Fact) -> bool:
         same = (each for each in self.history.of(Role.HISTORY) if each.value is flow.value)
@@ -105,11 +98,6 @@ class Occasions:
         if not isinstance(turn, Choice) or not turn.loop:
             return True
         return turn.place.function in self.cadence.spine
-
-    def can_run(self, fact: Fact, flow: Turn) -> bool:
-        """False in a branch that the arguments of this call rule out, as with a limit that is left at `None`."""
-        is_in_call = flow.frame and flow.frame.of(fact.place.function)
-        return not is_in_call or Evaluator(self.graph, lambda _: UNKNOWN).allows(fact.place.guards(), flow.frame)
 
     def _is_only_inspected(self, turns: Value) -> bool:
         """Whether a list is wrapped in an object of the history's class just to be shown to a query."""

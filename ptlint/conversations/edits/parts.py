@@ -107,7 +107,7 @@ class Parts:
     def _written_into(self, value: Value, frame: Frame | None) -> Iterator[Source]:
         if not isinstance(value, Copy) and not is_built(self.graph, value):
             return
-        for mutation in self.graph.mutations.of(value, (ANY, ANY, ANY) if _is_deep(value) else ()):
+        for mutation in self.graph.mutations.within(value, (ANY, ANY, ANY) if _is_deep(value) else (), frame):
             write = mutation.write
             is_block = write.action in _FILLS_LIST and not isinstance(write.constant_key, str)
             if write.value and (write.constant_key in self.read_keys or (is_block and _is_copied_content(value))):

@@ -10,7 +10,6 @@ from ptlint.conversations.edits.fresh import is_fresh
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.parts import READ_KEYS
 from ptlint.conversations.edits.reaches import Reach, Reaches, Rewrite, Which, statement_of
-from ptlint.conversations.edits.routines import way_to
 from ptlint.conversations.edits.traces import Traces
 from ptlint.conversations.edits.transients import Transients
 from ptlint.conversations.history.lists import Piece, Shape
@@ -48,8 +47,6 @@ class Rewrites:
         in_place = (*self._in_place(), *self._after_sending(), *self._of_tool_input(), *self.traces.rewrites())
         changes = (each for each in (*in_place, *self.copies.all()) if not is_fresh(self.history, each.flow))
         for rewrite in (*changes, *self.transients.all()):
-            if not self.occasions.can_run(rewrite.fact, rewrite.flow):
-                continue
             place = rewrite.fact.place
             where = place if rewrite.which is Which.FIRST else place.loops[:1]
             found.setdefault((place.function, rewrite.which, where), rewrite)
@@ -151,10 +148,8 @@ class Rewrites:
             case Which.EVERY:
                 if reach.is_stored and self._is_followed_by_note(write):
                     return True
-                if not reach.is_stored or self._is_a_stage(write, reach):
-                    return False
                 calls = [site.call for site in reversed(reach.mutation.alias.sites)]
-                return not self.routines.precedes_first_send([write, *calls])
+                return reach.is_stored and not self.routines.precedes_first_send([write, *calls])
         return True
 
     def _is_followed_by_note(self, write: Write) -> bool:
@@ -162,14 +157,6 @@ class Rewrites:
         later = [each for each in body_of(write).writes if each.order > write.order and not exclusive(each, write)]
         notes = [(each, self.reaches.by_write[each]) for each in later if each in self.reaches.by_write]
         return any(reach.which is Which.NEWEST and self._changes_content(each, reach) for each, reach in notes)
-
-    def _is_a_stage(self, write: Write, reach: Reach) -> bool:
-        """Whether a function changes the list that it hands on to every request."""
-        flows = [flow for flow, _ in self.history.mutations[write] if flow.tag.phase is Phase.WIRE and flow.frame]
-        stage = next((flow for flow in flows if flow.fact and flow.fact.place.function is write.place.function), None)
-        if not stage or self.positions.is_moving(reach.conditions):
-            return False
-        return not (self.occasions.is_occasional(stage) or self.routines.skips_tool_rounds(way_to(write, stage)))
 
     def _after_sending(self) -> Iterator[Rewrite]:
         """A new message or block that is changed through a variable of its own, once it has been sent."""

@@ -13,7 +13,7 @@ from ptlint.flow.targets import is_receiver
 
 _DEEPEST_CALL = 4
 _NEAR_CALLS = 3
-_MOST_CALLERS = 4
+_MOST_CALLERS = 5
 
 
 def way_to(fact: Fact, flow: Turn) -> list[Fact]:
@@ -33,9 +33,10 @@ class Routines:
     def is_routine(self, way: list[Fact], depth: int = _DEEPEST_CALL) -> bool:
         """Whether a step runs before every request, with nothing added in between. Other calls then change nothing."""
         step = next((each for each in way if each.place.function in self.cadence.spine), None)
-        hooks = {hook for request in self.history.route.requests for hook in request.hooks}
-        if any(each.place.function in hooks for each in way):
-            return not any(self._occasional_tests(each, early=False) for each in way)
+        requests = self.history.route.requests
+        senders = {request.call.place.function for request in requests if not request.hooks}
+        if any(request.hooks for request in requests) and senders.isdisjoint(each.place.function for each in way):
+            return not any(self._occasional_tests(each, early=False) for each in way[:_NEAR_CALLS])
         if not step:
             callers = self.graph.calls.callers(way[-1].place.function)[:_MOST_CALLERS] if depth else ()
             return any(self.is_routine([*way, site.call], depth - 1) for site in callers)
@@ -43,7 +44,8 @@ class Routines:
         if not send or self._occasional_tests(step, early=True) - set(send.place.guards()):
             return False
         inner = [each for each in way if each.place.function is not step.place.function]
-        if any(self._occasional_tests(each, early=False) or self._after(each) for each in inner):
+        tests = [guard for each in inner for guard in self._occasional_tests(each, early=False)]
+        if not all(map(self.precedes_request, tests)) or any(map(self._adds_after, inner)):
             return False
         later = (each for each in self.appends if each is not way[0] and _is_between(step, each, send))
         return not any(later) and not self._runs_tools(send, step)
@@ -90,9 +92,11 @@ class Routines:
         """Those of new messages, as opposed to those by which a copy is filled."""
         return [write for write in self.cadence.additions.writes if write.action is Action.APPEND and write.call]
 
-    def _after(self, fact: Fact) -> list[Write]:
-        nearby = [each for each in self.appends if each.place.function is fact.place.function]
-        return [each for each in nearby if each.order > fact.order and not each.place.loops]
+    def _adds_after(self, fact: Fact) -> bool:
+        """Whether a helper goes on to add a message, which is then sent before the step has got at it."""
+        function = fact.place.function
+        later = [each for each in self.appends if each.place.function is function and each.order > fact.order]
+        return function not in self.cadence.spine and any(not each.place.loops for each in later)
 
     def _next_send(self, step: Fact) -> Value | None:
         sends = self.cadence.calls_that_send(step.place.function)

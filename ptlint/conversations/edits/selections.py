@@ -10,7 +10,7 @@ from ptlint.conversations.edits.fresh import is_fresh
 from ptlint.conversations.edits.occasions import Occasions
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.queries import reorders, takes_newest
-from ptlint.conversations.history.lists import Piece, Shape, pieces_of, refills
+from ptlint.conversations.history.lists import Piece, Shape, pieces_of
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import (
@@ -27,7 +27,6 @@ from ptlint.conversations.timing.expressions import (
 from ptlint.conversations.timing.positions import Positions, conditions_at, explicit
 from ptlint.conversations.timing.volatility import Volatility
 from ptlint.facts.records import (
-    Action,
     Call,
     Choice,
     Const,
@@ -40,7 +39,6 @@ from ptlint.facts.records import (
     Items,
     Loop,
     Operation,
-    Param,
     Position,
     Slice,
     Value,
@@ -50,8 +48,6 @@ from ptlint.flow.calls import Frame
 from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.sources import Source
 from ptlint.knowledge.senders import HISTORY_FILTERS
-
-_ANYTHING = (("Any",), ("object",))
 
 
 class Loss(Enum):
@@ -85,19 +81,11 @@ class Selections:
     def all(self) -> dict[Turn, Cut]:
         flows = filter(self._may_select, self.history.of(Role.HISTORY))
         cuts = (cut for cut in map(self._selection, flows) if cut and not is_fresh(self.history, cut.flow))
-        return {cut.flow: cut for cut in cuts if not any(self._adds_turns(each.via) for each in cut.flow.onward())}
-
-    def _adds_turns(self, step: object) -> bool:
-        """Also for a function that has sent its own list, and then extends its caller's with a part of that."""
-        match step:
-            case Write(action=Action.EXTEND, target=Param()) if not refills(step):
-                return any(send.order < step.order for send in self.cadence.calls_that_send(step.place.function))
-        return adds_to_given_list(step)
+        return {cut.flow: cut for cut in cuts if not any(adds_to_given_list(each.via) for each in cut.flow.onward())}
 
     def _may_select(self, flow: Turn) -> bool:
         is_new_store = flow.tag.phase is Phase.KEPT and isinstance(flow.value, Copy)  # such as an empty deque
-        is_past = flow.tag.phase is not Phase.NEW and flow in self.history.with_past
-        return (is_new_store or is_past) and not _only_shares_store(flow)
+        return is_new_store or (flow.tag.phase is not Phase.NEW and flow in self.history.with_past)
 
     def _selection(self, flow: Turn) -> Cut | None:
         match value := flow.value:
@@ -205,14 +193,6 @@ class Selections:
         if self.positions.asks_for_compaction_block((guard, frame) for guard in exits):
             return None
         return Cut(Loss.WINDOW, min((guard.test for guard in exits), key=lambda test: test.order), flow)
-
-
-def _only_shares_store(flow: Turn) -> bool:
-    """Whether a list is saved by a function that takes any value, and nothing beside it speaks of messages."""
-    given = (each.value for each in flow.onward() if isinstance(each.value, Param) and each.tag.phase is Phase.KEPT)
-    if not flow.fact or not any(each.annotation and each.annotation.names in _ANYTHING for each in given):
-        return False
-    return not flow.fact.place.function.has("", r"(?i)role|messag|msg|\bturn|conversation")
 
 
 def _is_newest_first(turns: Value) -> bool:

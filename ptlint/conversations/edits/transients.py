@@ -9,15 +9,15 @@ from ptlint.conversations.edits.alterations import Alterations
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
 from ptlint.conversations.edits.carriers import Carriers
 from ptlint.conversations.edits.reaches import Rewrite, Which
+from ptlint.conversations.edits.retractions import Retractions
 from ptlint.conversations.edits.sides import Sides
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.timing.changes import anchor
-from ptlint.conversations.timing.expressions import body_of, close_operands, inserts_throughout, is_operation, root_of
+from ptlint.conversations.timing.expressions import inserts_throughout, is_operation, root_of
 from ptlint.conversations.timing.guards import empty_at
 from ptlint.conversations.timing.purposes import is_side_task
-from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
     Call,
@@ -37,7 +37,6 @@ from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 
-_MOST_CALLERS_UP = 2
 _STEPS_TO_COPY = 4
 _STEPS_TO_TEXT = 8
 _ASKS_FOR_SUMMARY = re.compile(r"\W*(\w+ ){0,4}summar", re.IGNORECASE)
@@ -53,7 +52,7 @@ class Transients:
     def all(self) -> Iterator[Rewrite]:
         yield from self._added_to_copy()
         yield from self._added_to_carrier()
-        yield from self._taken_back()
+        yield from Retractions(self.cadence).all()
 
     @cached_property
     def _kept(self) -> dict[Value | Slot, set[Fact | None]]:
@@ -208,40 +207,6 @@ class Transients:
         function = anchor(assembly.flow).place.function
         return is_side_task(function) or self.sides.discards_reply(anchor(assembly.flow))
 
-    def _taken_back(self) -> Iterator[Rewrite]:
-        """A message that is appended for one request and popped before the reply is stored."""
-        lists = {write: flow for write, [(flow, each), *_] in self.history.mutations.items() if not each.alias.inside}
-        appends = [write for write in lists if write.action is Action.APPEND]
-        for write, flow in lists.items():
-            if _drops_newest(write) and not write.place.handler and self._undoes_append(write, appends):
-                yield Rewrite(Which.NEWEST, write, flow, is_stored=True)
-
-    def _undoes_append(self, pop: Write, every: list[Write]) -> bool:
-        """Whether the order is append, send, pop, append. Without the last, the pop is only a rewind."""
-        function = pop.place.function
-        sent = [call.order for call in self.cadence.calls_that_send(function) if call.order < pop.order]
-        appends = [each for each in every if each.place.function is function]
-        before = sorted((each for each in appends if each.order < pop.order), key=lambda each: each.order)
-        if not sent or not before or any(each.order > max(sent) for each in before):
-            return False
-        needed = {guard for guard in pop.place.guards() if not guard.early} - set(before[-1].place.guards())
-        if any(each.order > pop.order and needed <= set(each.place.guards()) for each in appends):
-            return True
-        is_unconditional = all(before[-1].value in close_operands(guard.test) for guard in needed)
-        return is_unconditional and self._caller_adds_turn(function, every)
-
-    def _caller_adds_turn(self, function: Function, appends: list[Write], depth: int = _MOST_CALLERS_UP) -> bool:
-        """Whether what a function returns goes into a message that a caller appends."""
-        for site in self.graph.calls.callers(function) if depth else ():
-            caller = site.call.place.function
-            added = [each.value for each in appends if each.place.function is caller and each.value]
-            if site.call in computed_from(added):
-                return True
-            result = body_of(site.call).result
-            if result and site.call in computed_from([result]) and self._caller_adds_turn(caller, appends, depth - 1):
-                return True
-        return False
-
 
 def _is_given(piece: Piece) -> bool:
     """Whether a nested function adds what it is passed, as one that records each turn does."""
@@ -254,10 +219,3 @@ def _is_left_over(piece: Piece, assembly: Assembly) -> bool:
     loops = {each.loop for each in assembly.turns if each.loop}
     parts = computed_from([piece.source.value]) if loops and isinstance(piece.source.value, Value) else []
     return any(loops.intersection(write.place.loops) for part in parts for write in part.writes())
-
-
-def _drops_newest(write: Write) -> bool:
-    match write:
-        case Write(action=Action.SPLICE, key=Slice(lower=Operation(operator="len"), upper=None), value=None):
-            return True
-    return write.action is Action.DELETE and write.constant_key == -1

@@ -82,11 +82,7 @@ class Growth:
                 yield from (Source(each, (), flow.frame) for each in (*value.arguments, *value.keywords.operands()))
             case Each() | Index() | Slice():
                 yield from (Source(each, (), flow.frame) for each in value.operands())
-        # A setting deep inside a context object says nothing of the history that the object holds too.
-        whole = value.base if isinstance(value, Field) and value.attribute and isinstance(value.base, Field) else None
-        yield from (
-            each.source for each in inputs(self.graph, flow) if each.source.value is not whole or each.source.path
-        )
+        yield from (each.source for each in inputs(self.graph, flow))
 
 
 def _running_loops(fact: Fact, frame: Frame | None) -> set[Loop]:
