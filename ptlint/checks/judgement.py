@@ -14,7 +14,7 @@ from ptlint.conversations.timing.hoisting import late_system_messages
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.describe import quote, span_of
-from ptlint.facts.records import Call, Fact
+from ptlint.facts.records import Call, Fact, Write
 from ptlint.findings import Finding, Severity, Span, Step, Verdict
 
 _ONLY_LOSES_REASONING = ("PTL603", "PTL604", "PTL7")
@@ -49,12 +49,25 @@ def _judged(conversation: Conversation, problem: Problem) -> Judged:
 def _has_no_thinking(conversation: Conversation, problem: Problem) -> bool:
     if conversation.thinking.replay is Replay.NONE:
         return True
-    if isinstance(problem.subject, Cut | Rewrite) and conversation.thinking.is_spared_by(problem.subject.flow):
+    if _is_sent_as_text(conversation, problem):
         return True
     rounds = tool_rounds(conversation.cadence, conversation.thinking)
     if isinstance(problem.subject, Change):
         return rounds.spares(problem.subject)
     return rounds.spare_all(_moments(conversation, problem))
+
+
+def _is_sent_as_text(conversation: Conversation, problem: Problem) -> bool:
+    """For one list or request, in a conversation whose others have thinking."""
+    thinking = conversation.thinking
+    match problem.subject:
+        case Rewrite(is_stored=True, fact=Write() as write) if write in conversation.history.mutations:
+            return all(thinking.is_spared_by(flow) for flow, _ in conversation.history.mutations[write])
+        case Cut(flow=flow) | Rewrite(flow=flow):
+            return thinking.is_spared_by(flow)
+        case (Variant(call=call), _):
+            return thinking.transcripts.are_made_for(call) and all(each.fact is not call for each in thinking.raw)
+    return problem.code == "PTL103" and thinking.is_in_text_adapter(problem.fact)
 
 
 def _moments(conversation: Conversation, problem: Problem) -> Iterator[Fact]:

@@ -8,11 +8,9 @@ from ptlint.facts.records import (
     Choice,
     Const,
     Copy,
-    Each,
     Fact,
     Field,
     Guard,
-    Index,
     Items,
     Mapping,
     Operation,
@@ -76,17 +74,6 @@ def is_returned(graph: Graph, value: Value) -> bool:
         return False
     callers = [site.call for site in graph.calls.callers(function) if site.call.place.function is not function]
     return all(graph.project.body(call.place.function).result in aliases(graph, call) for call in callers)
-
-
-def is_read_as_text(graph: Graph, reply: Value) -> bool:
-    """Whether the text of a reply or stream is taken, and no block of it is kept."""
-    contents = reads(graph, reply, "content")
-    uses = [use for content in contents for alias in aliases(graph, content) for use in alias.uses]
-    blocks = [use for use in uses if isinstance(use, Each | Index)]
-    takes_text = reads(graph, reply, "text_stream") or any(reads(graph, block, "text") for block in blocks)
-    if not takes_text or reads(graph, reply, "get_final_message") or any(isinstance(use, Each) for use in reply.uses):
-        return False
-    return not any(is_kept_whole(graph, each) for each in (reply, *contents, *blocks))
 
 
 def _keeps(graph: Graph, use: Fact, alias: Value) -> bool:

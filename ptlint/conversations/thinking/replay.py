@@ -4,22 +4,24 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cached_property
 
+from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.thinking.blocks import Blocks, Content
-from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
+from ptlint.conversations.thinking.flattening import deletes_thinking
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import Replies
 from ptlint.conversations.thinking.text_only import TextOnly
 from ptlint.conversations.thinking.transcripts import Transcripts
+from ptlint.conversations.timing.guards import exclusive
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Const, Fact, Write
+from ptlint.facts.records import Call, Each, Fact, Field, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.memo import remembered
 
-_CALLS_BELOW_AN_EDIT = 3  # how deep a removal of thinking may lie, and still go with it
+_CALLS_BELOW_AN_EDIT = 2  # how deep a removal of thinking may lie, and still go with it
 _CALLS_BELOW_A_HANDLER = 2
 
 
@@ -74,21 +76,55 @@ class Thinking:
         """Whether an edit is made to a list of text turns, though others in the conversation have thinking."""
         if self._is_managed or edited.tag.role is not Role.HISTORY:
             return False
-        return self.transcripts.is_text_only(edited) or self.transcripts.is_flattened_later(edited)
+        return self.transcripts.spare(edited)
+
+    def is_in_text_adapter(self, fact: Fact) -> bool:
+        """Whether the requests of a fact's own class send only text, though another's may send more."""
+        owner = fact.place.function.owner
+        own = [each.call for each in self.requests if owner and each.call.place.function.owner is owner]
+        return bool(own) and all(map(self.transcripts.are_made_for, own))
 
     @cached_property
     def strips(self) -> list[Content]:
         return [each for each in self.blocks.contents if each.walks and each.strips_thinking]
 
     def is_removed_with(self, facts: list[Fact]) -> bool:
-        """Whether the functions that make an edit, the first of the facts, also remove all thinking for good."""
-        lasting = _functions_of(filter(self._lasts, self.strips))
-        lasting |= {write.place.function for write in self.history.mutations if _deletes_thinking(write)}
-        if any(map(_deletes_thinking, self.graph.project.body(facts[0].place.function).writes)):
+        """Whether an edit, the first of the facts, goes with a removal of all thinking for good."""
+        edit = facts[0]
+        writes = self.graph.project.body(edit.place.function).writes
+        removals = [*self._lasting_removals, *filter(self._empties_turns, writes)]
+        if not removals:
+            return False
+        if any(_is_beside(moment, fact) for fact in facts for moment in self._moments(removals, fact)):
             return True
-        return bool(lasting) and any(
-            self._reached_from(fact.place.function, _CALLS_BELOW_AN_EDIT) & lasting for fact in facts
+        calls = [site.call for site in self.graph.calls.callers(edit.place.function)]
+        return bool(calls) and all(
+            any(_follows(each, call) for each in self._moments(removals, call)) for call in calls
         )
+
+    @cached_property
+    def _lasting_removals(self) -> list[Fact]:
+        strips = [each.flow.fact for each in self.strips if each.flow.fact and self._lasts(each)]
+        return [*strips, *filter(self._empties_turns, self.history.mutations)]
+
+    def _empties_turns(self, write: Write) -> bool:
+        """Whether a loop deletes each turn's thinking, or puts a string in the place of all its content."""
+        if not (loops := write.place.loops):
+            return False
+        if write.constant_key != "content":
+            return deletes_thinking(self.graph, write)
+        turn = write.target
+        is_for_all = isinstance(turn, Each) and isinstance(turn.base, Field) and self.history.holds_turns(turn.base)
+        is_text = write.value is not None and self.history.is_text(write.value)
+        return is_text and is_for_all and not any(write.place.guards(loops[-1]))
+
+    def _moments(self, removals: list[Fact], beside: Fact) -> list[Fact]:
+        """The removals in a fact's function, and its calls that lead to one."""
+        function, removing = beside.place.function, {each.place.function for each in removals}
+        calls = self.graph.project.body(function).calls
+        sites = (site for call in calls for site in self.graph.calls.callees(call))
+        leading = [site.call for site in sites if self._reached_from(site.function, _CALLS_BELOW_AN_EDIT) & removing]
+        return [*leading, *(each for each in removals if each.place.function is function)]
 
     def removes_thinking(self, function: Function) -> bool:
         return bool(self._reached_from(function, _CALLS_BELOW_A_HANDLER) & _functions_of(self.strips))
@@ -105,10 +141,19 @@ class Thinking:
         return frozenset({function}).union(*(self._reached_from(callee, depth - 1) for callee in callees))
 
 
-def _deletes_thinking(write: Write) -> bool:
-    """For turns that keep their thinking under a key of its own."""
-    is_deleted = write.action is Action.DELETE or isinstance(write.value, Const)
-    return is_deleted and bool(write.place.loops) and write.constant_key in ("thinking", *CHAT_THINKING_KEYS)
+def _is_beside(removal: Fact, edit: Fact) -> bool:
+    """False for a removal in another branch, or one that only an error brings about."""
+    return removal.place.handler in (None, edit.place.handler) and not exclusive(removal, edit)
+
+
+def _follows(removal: Fact, edit: Call) -> bool:
+    """Whether a removal comes after a call whenever that is made, or whenever its result says so."""
+    tests = (guard.test for guard in removal.place.guards() if guard not in edit.place.guards() and not guard.early)
+    return (
+        removal.order > edit.order
+        and _is_beside(removal, edit)
+        and all(edit in computed_from([test]) for test in tests)
+    )
 
 
 def _functions_of(contents: Iterable[Content]) -> set[Function]:

@@ -4,10 +4,12 @@ from functools import cached_property
 
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.requests.request import Client, Request
-from ptlint.conversations.thinking.keeping import is_kept_whole, is_read_as_text, reads
+from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
+from ptlint.conversations.thinking.keeping import is_kept_whole, reads
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.replies import speaks_chat
 from ptlint.conversations.thinking.transcripts import Transcripts
+from ptlint.conversations.timing.escapes import Escapes
 from ptlint.facts.records import Field, Param
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Flow
@@ -15,6 +17,13 @@ from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 _MOST_STEPS_TO_TOOLS = 100
+_ABOUT_A_REPLY = frozenset(
+    {"id", "type", "role", "model", "index", "usage", "error", "headers", "status", "status_code"}
+    | {"stop_reason", "stopReason", "finish_reason", "ResponseMetadata", "metadata", "citations"}
+)
+_TEXT_KEYS = frozenset({"text", "text_stream"})
+_KEYS_OF_CALLS = frozenset({"input", "partial_json", "toolUse", "tool_calls"})
+_KEYS_OF_THINKING = frozenset({"signature", "reasoningContent", *CHAT_THINKING_KEYS})
 _SIGNS_OF_TOOL_RESULTS = ("tool_result", "tool_call_id", "toolResult", "ToolMessage")
 
 
@@ -28,14 +37,14 @@ class TextOnly:
         """True even where the turns go through a converter that could take tool calls."""
         if self.sends_no_calls or (not self.origins.raw and self.transcripts.are_all_that_is_sent):
             return True
-        return (self._makes_langchain_turns or self._takes_only_text) and not self.offers_tools
+        return self._takes_only_text or (self._makes_langchain_turns and not self.offers_tools)
 
     @cached_property
     def sends_no_calls(self) -> bool:
         """Whether not even tool calls are replayed, whatever is taken from the replies."""
         if self.origins.raw:
             return False
-        if self.transcripts.are_made_for_each_request:
+        if self.transcripts.are_made_for_each_request or (not self.losses.turns.call_blocks and self._takes_only_text):
             return True
         if all(map(self._takes_text_of_chat, self.requests)) and not self.offers_tools:
             return True
@@ -58,10 +67,21 @@ class TextOnly:
             return False
         return not any(map(self.graph.project.having, _SIGNS_OF_TOOL_RESULTS))
 
-    @property
+    @cached_property
     def _takes_only_text(self) -> bool:
         """Whether nothing but text is taken from any reply, wherever the turns come from."""
-        return all(is_read_as_text(self.graph, each.call) for each in self.requests) and not self.losses.blocks.rebuilt
+        answered = [each for each in self.requests if each.method != "count_tokens"]
+        return bool(answered) and all(map(self._gives_only_text, answered)) and not self.losses.blocks.rebuilt
+
+    def _gives_only_text(self, request: Request) -> bool:
+        text_keys = {"content"} if speaks_chat(request) else _TEXT_KEYS
+        holders = Escapes(self.graph, (), text_keys | _ABOUT_A_REPLY, ()).holders_of([request.call]) or []
+        read = [use for each in holders for use in each.uses if isinstance(use, Field)]
+        keys = {each.key for each in read if each.base is not request.call or each.key != "text"}  # an HTTP body
+        if keys.isdisjoint(text_keys) or keys & _KEYS_OF_THINKING:
+            return False
+        has_calls = keys & _KEYS_OF_CALLS or self.losses.turns.call_blocks
+        return not (has_calls and self.offers_tools)
 
     def _takes_text_of_chat(self, request: Request) -> bool:
         mentions = self.graph.project.body(request.call.place.function).mentions if speaks_chat(request) else {}

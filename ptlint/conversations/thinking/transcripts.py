@@ -1,28 +1,27 @@
 """Lists of turns that hold only what was said, as text, so that an edit of them breaks no thinking."""
 
-import re
 from functools import cached_property
+from itertools import dropwhile, pairwise
 
 from ptlint.conversations.history.lists import Shape
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.thinking.chat import keys_of
+from ptlint.conversations.thinking.flattening import Flattening, has_plain_keys
 from ptlint.conversations.thinking.origins import Origins
-from ptlint.conversations.thinking.replies import speaks_chat
 from ptlint.conversations.timing.expressions import is_constant
-from ptlint.facts.records import Const, Index, Items, Value
+from ptlint.facts.records import Const, Index, Items, Slice, Value
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
 
-_HOLDS_MORE = re.compile(r"tool|call|think|reason|block|part|raw|native|provider|kwargs")
 _MOST_STEPS_TO_TEXT = 300
 
 
 class Transcripts:
     def __init__(self, origins: Origins) -> None:
         self.origins, self.history, self.graph = origins, origins.history, origins.graph
+        self._flattens = Flattening(origins.blocks).makes
 
     @remembered(False)
     def is_text_only(self, turns: Turn) -> bool:
@@ -47,39 +46,43 @@ class Transcripts:
     @cached_property
     def are_made_for_each_request(self) -> bool:
         """Whether each earlier turn is reduced to its role and text on the way to the request."""
-        return all(map(self._is_reduced, self._sent)) and self.are_all_that_is_sent
+        return bool(self._sent) and all(map(self._is_reduced, self._sent))
+
+    def are_made_for(self, call: Value) -> bool:
+        """The same for one request, or for one call that leads to it."""
+        requests = (request for request in self.origins.requests if request.call is call)
+        starts = [source[:3] for request in requests for source in request.part("messages")]
+        lists = [flow for flow in self._sent if (flow.value, flow.path, flow.frame) in starts]
+        lists += [flow for flow in self.history.with_past if isinstance(flow.via, Site) and flow.via.call is call]
+        return bool(lists) and all(map(self._is_reduced, lists))
 
     def _is_reduced(self, sent: Turn) -> bool:
         inner = [sent] if self._flattens(sent) else sent.upstream(self._is_list_of_whole_turns)
-        return not any(self.history.is_store(each) or self.history.is_unknown(each) for each in inner)
+        is_whole = any(self.history.is_store(each) or self.history.is_unknown(each) for each in inner)
+        return not is_whole and self.is_text_only(sent)
 
     def _is_list_of_whole_turns(self, flow: Turn) -> bool:
-        return flow.tag.role is Role.HISTORY and not self._flattens(flow)
+        return _is_list(flow) and not _is_head(flow.value) and not self._flattens(flow)
 
-    def is_flattened_later(self, turns: Turn) -> bool:
-        return any(map(self._flattens, turns.onward()))
-
-    @remembered(False)
-    def _flattens(self, turns: Turn) -> bool:
-        """Whether a list copies only the role and text of each turn of another."""
-        if turns.tag.role is not Role.HISTORY or turns.path:
+    def spare(self, edited: Turn) -> bool:
+        """Whether no thinking is sent in a list, or behind it."""
+        if edited.value in self._sent_whole and not self.is_text_only(edited):
             return False
-        pieces = self.history.pieces(turns)
-        copies = [piece.item for piece in pieces if piece.item]
-        has_whole_lists = any(piece.shape is Shape.LIST for piece in pieces)
-        return bool(copies) and not has_whole_lists and all(map(self._is_plain_copy, copies))
+        return not any(self._adds_rest(*step) for step in pairwise(edited.onward()))
 
-    def _is_plain_copy(self, copy: Source) -> bool:
-        message = copy.value
-        if not isinstance(message, Value) or not is_built(self.graph, message):
-            return False
-        role, content = self.history.role_of(message, copy.frame), entries_of(self.graph, message).get("content")
-        is_text = all(map(speaks_chat, self.history.route.requests)) or bool(content and self.history.is_text(content))
-        return self._has_plain_keys(message) and role != "tool" and is_text
+    @cached_property
+    def _sent_whole(self) -> set[object]:
+        """The lists whose turns have some way to a request on which they are not flattened."""
+        starts = filter(self._is_list_of_whole_turns, self._sent)
+        return {flow.value for start in starts for flow in start.upstream(self._is_list_of_whole_turns)}
 
-    def _has_plain_keys(self, message: Value) -> bool:
-        keys = keys_of(self.graph, message)
-        return not spreads_of(message) and all(isinstance(key, str) and not _HOLDS_MORE.search(key) for key in keys)
+    def _adds_rest(self, part: Turn, joined: Turn) -> bool:
+        """Whether a part of a history is followed by another part of it, which has its thinking."""
+        pieces = [] if joined.path else self.history.pieces(joined)
+        later = list(dropwhile(lambda each: each.source.value is not part.value, pieces))[1:]
+        rest = (flow for each in later if not each.item for flow in self.history.at(Role.HISTORY, each.source))
+        whole = [each for flow in rest if not self.is_text_only(flow) for each in flow.upstream(_is_list)]
+        return bool(whole) and not set(whole).isdisjoint(part.upstream(_is_list))
 
     def _answers(self, added: list[Source]) -> set[bool | None]:
         starts = [flow for source in added for flow in self.history.at(Role.MESSAGE, source) if not flow.tag.signed]
@@ -96,7 +99,7 @@ class Transcripts:
         role = self.history.role_of(message, flow.frame)
         if role in ("user", "system"):
             return None
-        if role == "tool" or not self._has_plain_keys(message):
+        if role == "tool" or spreads_of(message) or not has_plain_keys(self.graph, message):
             return False
         content = entries_of(self.graph, message).get("content")
         if isinstance(content, Const):  # a made-up turn, as after a summary, says nothing of the real ones
@@ -117,6 +120,14 @@ def _may_be_answer(content: Turn) -> bool:
     return not any(isinstance(each, Const) and each.value in ("user", "system") for each in given)
 
 
+def _is_list(flow: Turn) -> bool:
+    return flow.tag.role is Role.HISTORY
+
+
 def _is_opening(message: object) -> bool:
     """The first turn of a list is never a reply."""
     return isinstance(message, Index) and is_constant(message.index, 0)
+
+
+def _is_head(turns: object) -> bool:
+    return isinstance(turns, Slice) and turns.upper is not None and is_constant(turns.upper, 1)

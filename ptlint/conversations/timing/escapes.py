@@ -25,19 +25,20 @@ class Escapes:
         self.graph, self.calls = graph, graph.calls
         self.sends, self.plain_keys, self.keepers = sends, plain_keys, keepers
 
-    def any_of(self, starts: Iterable[Value]) -> bool:
+    def holders_of(self, starts: Iterable[Value]) -> list[Value] | None:
+        """The values and all that get a part of them, unless one escapes."""
         found = dict.fromkeys(starts)
         pending = list(found)
         for value in pending:
             if self.keepers and self._is_given_to_keeper(value):
-                return True
+                return None
             for holder in self._holders(value, found):
                 if (holder is None and not self.keepers) or len(found) > _MOST_VALUES:
-                    return True
+                    return None
                 if holder and holder not in found:
                     found[holder] = None
                     pending.append(holder)
-        return False
+        return pending
 
     def _is_given_to_keeper(self, value: Value) -> bool:
         calls = filter(None, (call_given(value, use) for use in value.uses))

@@ -135,7 +135,7 @@ class Runs:
         parts = self._parts_of_replies() if self._keepers or self._may_start_with_rounds() else []
         plain_keys = _PLAIN_KEYS | {"content"} if self._is_chat else _PLAIN_KEYS
         escapes = Escapes(self.graph, {send.call for send in self.cadence.all_sends}, plain_keys, self._keepers)
-        return escapes.any_of([*self.copies, *reads, *self._added, *parts])
+        return escapes.holders_of([*self.copies, *reads, *self._added, *parts]) is None
 
     @cached_property
     def _keepers(self) -> set[Hashable]:

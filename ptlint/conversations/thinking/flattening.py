@@ -1,0 +1,149 @@
+"""Loops that copy a list of turns and leave all thinking behind, by keeping only text or by taking it out."""
+
+from functools import cached_property
+
+from ptlint.conversations.history import samples
+from ptlint.conversations.history.filters import assuming, guards_in_loop
+from ptlint.conversations.history.lists import Piece, Shape
+from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.shapes import is_built, spreads_of
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.thinking.blocks import Blocks
+from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS, keys_of
+from ptlint.conversations.thinking.replies import speaks_chat
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Const,
+    Each,
+    Fact,
+    Global,
+    Items,
+    Mapping,
+    Operation,
+    Slice,
+    Text,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import Frame
+from ptlint.flow.evaluation import Evaluator, Sample
+from ptlint.flow.graph import Graph
+from ptlint.flow.memo import remembered
+
+_HOLDS_MORE = ("tool", "call", "think", "reason", "block", "part", "raw", "native", "provider", "kwargs")
+_THINKING_KEYS = frozenset({"thinking", *CHAT_THINKING_KEYS})
+
+
+class Flattening:
+    def __init__(self, blocks: Blocks) -> None:
+        self.blocks, self.history, self.graph = blocks, blocks.history, blocks.graph
+
+    @remembered(False)
+    def makes(self, turns: Turn) -> bool:
+        if turns.tag.role is not Role.HISTORY or turns.path:
+            return False
+        copies = [piece for piece in self.history.pieces(turns) if piece.shape is not Shape.ITEM]
+        return bool(copies) and all(map(self._leaves_thinking, copies))
+
+    def _leaves_thinking(self, walk: Piece) -> bool:
+        """Goes by what becomes of an assistant turn that has blocks."""
+        if not (walk.item and walk.element and isinstance(walk.fact, Write) and isinstance(walk.item.value, Value)):
+            return False
+        evaluator = assuming(self.graph, walk.element, self._answer)
+        if not evaluator.allows(guards_in_loop(walk.fact, walk.loop), walk.item.frame):
+            return walk.item.value is walk.element or self._is_no_answer(walk.item.value, walk.item.frame)
+        made = list(evaluator.outcomes(walk.item.value, walk.item.frame))
+        return all(self._is_plain(evaluator, *each) for each in made) or self._takes_out(evaluator, walk)
+
+    def _is_no_answer(self, made: Value, frame: Frame | None) -> bool:
+        """False for a group of turns, and for an answer whose role the project calls something else."""
+        return is_built(self.graph, made) and self.history.role_of(made, frame) != "assistant"
+
+    @cached_property
+    def _answer(self) -> Sample:
+        """Where thinking has a key of its own, the content beside it may be a string."""
+        answer = samples.message("assistant")
+        return answer._replace(fields={"role": "assistant"}) if self._is_chat or self.blocks.rebuilt else answer
+
+    @cached_property
+    def _is_chat(self) -> bool:
+        return all(map(speaks_chat, self.history.route.requests))
+
+    def _is_plain(self, evaluator: Evaluator, message: Value, frame: Frame | None) -> bool:
+        if not is_built(self.graph, message) or not has_plain_keys(self.graph, message):
+            return False
+        if self._is_chat:
+            return not spreads_of(message) and self.history.role_of(message, frame) != "tool"
+        if spreads_of(message) and self.blocks.rebuilt:  # from a key of their own
+            return False
+        contents = self.graph.sources.of(message, ("content",), frame)
+        return bool(contents) and all(
+            not each.path and isinstance(each.value, Value) and self._is_words(evaluator, each.value, each.frame)
+            for each in contents
+        )
+
+    def _is_words(self, evaluator: Evaluator, content: Value, frame: Frame | None) -> bool:
+        if self.history.is_text(content):
+            return True
+        for each, at in evaluator.outcomes(content, frame):
+            match each:
+                case Slice() | Operation(operator="+" | "or"):
+                    parts = [each.base] if isinstance(each, Slice) else each.operands()
+                    is_words = all(self._is_words(evaluator, part, at) for part in parts)
+                case Call(meaning=Text()):
+                    is_words = True
+                case Items(items=[_, *_]) if not self.graph.mutations.of(each, ()):
+                    is_words = all(isinstance(block, Mapping) and "text" in block.entries for block in each.items)
+                case _:
+                    is_words = isinstance(each, Const) or self.history.is_text(each) or each in self._stripped
+            if not is_words:
+                return False
+        return True
+
+    @cached_property
+    def _stripped(self) -> list[Fact]:
+        return [each.flow.fact for each in self.blocks.contents if each.strips_thinking and each.flow.fact]
+
+    def _takes_out(self, evaluator: Evaluator, walk: Piece) -> bool:
+        """Whether the loop or its helper removes what thinking it finds, and so may pass other turns as they are."""
+        assert walk.item
+        item, frame = walk.item.value, walk.item.frame
+        own = [each for each in self._removals(walk.fact) if walk.loop in each.place.loops]
+        ways = [(each.place.guards(walk.loop), frame) for each in own]
+        for site in self.graph.calls.callees(item) if isinstance(item, Call) else ():
+            if result := self.graph.project.body(site.function).result:
+                ways += [(each.place.guards(), self.graph.calls.enter(site, frame)) for each in self._removals(result)]
+        return any(all(_asks_for_form(evaluator, guard.test, at) for guard in guards) for guards, at in ways)
+
+    def _removals(self, beside: Fact) -> list[Fact]:
+        function = beside.place.function
+        deletions = [each for each in self.graph.project.body(function).writes if deletes_thinking(self.graph, each)]
+        return [*deletions, *(each for each in self._stripped if each.place.function is function)]
+
+
+def has_plain_keys(graph: Graph, message: Value) -> bool:
+    keys = keys_of(graph, message)
+    return all(isinstance(key, str) and not any(word in key for word in _HOLDS_MORE) for key in keys)
+
+
+def deletes_thinking(graph: Graph, write: Write) -> bool:
+    """For turns that keep their thinking under a key of its own."""
+    is_emptied = isinstance(write.value, Const) or (isinstance(write.value, Items) and not write.value.items)
+    if not (write.action is Action.DELETE or is_emptied):
+        return False
+    keys = graph.strings(write.key.base) if isinstance(write.key, Each) else [write.constant_key]
+    return not _THINKING_KEYS.isdisjoint(keys)
+
+
+def _asks_for_form(evaluator: Evaluator, test: Value, frame: Frame | None) -> bool:
+    """False for a test of a turn's age, or of a setting."""
+    match test:
+        case Operation(operator="not" | "and" | "or"):
+            return all(_asks_for_form(evaluator, part, frame) for part in test.parts)
+        case (
+            Operation(operator="isinstance")
+            | Operation(operator="in", parts=[Const() | Each(base=Items() | Global()), _])
+        ):
+            return True
+    return evaluator.truth(test, frame) is not None
