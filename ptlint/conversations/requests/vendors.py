@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Collection, Iterator
 
+from ptlint.conversations.timing.guards import exclusive, runs_whenever
+from ptlint.facts.describe import spelling_of
 from ptlint.facts.outline import Function, Module
 from ptlint.facts.records import Call, Const, Fact, Field, Guard, Items, Operation, Value
 from ptlint.files.source import SourceFile
@@ -76,7 +78,7 @@ class OtherVendors:
         function = fact.place.function
         if any(_rules_out_claude(guard) and not self._also_sends(guard) for guard in fact.place.guards()):
             return True
-        if self._is_for_other_callers(fact):
+        if self._is_for_other_callers(fact) or self._is_in_rival_branch(fact):
             return True
         if function in self._senders:
             return False
@@ -94,6 +96,21 @@ class OtherVendors:
         if not taking:
             return bool(sites) and function.name.startswith("_") and not function.name.endswith("__")
         return any(site.call in self.sends for site in sites) and not any(site.call in self.sends for site in taking)
+
+    def _is_in_rival_branch(self, fact: Fact) -> bool:
+        """Whether one test picks between a request to Claude and, along with the fact, a request to another vendor."""
+        calls = self.graph.project.body(fact.place.function).calls if any(fact.place.guards()) else []
+        ours = [call for call in calls if call in self.sends or not set(self._callees(call)).isdisjoint(self._senders)]
+        if not ours or not all(exclusive(fact, call) for call in ours):
+            return False
+        return any(runs_whenever(call, fact) and self._asks_other(call) for call in calls)
+
+    def _asks_other(self, call: Call) -> bool:
+        is_request = spelling_of(call.function).endswith(OTHER_VENDOR_CALLS)
+        return is_request or any(each.has(words) for each in self._callees(call) for words in OTHER_VENDOR_CALLS)
+
+    def _callees(self, call: Call) -> list[Function]:
+        return [site.function for site in self.graph.calls.callees(call)]
 
     def _also_sends(self, guard: Guard) -> bool:
         """A router or a compatible endpoint reaches Claude from such a branch."""

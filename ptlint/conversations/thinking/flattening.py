@@ -29,6 +29,7 @@ from ptlint.facts.records import (
 from ptlint.flow.calls import Frame
 from ptlint.flow.evaluation import Evaluator, Sample
 from ptlint.flow.graph import Graph
+from ptlint.flow.keys import leaves_out
 from ptlint.flow.memo import remembered
 
 _HOLDS_MORE = ("tool", "call", "think", "reason", "block", "part", "raw", "native", "provider", "kwargs")
@@ -71,6 +72,8 @@ class Flattening:
         return all(map(speaks_chat, self.history.route.requests))
 
     def _is_plain(self, evaluator: Evaluator, message: Value, frame: Frame | None) -> bool:
+        if any(leaves_out(write, key) for write in message.writes() for key in CHAT_THINKING_KEYS):
+            return True
         if not is_built(self.graph, message) or not has_plain_keys(self.graph, message):
             return False
         if self._is_chat:

@@ -78,9 +78,7 @@ def is_returned(graph: Graph, value: Value) -> bool:
 
 def _keeps(graph: Graph, use: Fact, alias: Value) -> bool:
     if call := _call_given(use):
-        if call.meaning or _ONLY_LOOKING.search(call.spelled):
-            return False
-        if isinstance(use, Mapping) and _is_never_read(graph, use, call, alias):
+        if call.meaning or is_dead_end(graph, call, alias):
             return False
         return not any(not path for _, _, path in graph.calls.receivers(call, alias))
     match use:
@@ -91,9 +89,11 @@ def _keeps(graph: Graph, use: Fact, alias: Value) -> bool:
     return isinstance(use, Mapping | Items)
 
 
-def _is_never_read(graph: Graph, keywords: Mapping, call: Call, value: Value) -> bool:
-    """Whether the value is put in a field of the project's own class that nothing reads, as for debugging."""
-    key = next((key for key, given in keywords.entries.items() if given is value), "content")
+def is_dead_end(graph: Graph, call: Call, value: Value) -> bool:
+    """Whether a call only logs or measures a value, or puts it in a field of the project's that nothing reads."""
+    if _ONLY_LOOKING.search(call.spelled):
+        return True
+    key = next((key for key, given in call.keywords.entries.items() if given is value), "content")
     is_own = key != "content" and bool(graph.calls.constructed(call))
     return is_own and not graph.project.lines_spelling(Spelling(key, r"(?<=[.\"'])", r"\b"))
 

@@ -8,7 +8,7 @@ from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
 from ptlint.conversations.thinking.keeping import is_kept_whole, reads
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.replies import speaks_chat
-from ptlint.conversations.thinking.transcripts import Transcripts
+from ptlint.conversations.thinking.transcripts import Transcripts, is_stray
 from ptlint.conversations.timing.escapes import Escapes
 from ptlint.facts.records import Field, Param
 from ptlint.flow.calls import ELEMENT
@@ -20,6 +20,7 @@ _MOST_STEPS_TO_TOOLS = 100
 _ABOUT_A_REPLY = frozenset(
     {"id", "type", "role", "model", "index", "usage", "error", "headers", "status", "status_code"}
     | {"stop_reason", "stopReason", "finish_reason", "ResponseMetadata", "metadata", "citations"}
+    | {"thinking", "reasoning_content"}  # with no signature, only to be shown
 )
 _TEXT_KEYS = frozenset({"text", "text_stream"})
 _KEYS_OF_CALLS = frozenset({"input", "partial_json", "toolUse", "tool_calls"})
@@ -55,7 +56,7 @@ class TextOnly:
     @property
     def _has_only_stray_sources(self) -> bool:
         """Whether the project keeps the turns, and others could come only by way of some `**kwargs`."""
-        if not all(isinstance(flow.value, Param) and flow.value.stars for flow in self.origins.unknown):
+        if not all(map(is_stray, self.origins.unknown)):
             return False
         stores = filter(self.history.is_store, self.history.of(Role.HISTORY))
         return any(isinstance(each.value, Slot) for each in stores)
@@ -77,7 +78,8 @@ class TextOnly:
         text_keys = {"content"} if speaks_chat(request) else _TEXT_KEYS
         holders = Escapes(self.graph, (), text_keys | _ABOUT_A_REPLY, ()).holders_of([request.call]) or []
         read = [use for each in holders for use in each.uses if isinstance(use, Field)]
-        keys = {each.key for each in read if each.base is not request.call or each.key != "text"}  # an HTTP body
+        bodies = [each for each in read if each.base is request.call] if request.client is Client.HTTP else []
+        keys = {each.key for each in read if each not in bodies}
         if keys.isdisjoint(text_keys) or keys & _KEYS_OF_THINKING:
             return False
         has_calls = keys & _KEYS_OF_CALLS or self.losses.turns.call_blocks

@@ -10,7 +10,7 @@ from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.flattening import Flattening, has_plain_keys
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.timing.expressions import is_constant
-from ptlint.facts.records import Const, Index, Items, Slice, Value
+from ptlint.facts.records import Const, Index, Items, Param, Slice, Value
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
@@ -32,7 +32,7 @@ class Transcripts:
             return False
         pieces = [piece for each in (*inner, *flattened) if not each.path for piece in self.history.pieces(each)]
         answers = self._answers([piece.source for piece in pieces if piece.shape is Shape.ITEM])
-        is_known = bool(flattened) and not any(map(self.history.is_unknown, inner))
+        is_known = bool(flattened) and not any(map(self._is_unknown, inner))
         return False not in answers and (True in answers or is_known)
 
     @cached_property
@@ -58,15 +58,19 @@ class Transcripts:
 
     def _is_reduced(self, sent: Turn) -> bool:
         inner = [sent] if self._flattens(sent) else sent.upstream(self._is_list_of_whole_turns)
-        is_whole = any(self.history.is_store(each) or self.history.is_unknown(each) for each in inner)
+        is_whole = any(self.history.is_store(each) or self._is_unknown(each) for each in inner)
         return not is_whole and self.is_text_only(sent)
+
+    def _is_unknown(self, turns: Turn) -> bool:
+        return self.history.is_unknown(turns) and not is_stray(turns)
 
     def _is_list_of_whole_turns(self, flow: Turn) -> bool:
         return _is_list(flow) and not _is_head(flow.value) and not self._flattens(flow)
 
     def spare(self, edited: Turn) -> bool:
         """Whether no thinking is sent in a list, or behind it."""
-        if edited.value in self._sent_whole and not self.is_text_only(edited):
+        is_flattened = any(map(self._flattens, edited.onward())) and edited.value not in self._sent_whole
+        if not (is_flattened or self.is_text_only(edited)):
             return False
         return not any(self._adds_rest(*step) for step in pairwise(edited.onward()))
 
@@ -118,6 +122,11 @@ def _may_be_answer(content: Turn) -> bool:
     """False for what a helper that adds turns of any role is given along with another role."""
     given = content.via.call.given() if isinstance(content.via, Site) else []
     return not any(isinstance(each, Const) and each.value in ("user", "system") for each in given)
+
+
+def is_stray(turns: Turn) -> bool:
+    """Whether they could only come by way of some `**kwargs`."""
+    return isinstance(turns.value, Param) and bool(turns.value.stars)
 
 
 def _is_list(flow: Turn) -> bool:

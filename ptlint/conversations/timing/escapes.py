@@ -3,12 +3,12 @@
 from collections.abc import Collection, Container, Iterable, Iterator
 
 from ptlint.conversations.history.shapes import is_built
+from ptlint.conversations.thinking.keeping import is_dead_end
 from ptlint.conversations.timing.answers import keeper_of
 from ptlint.facts.describe import spelling_of
 from ptlint.facts.records import Call, Copy, Copying, Field, Items, Operation, Position, Text, Value, Write
 from ptlint.flow.calls import call_given
 from ptlint.flow.graph import Graph
-from ptlint.knowledge.effects import LOGGING_CALL
 
 _MOST_VALUES = 400
 
@@ -64,11 +64,11 @@ class Escapes:
 
     def _receivers(self, call: Call, given: Value) -> list[Value | None]:
         if is_built(self.graph, call):
-            return [call]
+            return [] if is_dead_end(self.graph, call, given) else [call]
         if self.calls.callees(call):
             return [parameter for _, parameter, _ in self.calls.passing(call, given, ())]
         is_write = any(isinstance(use, Write) and use.call is call for use in given.uses)
-        only_looks = LOGGING_CALL.match(call.spelled) or self.calls.externals(call) == [f"builtins.{call.spelled}"]
+        only_looks = is_dead_end(self.graph, call, given) or self.calls.externals(call) == [f"builtins.{call.spelled}"]
         return [] if (call.meaning and call.uses) or is_write or only_looks else [None]
 
     def _can_hold_blocks(self, use: Value, held: Value) -> bool:
