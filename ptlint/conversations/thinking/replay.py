@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from ptlint.conversations.history.lists import computed_from
-from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.thinking.blocks import Blocks, Content
@@ -130,9 +130,10 @@ class Thinking:
         return bool(self._reached_from(function, _CALLS_BELOW_A_HANDLER) & _functions_of(self.strips))
 
     def _lasts(self, strip: Content) -> bool:
+        """False for what is done to a new reply, which leaves the earlier ones as they are."""
         writes = self.history.mutations
         in_place = any(each.via in writes for each in strip.flow.onward() if each.via and each.path[:1] != (ELEMENT,))
-        return self.history.is_kept(strip.flow) or in_place
+        return in_place or (self.history.is_kept(strip.flow) and strip.flow.tag.phase is not Phase.NEW)
 
     @remembered(frozenset())
     def _reached_from(self, function: Function, depth: int) -> frozenset[Function]:
