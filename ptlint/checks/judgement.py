@@ -58,16 +58,14 @@ def _has_no_thinking(conversation: Conversation, problem: Problem) -> bool:
 
 
 def _is_sent_as_text(conversation: Conversation, problem: Problem) -> bool:
-    """For one list or request, in a conversation whose others have thinking."""
+    """For one list, in a conversation whose others have thinking."""
     thinking = conversation.thinking
     match problem.subject:
         case Rewrite(is_stored=True, fact=Write() as write) if write in conversation.history.mutations:
             return all(thinking.is_spared_by(flow) for flow, _ in conversation.history.mutations[write])
         case Cut(flow=flow) | Rewrite(flow=flow):
             return thinking.is_spared_by(flow)
-        case (Variant(call=call), _):
-            return thinking.transcripts.are_made_for(call) and all(each.fact is not call for each in thinking.raw)
-    return problem.code == "PTL103" and thinking.is_in_text_adapter(problem.fact)
+    return False
 
 
 def _moments(conversation: Conversation, problem: Problem) -> Iterator[Fact]:

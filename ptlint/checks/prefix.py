@@ -7,7 +7,6 @@ from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.history.lists import moments_in
 from ptlint.conversations.requests.request import Request
-from ptlint.conversations.thinking.keeping import is_read_as_text
 from ptlint.conversations.thinking.replay import Replay
 from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.expressions import is_operation, is_same_read
@@ -136,7 +135,9 @@ def _can_carry_thinking(conversation: Conversation, request: Request) -> bool:
     sources = (*request.part("tools"), *request.part("toolConfig"))
     if any(not flow.path for source in sources for flow in graph.trace(*source[:3])):
         return True
-    return thinking.replay is Replay.POSSIBLE and (bool(thinking.raw) or not is_read_as_text(graph, request.call))
+    return thinking.replay is Replay.POSSIBLE and (
+        bool(thinking.raw) or not thinking.text_only.gives_only_text(request)
+    )
 
 
 def _requests_fed_by(conversation: Conversation, flow: Flow[Reading]) -> list[Request]:

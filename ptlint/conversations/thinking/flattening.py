@@ -11,21 +11,7 @@ from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.blocks import Blocks
 from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS, keys_of
 from ptlint.conversations.thinking.replies import speaks_chat
-from ptlint.facts.records import (
-    Action,
-    Call,
-    Const,
-    Each,
-    Fact,
-    Global,
-    Items,
-    Mapping,
-    Operation,
-    Slice,
-    Text,
-    Value,
-    Write,
-)
+from ptlint.facts.records import Action, Call, Const, Each, Fact, Items, Mapping, Operation, Slice, Text, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.evaluation import Evaluator, Sample
 from ptlint.flow.graph import Graph
@@ -144,9 +130,6 @@ def _asks_for_form(evaluator: Evaluator, test: Value, frame: Frame | None) -> bo
     match test:
         case Operation(operator="not" | "and" | "or"):
             return all(_asks_for_form(evaluator, part, frame) for part in test.parts)
-        case (
-            Operation(operator="isinstance")
-            | Operation(operator="in", parts=[Const() | Each(base=Items() | Global()), _])
-        ):
+        case Operation(operator="isinstance") | Operation(operator="in", parts=[Const() | Each(), _]):
             return True
     return evaluator.truth(test, frame) is not None

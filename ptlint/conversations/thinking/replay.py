@@ -78,12 +78,6 @@ class Thinking:
             return False
         return self.transcripts.spare(edited)
 
-    def is_in_text_adapter(self, fact: Fact) -> bool:
-        """Whether the requests of a fact's own class send only text, though another's may send more."""
-        owner = fact.place.function.owner
-        own = [each.call for each in self.requests if owner and each.call.place.function.owner is owner]
-        return bool(own) and all(map(self.transcripts.are_made_for, own))
-
     @cached_property
     def strips(self) -> list[Content]:
         return [each for each in self.blocks.contents if each.walks and each.strips_thinking]

@@ -5,7 +5,6 @@ from functools import cached_property
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
-from ptlint.conversations.thinking.keeping import is_kept_whole, reads
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.replies import speaks_chat
 from ptlint.conversations.thinking.transcripts import Transcripts, is_stray
@@ -47,8 +46,6 @@ class TextOnly:
             return False
         if self.transcripts.are_made_for_each_request or (not self.losses.turns.call_blocks and self._takes_only_text):
             return True
-        if all(map(self._takes_text_of_chat, self.requests)) and not self.offers_tools:
-            return True
         losses = self.losses
         is_own = bool(self.origins.unknown) and (self._has_only_stray_sources or self._loads_own_text)
         return is_own and not (losses.blocks.rebuilt or losses.turns.have_tool_calls or losses.filters.picking)
@@ -72,9 +69,9 @@ class TextOnly:
     def _takes_only_text(self) -> bool:
         """Whether nothing but text is taken from any reply, wherever the turns come from."""
         answered = [each for each in self.requests if each.method != "count_tokens"]
-        return bool(answered) and all(map(self._gives_only_text, answered)) and not self.losses.blocks.rebuilt
+        return bool(answered) and all(map(self.gives_only_text, answered)) and not self.losses.blocks.rebuilt
 
-    def _gives_only_text(self, request: Request) -> bool:
+    def gives_only_text(self, request: Request) -> bool:
         text_keys = {"content"} if speaks_chat(request) else _TEXT_KEYS
         holders = Escapes(self.graph, (), text_keys | _ABOUT_A_REPLY, ()).holders_of([request.call]) or []
         read = [use for each in holders for use in each.uses if isinstance(use, Field)]
@@ -84,13 +81,6 @@ class TextOnly:
             return False
         has_calls = keys & _KEYS_OF_CALLS or self.losses.turns.call_blocks
         return not (has_calls and self.offers_tools)
-
-    def _takes_text_of_chat(self, request: Request) -> bool:
-        mentions = self.graph.project.body(request.call.place.function).mentions if speaks_chat(request) else {}
-        messages = [each for key in ("message", "delta") for each in mentions.get(key, []) if isinstance(each, Field)]
-        if any(reads(self.graph, each, "tool_calls") or is_kept_whole(self.graph, each) for each in messages):
-            return False
-        return any(reads(self.graph, each, "content") for each in messages)
 
     @property
     def _makes_langchain_turns(self) -> bool:
