@@ -135,16 +135,17 @@ def _can_carry_thinking(conversation: Conversation, request: Request) -> bool:
     sources = (*request.part("tools"), *request.part("toolConfig"))
     if any(not flow.path for source in sources for flow in graph.trace(*source[:3])):
         return True
-    return thinking.replay is Replay.POSSIBLE and (
-        bool(thinking.raw) or not thinking.text_only.gives_only_text(request)
-    )
+    if thinking.replay is not Replay.POSSIBLE or thinking.transcripts.are_made_for(request.call):
+        return False
+    return bool(thinking.raw) or not thinking.text_only.gives_only_text(request)
 
 
 def _requests_fed_by(conversation: Conversation, flow: Flow[Reading]) -> list[Request]:
     """Those that are made where a value is sent. The others are of another adapter."""
     *_, end = flow.onward()
-    module = anchor(end).place.function.module
-    own = [each for each in conversation.requests if each.call.place.function.module is module]
+    sender = anchor(end).place.function
+    near = [each for each in conversation.requests if each.call.place.function.module is sender.module]
+    own = [each for each in near if each.call.place.function.owner is sender.owner]
     return own or conversation.requests
 
 

@@ -3,12 +3,12 @@
 from functools import cached_property
 
 from ptlint.conversations.history import samples
-from ptlint.conversations.history.filters import assuming, guards_in_loop
+from ptlint.conversations.history.filters import assuming, goes_by_type, guards_in_loop
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import is_built, spreads_of
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.thinking.blocks import Blocks
+from ptlint.conversations.thinking.blocks import Blocks, Content
 from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS, keys_of
 from ptlint.conversations.thinking.replies import speaks_chat
 from ptlint.facts.records import Action, Call, Const, Each, Fact, Items, Mapping, Operation, Slice, Text, Value, Write
@@ -92,7 +92,7 @@ class Flattening:
 
     @cached_property
     def _stripped(self) -> list[Fact]:
-        return [each.flow.fact for each in self.blocks.contents if each.strips_thinking and each.flow.fact]
+        return [each.flow.fact for each in strips_among(self.blocks) if each.flow.fact]
 
     def _takes_out(self, evaluator: Evaluator, walk: Piece) -> bool:
         """Whether the loop or its helper removes what thinking it finds, and so may pass other turns as they are."""
@@ -109,6 +109,12 @@ class Flattening:
         function = beside.place.function
         deletions = [each for each in self.graph.project.body(function).writes if deletes_thinking(self.graph, each)]
         return [*deletions, *(each for each in self._stripped if each.place.function is function)]
+
+
+def strips_among(blocks: Blocks) -> list[Content]:
+    """The contents that pick blocks by type, and keep all but thinking."""
+    bare = (each for each in blocks.contents if each.strips_thinking)
+    return [each for each in bare if any(goes_by_type(blocks.graph, walk) for walk in each.walks)]
 
 
 def has_plain_keys(graph: Graph, message: Value) -> bool:

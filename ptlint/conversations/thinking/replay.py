@@ -9,7 +9,7 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.thinking.blocks import Blocks, Content
-from ptlint.conversations.thinking.flattening import deletes_thinking
+from ptlint.conversations.thinking.flattening import deletes_thinking, strips_among
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import Replies
@@ -80,7 +80,7 @@ class Thinking:
 
     @cached_property
     def strips(self) -> list[Content]:
-        return [each for each in self.blocks.contents if each.walks and each.strips_thinking]
+        return strips_among(self.blocks)
 
     def is_removed_with(self, facts: list[Fact]) -> bool:
         """Whether an edit, the first of the facts, goes with a removal of all thinking for good."""

@@ -48,6 +48,14 @@ class Transcripts:
         """Whether each earlier turn is reduced to its role and text on the way to the request."""
         return bool(self._sent) and all(map(self._is_reduced, self._sent))
 
+    def are_made_for(self, call: Value) -> bool:
+        """The same for one request, or for one call that leads to it."""
+        requests = (request for request in self.origins.requests if request.call is call)
+        starts = [source[:3] for request in requests for source in request.part("messages")]
+        lists = [flow for flow in self._sent if (flow.value, flow.path, flow.frame) in starts]
+        lists += [flow for flow in self.history.with_past if isinstance(flow.via, Site) and flow.via.call is call]
+        return bool(lists) and all(map(self._is_reduced, lists))
+
     def _is_reduced(self, sent: Turn) -> bool:
         inner = [sent] if self._flattens(sent) else sent.upstream(self._is_list_of_whole_turns)
         is_whole = any(self.history.is_store(each) or self._is_unknown(each) for each in inner)

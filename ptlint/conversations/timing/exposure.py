@@ -6,7 +6,6 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.expressions import wider_operands
 from ptlint.facts.records import Call, Const, Slice, Value
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
@@ -22,19 +21,12 @@ class Exposure:
         given = call.given() if isinstance(call, Call) else []
         if self._opens_history(call) or any(map(_is_first_turn, given)):
             return False
-        if any(map(self._removes_thinking, wider_operands(*given))):
+        if self.thinking.transcripts.are_made_for(call):
             return False
         flows = (flow for each in given for flow in self._flows.get(each, []))
         starts = [flow for flow in flows if flow.tag.signed and flow.tag.role is Role.CONTENT and flow.path]
         behind = (each for start in starts for each in start.upstream(_may_hold_thinking))
         return not starts or any(each.is_cut_off or each.value in self._origins for each in behind)
-
-    def _removes_thinking(self, value: Value) -> bool:
-        """Whether a value is the result of a helper that takes the thinking out."""
-        graph = self.history.graph
-        sites = graph.calls.callees(value) if isinstance(value, Call) and value in self.history.lists else ()
-        results = (graph.project.body(site.function).result for site in sites)
-        return any(result and self.thinking.is_removed_with([result]) for result in results)
 
     def _opens_history(self, call: Value) -> bool:
         sends = [send for send in self.cadence.spine.get(call.place.function, []) if send.call is call]
