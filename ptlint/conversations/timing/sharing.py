@@ -120,7 +120,7 @@ class Sharing:
 
 def is_given_turns(send: Send) -> bool:
     """Whether a method sends what its caller passes, and not what its object keeps."""
-    return any(each.place.function.owner and seeking is Seeking.HISTORY for each, _, seeking in send.parameters)
+    return bool(send.function.owner) and any(seeking is Seeking.HISTORY for _, _, seeking in send.parameters)
 
 
 def _sends_new_list(send: Send) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
-from ptlint.conversations.history.sends import Send
+from ptlint.conversations.history.sends import Seeking, Send
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.timing.cadence import Cadence
@@ -112,7 +112,7 @@ class Variants:
 
     def _users_of(self, call: Value) -> list[Value]:
         users = [self.history.route.sends.get(site.call) for site in self.graph.calls.callers(call.place.function)]
-        return [each.call for each in users if each and (is_side_task(each.function) or not is_given_turns(each))]
+        return [each.call for each in users if each and (is_side_task(each.function) or not _passes_turns_on(each))]
 
     def _is_taken_from_history(self, value: Value) -> bool:
         flows = self.graph.trace(value, (), None, NEARBY_STEPS)
@@ -139,6 +139,11 @@ class Variants:
         """Where requests share a helper, only the caller that asks for a compaction is one."""
         asking = {flow.fact.place.function for flow in request.sets(self.graph, "compaction") if flow.fact}
         return bool(asking) and (call is request.call or call.place.function in asking)
+
+
+def _passes_turns_on(send: Send) -> bool:
+    """Also from a closure, as a wrapper that retries does."""
+    return any(each.place.function.owner and seeking is Seeking.HISTORY for each, _, seeking in send.parameters)
 
 
 def _are_namesakes(one: Value, other: Value) -> bool:
