@@ -14,12 +14,12 @@ from ptlint.conversations.edits.traces import Traces
 from ptlint.conversations.edits.transients import Transients
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
-from ptlint.conversations.history.shapes import entries_of, is_built
+from ptlint.conversations.history.shapes import is_built
 from ptlint.conversations.timing.expressions import body_of, close_operands
 from ptlint.conversations.timing.guards import exclusive, runs_whenever
 from ptlint.conversations.timing.picks import is_by_key
 from ptlint.conversations.timing.purposes import is_side_task
-from ptlint.facts.records import Action, Const, Field, Index, Param, Position, Slice, Value, Write
+from ptlint.facts.records import Action, Const, Field, Index, Position, Slice, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.inputs import is_cache_marker
 from ptlint.flow.mutations import Mutation
@@ -27,7 +27,6 @@ from ptlint.flow.sources import Source
 
 _REMOVALS = (Action.DELETE, Action.REMOVE, Action.CLEAR, Action.SPLICE)
 _NEAREST_TESTS = 2
-_TOOL_INPUT = ("content", ELEMENT, "input")
 
 
 class Rewrites:
@@ -44,7 +43,7 @@ class Rewrites:
     def all(self) -> list[Rewrite]:
         """Of one loop's or branch's changes to the same messages, only the first."""
         found: dict[Hashable, Rewrite] = {}
-        in_place = (*self._in_place(), *self._after_sending(), *self._of_tool_input(), *self.traces.rewrites())
+        in_place = (*self._in_place(), *self._after_sending(), *self.traces.rewrites())
         changes = (each for each in (*in_place, *self.copies.all()) if not is_fresh(self.history, each.flow))
         for rewrite in (*changes, *self.transients.all()):
             place = rewrite.fact.place
@@ -167,16 +166,6 @@ class Rewrites:
                 is_sent = write.constant_key in READ_KEYS and self._is_sent_between(made, write)
                 if is_sent and write.value and self.alterations.first(write.value, None):
                     yield Rewrite(Which.EARLIER, write, flow, is_stored=True)
-
-    def _of_tool_input(self) -> Iterator[Rewrite]:
-        """A call's arguments are changed for the tool, in the very dict that the stored reply holds."""
-        for flow, turn in self.history.built(Role.MESSAGE):
-            content = entries_of(self.graph, turn).get("content")
-            if flow.tag.phase is Phase.NEW and isinstance(content, Field) and content.base in self.history.route.sends:
-                for write, alias in self.graph.mutations.of(content.base, _TOOL_INPUT):
-                    is_unpacked = isinstance(alias.value, Param) and alias.value.stars
-                    if alias.inside == _TOOL_INPUT and not is_unpacked:
-                        yield Rewrite(Which.EARLIER, write, flow, is_stored=True)
 
     def _is_sent_between(self, made: Value, write: Write) -> bool:
         function = made.place.function

@@ -93,13 +93,6 @@ def _has_cursor(test: Value) -> bool:
     return any(is_loop_variable(part) for side in test.operands() for part in (side, *side.operands()))
 
 
-def _asks_if_set(sides: list[Value]) -> bool:
-    """`settings.limit > 0`."""
-    read, zero = sides[0], sides[-1]
-    options = read.operands() if isinstance(read, Choice) and not read.loop else [read]
-    return is_constant(zero, 0) and all(isinstance(each, Field | Const) for each in options)
-
-
 class Positions(Readings):
     def timing(self, conditions: Iterable[Condition]) -> Timing:
         return max((self._timing(guard.test, frame) for guard, frame in conditions), default=Timing.FIXED)
@@ -219,7 +212,7 @@ class Positions(Readings):
 
     def _of_ordering(self, test: Operation, frame: Frame | None) -> Timing:
         sides = test.parts
-        if any(map(counts_blocks, sides)) or _asks_if_set(sides):
+        if any(map(counts_blocks, sides)):
             return Timing.FIXED
         has_position = self._has_position(sides, frame)
         others = [side for side in sides if not is_last_index(side)]
