@@ -7,6 +7,7 @@ from ptlint.checks.placing import line_to_change, maker_of
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.timing.changes import Change, Reading, Survey, anchor
+from ptlint.conversations.timing.expressions import is_operation
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
 from ptlint.facts.records import Call, Fact, Mapping, Text, Write
@@ -31,6 +32,7 @@ _MOST_CERTAIN_FIRST = (
     Changing.COUNTER,
     Changing.REPLY,
     Changing.INPUT,
+    Changing.CALLBACK,
     Changing.OPTION,
     Changing.ENVIRONMENT,
     Changing.SET_ORDER,
@@ -154,7 +156,7 @@ def _by_place(changes: list[Change]) -> list[list[Change]]:
 
 def _branch_of(write: Fact) -> object:
     """A function's writes are one edit, unless tests that exclude each other pick them, as they pick commands."""
-    guards = list(write.place.guards())
+    guards = [guard for guard in write.place.guards() if not is_operation(guard.test, "isinstance", "hasattr")]
     return write.place.function, next((guard for guard in reversed(guards) if guard.truth and not guard.early), None)
 
 

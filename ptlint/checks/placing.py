@@ -48,7 +48,9 @@ def line_to_change(change: Change, at_join: bool) -> Fact:
     is_near = depth_of(way[0].frame) - depth_of(builder.frame) <= _NEAR_CALLS
     if at_join and is_near and (join := next(_joins(way, builder), None)):
         return join
-    return _where_used(way, builder).fact or change.origin
+    used = _where_used(way, builder)
+    is_only_made_there = used is change.flow and isinstance(change.origin, Write)
+    return change.origin if is_only_made_there or not used.fact else used.fact
 
 
 def maker_of(change: Change) -> Function:

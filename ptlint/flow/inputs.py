@@ -20,6 +20,7 @@ from ptlint.facts.records import (
     Param,
     Position,
     Slice,
+    Spread,
     Text,
     Value,
     Write,
@@ -145,21 +146,27 @@ def deciding_guards(value: Value | Slot, source: Source) -> list[Guard]:
         is_in_helper = source.frame is not None and function is not value.place.function
         can_be_skipped = is_in_helper or bool(source.via.place.loops)
         return [guard for guard in guards if guard not in shared and (can_be_skipped or not guard.early)]
-    if isinstance(value, Choice) and len(value.options) > 1 and not _only_wraps_text(value):
+    if isinstance(value, Choice) and len(value.options) > 1 and not _only_wraps(value):
         return [guard for guard in source.guards if not all(guard in option.guards for option in value.options)]
     return []
 
 
-def _only_wraps_text(choice: Choice) -> bool:
-    """Whether the options are one text, as a string and as a block, which the API takes for the same."""
-    texts = [_text_in(each) for each in choice.operands()]
-    return texts != choice.operands() and len(set(map(spelling_of, texts))) == 1
+def _only_wraps(choice: Choice) -> bool:
+    """Whether the options are the same to the API: one text as a string or a block, with a cache marker or without."""
+    cores = [_unwrapped(each) for each in choice.operands()]
+    return cores != choice.operands() and len({each and spelling_of(each) for each in cores}) == 1
 
 
-def _text_in(value: Value) -> Value:
+def _unwrapped(value: Value) -> Value | None:
     match value:
         case Items(items=[Mapping(entries={"text": inner})]) | Mapping(entries={"role": _, "content": inner}):
-            return _text_in(inner)
+            return _unwrapped(inner)
+        case Mapping(computed=[], spreads=[] | [_]) if value.entries.keys() <= {"cache_control"} and not value.writes():
+            return next(iter(value.spreads), None)
+        case Items(items=[Spread(base=Slice(base=whole)), Mapping(entries={"cache_control": _}, spreads=[_])]):
+            return whole
+        case Operation(parts=[Slice(base=whole), Items(items=[Mapping(entries={"cache_control": _}, spreads=[_])])]):
+            return whole
     return value
 
 

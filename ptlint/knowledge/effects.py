@@ -15,6 +15,7 @@ class Changing(Enum):
     PROCESS = "a command's output"
     LISTING = "a live tool listing"
     RETRIEVAL = "retrieved data"
+    CALLBACK = "a function that the user supplies"
     INPUT = "the latest input"
     REPLY = "an earlier reply"
     OPTION = "an option that callers set on single requests"
@@ -40,6 +41,9 @@ _VOLATILE_CALLS = {
     r"|^streamlit\.(sidebar\.)?(text_area|text_input|selectbox|multiselect|radio|checkbox|toggle|slider)",
 }
 _VOLATILE_CALL = re.compile("|".join(f"(?P<{kind.name}>(?:{calls})$)" for kind, calls in _VOLATILE_CALLS.items()))
+
+# These read the clock only if they are given no time.
+ARGUMENTS_BEFORE_TIME = {"asctime": 0, "ctime": 0, "gmtime": 0, "localtime": 0, "strftime": 1}
 
 DIFFERS_BETWEEN_RUNS = frozenset(
     {Changing.CLOCK, Changing.RANDOM, Changing.FILE, Changing.FOLDER, Changing.PROCESS, Changing.SET_ORDER}

@@ -27,13 +27,13 @@ class Additions:
     def adders(self) -> set[Function]:
         return {write.place.function for write in self.writes}
 
-    def may_happen_in(self, loop: Loop, inside: Fact) -> bool:
+    def may_happen_in(self, loop: Loop, inside: Fact, in_callees: bool = True) -> bool:
         """False for a loop that sends the same turns again, as a retry or a poll of several models does."""
         if any(loop in write.place.loops for write in self.writes):
             return True
         if any(isinstance(each, Choice) and each.loop is loop for each in self.history.lists):
             return True
-        calls = [call for call in body_of(inside).calls if loop in call.place.loops]
+        calls = [call for call in body_of(inside).calls if in_callees and loop in call.place.loops]
         sites = [site for call in calls for site in self.graph.calls.callees(call)]
         return any(site.function in self._leading_to_additions for site in sites)
 

@@ -25,7 +25,11 @@ def varying_argument(cadence: Cadence, flow: Flow[Reading], parameter: Param) ->
         return None
     if function not in cadence.spine or not cadence.is_late(parameter):
         return None
-    if not flow.tag.whole and _goes_into_message(cadence, parameter):
+    if (
+        not flow.tag.whole
+        and not _NAMES_SESSION.search(parameter.name or "")
+        and _goes_into_message(cadence, parameter)
+    ):
         return Changing.INPUT
     if cadence.graph.calls.callers(function):
         return Changing.COUNTER if flow.tag.chooses and _is_flipped_by_caller(cadence, parameter) else None
@@ -92,18 +96,13 @@ def _is_switch(parameter: Param) -> bool:
     return is_boolean and "stream" not in (parameter.name or "")
 
 
-def _goes_into_message(cadence: Cadence, parameter: Param) -> bool:
+def _goes_into_message(cadence: Cadence, parameter: Param, through_helpers: bool = True) -> bool:
     """Whether a parameter is added to the history, in its own function or by a helper."""
-    body, calls, history = body_of(parameter), cadence.graph.calls, cadence.history
-    if _NAMES_SESSION.search(parameter.name or ""):
-        return False
+    body, calls = body_of(parameter), cadence.graph.calls
     added = [write.value for write in body.writes if write.value and write in cadence.additions.writes]
-    for call in body.calls:
-        if not call.meaning and any(site.function in cadence.additions.adders for site in calls.callees(call)):
-            added.append(call)
-    for value in added:
-        parts = computed_from([value])
-        is_reply = any(part in history.route.sends for part in parts)
-        if parameter in parts and not is_reply:
-            return True
-    return False
+    for call in body.calls if through_helpers else ():
+        if any(site.function in cadence.additions.adders for site in calls.callees(call)):
+            passed = [(given, taken) for given in call.given() for _, taken, _ in calls.receivers(call, given)]
+            added += [given for given, taken in passed if _goes_into_message(cadence, taken, False)]
+    made_from = (computed_from([value]) for value in added)
+    return any(parameter in parts and cadence.history.route.sends.keys().isdisjoint(parts) for parts in made_from)

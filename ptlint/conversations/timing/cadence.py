@@ -1,11 +1,8 @@
 """Whether a piece of code runs once for each history, or is *late*: able to run after that history has been sent."""
 
-from functools import cached_property
-
 from ptlint.conversations.history.sends import Send, Sends
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.additions import Additions
-from ptlint.conversations.timing.expressions import root_of
 from ptlint.conversations.timing.guards import empty_at, exclusive
 from ptlint.conversations.timing.purposes import (
     is_example,
@@ -15,65 +12,24 @@ from ptlint.conversations.timing.purposes import (
     runs_on_first_use,
     sets_up_or_tears_down,
 )
-from ptlint.conversations.timing.resets import Resets
 from ptlint.conversations.timing.setting_up import SetUp
-from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Action, Call, Choice, Fact, Field, Loop, Param, Value, Write, is_called
+from ptlint.conversations.timing.spine import Spine
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Action, Call, Choice, Fact, Field, Param, Value, Write, is_called
 from ptlint.files.sight import Spelling
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import SessionEntry
 from ptlint.flow.targets import is_receiver
 
-_MOST_SPINE_SENDS = 150
 _CONTAINER_METHODS = frozenset({*dir(dict), *dir(list), *dir(set)})
 
 
-class Cadence:
+class Cadence(Spine):
     def __init__(self, sends: Sends, history: History) -> None:
-        self.sends, self.history, self.graph = sends, history, history.graph
+        super().__init__(sends, history)
         self.additions = Additions(history)
         self.set_up = SetUp(self.graph, self.calls_that_send)
-
-    @cached_property
-    def spine(self) -> dict[Function, list[Send]]:
-        """The functions that send this history, or call one that does, each with those calls."""
-        found = dict.fromkeys(self.history.route.sends.values())
-        pending = [send for send in found if send.homes]
-        for send in pending:
-            if len(pending) >= _MOST_SPINE_SENDS:
-                break
-            for _, outer in self.sends.outer(send, None):
-                if outer not in found:
-                    found[outer] = None
-                    pending.append(outer)
-        spine: dict[Function, list[Send]] = {}
-        for send in found:
-            spine.setdefault(send.function, []).append(send)
-        return spine
-
-    @cached_property
-    def all_sends(self) -> list[Send]:
-        return [send for sends in self.spine.values() for send in sends]
-
-    @cached_property
-    def resets(self) -> Resets:
-        return Resets(self.history, self.spine)
-
-    def calls_that_send(self, function: Function) -> list[Value]:
-        return [send.call for send in self.spine.get(function, [])]
-
-    def is_turn_loop(self, loop: Loop, function: Function) -> bool:
-        """Whether the same history is sent on each pass of a loop."""
-        sends = self.spine.get(function, [])
-        return any(loop in send.call.place.loops and self._survives(send, loop) for send in sends)
-
-    def _survives(self, send: Send, loop: Loop) -> bool:
-        if any(loop in reset.place.loops for reset in self.resets.along_with(send.call)):
-            return False
-        is_made_outside = any(loop not in birth.place.loops for birth in send.births)
-        is_only_loaded = send.loaded and not send.births
-        return bool(send.parameters) or send.outlives or is_made_outside or is_only_loaded
 
     @remembered(False)
     def is_late(self, fact: Fact) -> bool:
@@ -95,10 +51,10 @@ class Cadence:
     def is_late_write(self, write: Write) -> bool:
         target = write.target
         owner = target.base if isinstance(target, Field) and write.action is not Action.ASSIGN else target
-        return self._is_late_use(write, owner, write.action is Action.STORE)
+        return self.is_late_use(write, owner, write.action is Action.STORE)
 
     @remembered(False)
-    def _is_late_use(self, fact: Fact, target: Value | None, can_repeat: bool) -> bool:
+    def is_late_use(self, fact: Fact, target: Value | None, can_repeat: bool = False) -> bool:
         """Whether a write or call between requests acts on an object in use, and not on one that is being set up."""
         if not self.is_between_requests(fact) or self.set_up.configures_new(fact, target):
             return False
@@ -106,11 +62,12 @@ class Cadence:
         if not isinstance(target, Param) or target.place.function is not function or function in self.spine:
             return True
         for site in calls.callers(function):
-            if self._is_occasion(site) and not (can_repeat and self.set_up.is_routine(site.call)):
+            if self._is_occasion(site) and not (can_repeat and self.set_up.is_routine(site.call, site.call.given())):
                 given = [value for value, _ in calls.arguments(site, target)]
-                if not given or any(self._is_late_use(site.call, each, can_repeat) for each in given):
+                if not given or any(self.is_late_use(site.call, each, can_repeat) for each in given):
                     return True
-        return not calls.callers(function)
+        is_in_use = is_receiver(target) or self._is_called_back(function)  # a library's helper may be given any object
+        return not calls.callers(function) and is_in_use
 
     def is_between_requests(self, fact: Fact) -> bool:
         return self.is_late(fact) and self._may_precede_request(fact) and not self.set_up.is_on_first_use(fact)
@@ -177,13 +134,6 @@ class Cadence:
         is_demo = all(site.call.place.function.runs_at_import and not outer.parameters for site, outer in callers)
         return (is_demo and bool(send.slots)) or any(self.is_late(site.call) for site, _ in callers)
 
-    def _lends_own_turns(self, send: Send) -> bool:
-        """Whether a method makes an object to send with, around turns that its own object keeps."""
-        made = [birth for birth in send.births if isinstance(birth, Call)]
-        given = [each for call in made for each in call.given()]
-        lent = [each for each in given if isinstance(each, Field) and is_receiver(root_of(each))]
-        return any(map(self.history.holds_turns, lent))
-
     def _comes_from_outside(self, send: Send) -> bool:
         """False if a list is made here, and all that it has from outside is what is added while it is being sent."""
         if not send.outlives or send.slots or not send.births:
@@ -203,7 +153,7 @@ class Cadence:
         if function.name == "main" or any(function.name in each.split(".") for each in decorators):
             return False
         if not function.outer:
-            return is_handler(function) or self._is_offered(function) or self._is_mentioned_late(function)
+            return self._is_called_back(function) or (self._is_offered(function) and self._outlasts_calls)
         if function.name == "<lambda>" or function.decorators or self.is_entered_late(function.outer):
             return True
         return self._is_handed_out(function.name, function.outer)
@@ -217,18 +167,10 @@ class Cadence:
         is_fluent = function.has("return self", r"return self\b(?!\.)")
         return function.owner in self.holders and not function.name.startswith("_") and not is_fluent
 
-    @cached_property
-    def holders(self) -> set[Class]:
-        """The classes that keep the history, or an object that does."""
-        return {slot.viewer for send in self.all_sends for slot in send.slots if slot.viewer}
-
-    @cached_property
-    def conversing_classes(self) -> set[Class]:
-        classes = {*self.holders, *(function.owner for function in self.spine)}
-        return {each for cls in classes if cls for each in self.graph.names.relatives(cls)}
-
-    def _is_mentioned_late(self, function: Function) -> bool:
+    def _is_called_back(self, function: Function) -> bool:
         """Whether a function is handed to something, or may be what a late call on an untyped value means."""
+        if function.outer or is_handler(function):
+            return True
         for reference in self.graph.calls.references(function):
             if not is_called(reference) or (function.name not in _CONTAINER_METHODS and self.is_late(reference)):
                 return True
@@ -238,9 +180,3 @@ class Cadence:
         """Whether a nested function is given to something, as a callback is, and not returned as a decorator is."""
         references = self.graph.project.body(outer).mentions.get(name, [])
         return any(not isinstance(use, Choice) for reference in references for use in reference.uses)
-
-    @cached_property
-    def _is_library(self) -> bool:
-        """Whether the conversation is driven from outside the project."""
-        outermost = [send for send in self.all_sends if not self.sends.outer(send, None)]
-        return all(send.parameters or send.outlives or send.loaded for send in outermost)

@@ -21,6 +21,8 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.flow.calls import Frame
+from ptlint.flow.graph import Graph
+from ptlint.flow.targets import is_receiver
 
 _CLOSE_OPERANDS = 10
 _WIDER_OPERANDS = 30
@@ -51,6 +53,16 @@ def root_of(value: Value) -> Value:
     while isinstance(value, Field | Index):
         value = value.base
     return value
+
+
+def is_own_attribute(value: Value) -> bool:
+    return isinstance(value, Field) and value.attribute and is_receiver(root_of(value))
+
+
+def results_of(graph: Graph, call: Call) -> list[Value]:
+    """What the functions that a call can mean return."""
+    results = filter(None, (graph.project.body(site.function).result for site in graph.calls.callees(call)))
+    return [each for result in results for each in (result.operands() if isinstance(result, Choice) else [result])]
 
 
 def is_same_read(first: Value, second: Value) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from ptlint.facts.records import Const, Fact, Guard, Operation, Value
 
+_SAYS_EMPTY = frozenset({("<", 1, True), ("<=", 0, True), (">", 0, False), (">=", 1, False)})  # of a length
+
 
 def _without_negations(guard: Guard) -> tuple[Value, bool]:
     match guard.test:
@@ -29,6 +31,9 @@ def known_empty(guard: Guard) -> Iterator[Value]:
             case Operation(operator="==" | "!=", parts=[subject, Const(value=None | 0 | "")]):
                 if truth == (test.operator == "=="):
                     yield subject.parts[0] if isinstance(subject, Operation) and subject.operator == "len" else subject
+            case Operation(parts=[Operation(operator="len", parts=[whole]), Const(value=0 | 1 as limit)]):
+                if (test.operator, limit, truth) in _SAYS_EMPTY:
+                    yield whole
             case Operation(operator="in" | "not in", parts=[_, whole]) if truth == (test.operator == "not in"):
                 yield whole
             case _ if not truth:

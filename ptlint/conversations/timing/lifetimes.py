@@ -1,21 +1,18 @@
 """Objects that are made again while one history lives on, and so do not keep `system` or `tools` as they were."""
 
-from functools import cached_property
-
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.expressions import body_of
 from ptlint.facts.outline import Class
-from ptlint.facts.records import Action, Call, Copy, Field, Value, Write
+from ptlint.facts.records import Action, Call, Copy, Field, Write
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
-from ptlint.flow.targets import is_receiver
 
 _MOST_CONSTRUCTIONS = 8
 
 
 class Lifetimes:
     def __init__(self, cadence: Cadence) -> None:
-        self.cadence, self.history, self.calls = cadence, cadence.history, cadence.graph.calls
+        self.cadence, self.calls = cadence, cadence.graph.calls
 
     def is_made_for_each_request(self, slot: Slot) -> bool:
         """Whether a slot belongs to objects that are made as the conversation goes, and so hold no lasting state."""
@@ -40,7 +37,9 @@ class Lifetimes:
         made = self.calls.constructions(cls)[:_MOST_CONSTRUCTIONS]
         writes = [use for each in made for use in each.uses if isinstance(use, Write) and use.value is each]
         is_stored = any(write.action is Action.ASSIGN for write in writes)
-        return not self.calls.names.is_record(cls) and (is_stored or cls in self.cadence.conversing_classes)
+        return (bool(sends) or not self.calls.names.is_record(cls)) and (
+            is_stored or cls in self.cadence.conversing_classes
+        )
 
     @remembered(False)
     def _is_mostly_made_late(self, cls: Class) -> bool:
@@ -50,23 +49,10 @@ class Lifetimes:
     @remembered(False)
     def takes_over_turns(self, construction: Call) -> bool:
         """Whether an object is made around turns that are kept elsewhere, and can be made around them again."""
-        given = construction.given()
-        if not any(map(self._has_turns, given)):
+        given = (each for each in construction.given() if isinstance(each, Field | Call | Copy))
+        if not any(map(self.cadence.has_turns, given)):
             return False
         function = construction.place.function
         if function.outer and body_of(construction).result in construction.uses:  # a factory that is handed out
             return True
         return self.cadence.is_late(construction)
-
-    def _has_turns(self, value: Value) -> bool:
-        if isinstance(value, Field) and is_receiver(value.base) and self._keepers.intersection(self._classes(value)):
-            return True
-        return isinstance(value, Field | Call | Copy) and self.history.holds_turns(value)
-
-    def _classes(self, value: Value) -> list[Class]:
-        return [kin for cls in self.calls.targets.classes(value) for kin in self.calls.names.relatives(cls)]
-
-    @cached_property
-    def _keepers(self) -> set[Class | None]:
-        """The classes that have the list of turns itself in an attribute."""
-        return {each.viewer for each in self.history.lists if isinstance(each, Slot)}

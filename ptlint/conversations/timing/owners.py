@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from ptlint.conversations.timing.changes import Reading, names_part
 from ptlint.conversations.timing.expressions import is_constant, is_loop_variable, is_operation
 from ptlint.conversations.timing.reads import VolatileReads
-from ptlint.facts.records import Call, Field, Index, Value
+from ptlint.facts.records import Call, Choice, Field, Index, Value
 from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
+from ptlint.flow.inputs import inputs
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
@@ -32,6 +33,8 @@ def what_picks_owner(reads: VolatileReads, flow: Flow[Reading], value: Value) ->
             yield from (Source(given, (), each.frame) for given in _tested_arguments(reads.graph, each.value))
         elif each.fact and (is_loop_variable(each.value) or any(map(_is_kept, each.sources))):
             yield Source(each.value, (), each.frame)
+        elif isinstance(each.value, Choice):
+            yield from (test.source for test in inputs(reads.graph, each) if test.chooses)
 
 
 def _tested_arguments(graph: Graph, call: Call) -> Iterator[Value]:

@@ -12,6 +12,7 @@ _SIDE_TASK_NAME = re.compile(
 _SUMMARY_DOCSTRING = re.compile(r"\A[^\n]*(summari[sz]e|compact)", re.IGNORECASE)
 _RESTORING_NAME = re.compile(r"load|restore|resume|reset|clear")
 _TEARDOWN_NAME = re.compile(r"_*(on_)?(a?close|shutdown|clean_?up|tear_?down|dispose|a?exit|unmount|del__)(_all|_*)$")
+_START_UP_HOOK = re.compile(r"_*(lifespan|on_(mount|ready|start_?up)|startup_event)$")
 _FIRST_USE_NAME = re.compile(r"_*(ensure_|a?(initiali[sz]e|set_?up|startup)$)")
 _FACTORY_NAME = re.compile(r"_*a?(create|make|build|new|bootstrap|from)(_|$)")
 _PREFIX_NAME = re.compile(r"_*(system(_\w+)?|instructions|(\w+_)?tools|tool_(defs|definitions|schemas|specs))")
@@ -37,7 +38,11 @@ def restores_session(function: Function) -> bool:
 def sets_up_or_tears_down(function: Function) -> bool:
     """Whether a function runs only before an object's first request, or after its last."""
     is_set_up = function.is_constructor or function.name in ("__init_subclass__", "__enter__", "__aenter__")
-    return is_set_up or function.runs_at_import or bool(_TEARDOWN_NAME.match(function.name))
+    return (
+        is_set_up
+        or function.runs_at_import
+        or bool(_START_UP_HOOK.match(function.name) or _TEARDOWN_NAME.match(function.name))
+    )
 
 
 def is_example(function: Function) -> bool:

@@ -10,7 +10,7 @@ from ptlint.conversations.timing.arguments import forbids_tools, is_request_opti
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.configuration import environment_can_change, reads_own_files
-from ptlint.conversations.timing.expressions import is_constant, is_last_item, is_operation, is_reversed
+from ptlint.conversations.timing.expressions import is_constant, is_last_item, is_operation, is_reversed, is_same_read
 from ptlint.conversations.timing.guards import empty_at
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
@@ -37,7 +37,7 @@ from ptlint.files.declarations import Declarations
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import Slot
-from ptlint.knowledge.effects import DIFFERS_BETWEEN_RUNS, MCP_LISTING, Changing, volatility_of
+from ptlint.knowledge.effects import ARGUMENTS_BEFORE_TIME, DIFFERS_BETWEEN_RUNS, MCP_LISTING, Changing, volatility_of
 
 _STEPS_TO_DECODING = 4
 _MODEL_NAME = re.compile(r"(^|_)(model|provider|backend|client)(_?(id|name|info|meta))?$", re.IGNORECASE)
@@ -132,7 +132,9 @@ class VolatileReads:
                 return Changing.LISTING
             case Call() if self.is_reply(flow):
                 return Changing.REPLY
-            case Call() if not self.graph.calls.callees(value):
+            case Call() if not flow.tag.chooses and _stands_in_for_text(value):
+                return None if self.graph.calls.callees(value) else Changing.CALLBACK
+            case Call() if not self.graph.calls.callees(value) and not _is_given_its_time(value):
                 return next(filter(None, map(volatility_of, self.graph.calls.externals(value))), None)
             case Field() | Index() if "os.environ" in self.graph.targets.externals(value.base):
                 return Changing.ENVIRONMENT
@@ -154,9 +156,18 @@ class VolatileReads:
         """Whether each pass of a loop adds turns to one history, and does not bring a history of its own."""
         if loop.element in self.holding_history:
             return False
-        return self.cadence.is_turn_loop(loop, inside.place.function) and self.cadence.additions.may_happen_in(
-            loop, inside
+        function = inside.place.function
+        sends = [send for send in self.cadence.spine.get(function, []) if loop in send.call.place.loops]
+        is_kept = any(
+            send.slots or send.outlives or send.loaded or self._grows_what_it_is_given(send.call) for send in sends
         )
+        return self.cadence.is_turn_loop(loop, function) and self.cadence.additions.may_happen_in(loop, inside, is_kept)
+
+    def _grows_what_it_is_given(self, call: Value) -> bool:
+        """False if the turns that it adds go into a copy."""
+        given = call.given() if isinstance(call, Call) else []
+        lists = [each for each in given if each in self.history.lists]
+        return not lists or any(self.graph.mutations.of(each, ()) for each in lists)
 
     @cached_property
     def holding_history(self) -> set[Value | Slot]:
@@ -197,6 +208,17 @@ class VolatileReads:
                 if not is_first_use:
                     return value
         return None
+
+
+def _stands_in_for_text(call: Call) -> bool:
+    """As in `prompt() if callable(prompt) else prompt`, which is there to let the result vary."""
+    options = [each for use in call.uses if isinstance(use, Choice) for each in use.operands()]
+    is_setting = isinstance(call.function, Field | Param)
+    return is_setting and any(is_same_read(each, call.function) for each in options)
+
+
+def _is_given_its_time(call: Call) -> bool:
+    return len(call.arguments) > ARGUMENTS_BEFORE_TIME.get(call.spelled, len(call.arguments))
 
 
 def _tests_for_role(message: Value, name: str) -> bool:

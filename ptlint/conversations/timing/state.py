@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing import writes
 from ptlint.conversations.timing.changes import Change, Reading, anchor, names_part
-from ptlint.conversations.timing.expressions import is_constant, wider_operands
+from ptlint.conversations.timing.expressions import is_constant, is_own_attribute, wider_operands
 from ptlint.conversations.timing.guards import runs_whenever
 from ptlint.conversations.timing.lifetimes import Lifetimes
+from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.resumption import Resumption
 from ptlint.facts.outline import Function
@@ -135,8 +136,10 @@ class State:
 
     def _only_rebuilds(self, flow: Flow[Reading], write: Write, others: list[Value]) -> bool:
         """Whether an assignment gives the same as before, unless what it is made from has changed."""
-        if writes.only_holds(self.graph, write, flow.path):
+        if writes.only_holds(self.graph, write, flow.path) or (flow.tag.chooses and _amends_other_fields(flow, write)):
             return True
+        if write.value and is_own_attribute(write.value) and self.cadence.set_up.is_routine(write, []):
+            return True  # handed on as each turn opens
         if flow.tag.chooses and isinstance(write.value, Param) and _is_entered_on_the_way(flow, write.place.function):
             return True  # what a builder's cache is valid for
         is_in_adapter = any(each.call.place.function is write.place.function for each in self.history.route.requests)
@@ -153,9 +156,9 @@ class State:
         return is_prefix and not flow.tag.once and self.lifetimes.is_remade(slot)
 
     def _mutated(self, flow: Flow[Reading], slot: Slot) -> Iterator[Found]:
-        for mutation in self._mutations(flow, slot):
+        for read, mutation in self._mutations(flow, slot):
             write, sites = mutation.write, mutation.alias.sites
-            is_late = self.cadence.is_between_requests(sites[0].call) if sites else self.cadence.is_late_write(write)
+            is_late = self.cadence.is_late_use(sites[0].call, read) if sites else self.cadence.is_late_write(write)
             is_scratch = is_late and (self.lifetimes.is_scratch(slot) or self._is_filled_anew(flow, slot, write))
             is_listed = not flow.path and not flow.tag.chooses
             is_cached = writes.fills_in(write, slot.name) and not (is_listed and writes.adds_entry(write))
@@ -172,7 +175,7 @@ class State:
         is_emptied = any(isinstance(each.value, Items | Mapping) and runs_whenever(each, write) for each in starts)
         return is_emptied and _is_entered_on_the_way(flow, builder)
 
-    def _mutations(self, flow: Flow[Reading], slot: Slot) -> Iterator[Mutation]:
+    def _mutations(self, flow: Flow[Reading], slot: Slot) -> Iterator[tuple[Value, Mutation]]:
         """The writes into the part of a slot that the walk is after."""
         slots, is_sent = self.graph.slots, flow.tag.whole
         if not is_sent and "cache" in slot.name.lower():  # what it holds is what would be computed again
@@ -185,15 +188,24 @@ class State:
                 is_elsewhere = writes.is_beside(mutation, flow.path) or is_cache_marker(mutation)
                 is_elsewhere |= flow.tag.once and len(mutation.alias.inside) < len(flow.path)  # it was taken out before
                 if not is_elsewhere and not writes.is_harmless(self.graph, mutation.write):
-                    yield mutation
+                    yield read, mutation
 
 
 def _is_conversion(flow: Flow[Reading], mutation: Mutation) -> bool:
     """Whether a definition is put in order on its way to each request, the first one included."""
     write, alias = mutation
-    is_in_converter = bool(alias.sites and alias.sites[-1].call.uses)
+    is_in_converter = any(site.call.uses for site in alias.sites)
     is_on_the_way = _is_entered_on_the_way(flow, write.place.function)
-    return isinstance(write.constant_key, str) and (is_in_converter or is_on_the_way) and writes.normalises(write)
+    return (is_in_converter or is_on_the_way) and writes.normalises(write)
+
+
+def _amends_other_fields(flow: Flow[Reading], write: Write) -> bool:
+    """As `replace(self.settings, model=name)` does, which leaves the prompt and tools as they were."""
+    match write.value:
+        case Call(meaning=Mapping(spreads=[Field(key=key)], entries=amended)) if key == write.constant_key:
+            read = {each.value.key for each in flow.onward() if isinstance(each.value, Field)}
+            return not flow.path and not any(name in read or names_prefix(name) for name in amended)
+    return False
 
 
 def _converts_arguments(value: Value | None) -> bool:

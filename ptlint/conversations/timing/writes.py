@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.shapes import entries_of, is_built
-from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, is_loop_variable, is_operation
+from ptlint.conversations.timing.expressions import (
+    body_of,
+    close_operands,
+    is_constant,
+    is_loop_variable,
+    is_operation,
+    is_own_attribute,
+)
 from ptlint.conversations.timing.guards import certainties, empty_at
 from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import (
@@ -13,6 +20,7 @@ from ptlint.facts.records import (
     Choice,
     Const,
     Copy,
+    Each,
     Field,
     Global,
     Index,
@@ -118,11 +126,16 @@ def caches_of(graph: Graph, value: Value) -> Iterator[Slot]:
 
 def normalises(write: Write) -> bool:
     """Whether a key of a dict is set or removed going by that dict alone, so that doing it again changes nothing."""
-    if write.action not in (Action.STORE, Action.DELETE) or not write.key:
+    is_spelled = isinstance(write.constant_key, str) or (
+        isinstance(write.key, Each) and isinstance(write.key.base, Items)
+    )
+    if write.action not in (Action.STORE, Action.DELETE) or not write.key or not is_spelled:
         return False
     own = computed_from([write.target])
-    tests = [guard.test for guard in write.place.guards() if not guard.early]
-    parts = computed_from([*tests, write.key, *filter(None, [write.value])])
+    tested = computed_from(guard.test for guard in write.place.guards() if not guard.early)
+    parts = computed_from(filter(None, (write.key, write.value))) + [
+        each for each in tested if not isinstance(each, Param)
+    ]
     accumulates = isinstance(write.value, Text) or is_operation(write.value, "+")
     return not accumulates and all(each in own for each in parts if _comes_from_elsewhere(each))
 
@@ -177,7 +190,8 @@ def only_holds(graph: Graph, write: Write, path: Path) -> bool:
     if is_blank(value):
         return True
     if is_built(graph, value):
-        return str(path[0]) not in entries_of(graph, value)
+        part = entries_of(graph, value).get(str(path[0]))
+        return part is None or is_own_attribute(part)
     return (isinstance(value, Call | Copy | Field) and not picks_another(graph, value)) or path[0] in BODY_PARTS
 
 
