@@ -49,14 +49,16 @@ def reported_changes(conversation: Conversation, survey: Survey, at_join: bool) 
     if conversation.volatility.resumption.places and not survey.is_saved and not is_built_again:
         # Saving the value with the history mends all of these at once.
         rendered = [each for each in changes if each.between_runs and (_is_plain(each) or _is_in_text(each, at_join))]
-        for group in sorted(_by_place(rendered), key=_main_prompt_first)[:1]:
+        for group in sorted(_by_place(rendered), key=lambda each: _main_prompt_first(conversation, each))[:1]:
             yield _placed(group, at_join)
             yield from ((call, group[0]) for call in conversation.volatility.resumption.rebuilds(group[0]))
 
 
-def _main_prompt_first(group: list[Change]) -> tuple[bool, int]:
+def _main_prompt_first(conversation: Conversation, group: list[Change]) -> tuple[bool, bool, int]:
     """Helpers that share the main agent's classes have prompts of their own, but are seldom resumed."""
-    return not maker_of(group[0]).is_constructor, -len(group)
+    maker = maker_of(group[0])
+    meets_saved_turns = any(each.place.function is maker for each in conversation.volatility.resumption.places)
+    return not meets_saved_turns, not maker.is_constructor, -len(group)
 
 
 def _worst(conversation: Conversation, changes: list[Change]) -> list[Change]:

@@ -43,7 +43,7 @@ class Input(NamedTuple):
     chooses: bool = False  # decides which value is used, and is not part of it
 
 
-def inputs(graph: Graph, flow: Flow[Any]) -> list[Input]:
+def inputs(graph: Graph, flow: Flow[Any] | Source) -> list[Input]:
     return _remembered_inputs(graph, flow.value, flow.path, flow.frame)
 
 
@@ -121,7 +121,7 @@ def _is_open_ended(graph: Graph, source: Source) -> bool:
 
 
 def written_into(graph: Graph, flow: Source) -> Iterator[Source]:
-    for mutation in graph.mutations.of(flow.value, (ANY,) * 5):
+    for mutation in graph.mutations.within(flow.value, (ANY,) * 5, flow.frame):
         write = mutation.write
         if (part := write.value or write.key) and not is_cache_marker(mutation):
             yield Source(part, (), graph.mutations.frame(mutation, flow.frame), write)

@@ -42,9 +42,6 @@ _VOLATILE_CALLS = {
 }
 _VOLATILE_CALL = re.compile("|".join(f"(?P<{kind.name}>(?:{calls})$)" for kind, calls in _VOLATILE_CALLS.items()))
 
-# These read the clock only if they are given no time.
-ARGUMENTS_BEFORE_TIME = {"asctime": 0, "ctime": 0, "gmtime": 0, "localtime": 0, "strftime": 1}
-
 DIFFERS_BETWEEN_RUNS = frozenset(
     {Changing.CLOCK, Changing.RANDOM, Changing.FILE, Changing.FOLDER, Changing.PROCESS, Changing.SET_ORDER}
 )

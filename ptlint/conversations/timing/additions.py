@@ -27,13 +27,13 @@ class Additions:
     def adders(self) -> set[Function]:
         return {write.place.function for write in self.writes}
 
-    def may_happen_in(self, loop: Loop, inside: Fact, in_callees: bool = True) -> bool:
+    def may_happen_in(self, loop: Loop, inside: Fact) -> bool:
         """False for a loop that sends the same turns again, as a retry or a poll of several models does."""
-        if any(loop in write.place.loops for write in self.writes):
+        if any(loop in write.place.loops and not _is_on_way_out(write) for write in self.writes):
             return True
         if any(isinstance(each, Choice) and each.loop is loop for each in self.history.lists):
             return True
-        calls = [call for call in body_of(inside).calls if in_callees and loop in call.place.loops]
+        calls = [call for call in body_of(inside).calls if loop in call.place.loops]
         sites = [site for call in calls for site in self.graph.calls.callees(call)]
         return any(site.function in self._leading_to_additions for site in sites)
 
@@ -44,3 +44,7 @@ class Additions:
             newest = {site.call.place.function for each in newest for site in self.graph.calls.callers(each)} - found
             found |= newest
         return found
+
+
+def _is_on_way_out(write: Write) -> bool:
+    return any(jump.kind == "return" and jump.place is write.place for jump in body_of(write).jumps)

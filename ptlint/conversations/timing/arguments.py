@@ -25,11 +25,8 @@ def varying_argument(cadence: Cadence, flow: Flow[Reading], parameter: Param) ->
         return None
     if function not in cadence.spine or not cadence.is_late(parameter):
         return None
-    if (
-        not flow.tag.whole
-        and not _NAMES_SESSION.search(parameter.name or "")
-        and _goes_into_message(cadence, parameter)
-    ):
+    picks_history = _NAMES_SESSION.search(parameter.name or "")
+    if not flow.tag.whole and not picks_history and _goes_into_message(cadence, parameter):
         return Changing.INPUT
     if cadence.graph.calls.callers(function):
         return Changing.COUNTER if flow.tag.chooses and _is_flipped_by_caller(cadence, parameter) else None

@@ -3,7 +3,7 @@
 from ptlint.conversations.history.sends import Send, Sends
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.additions import Additions
-from ptlint.conversations.timing.guards import empty_at, exclusive
+from ptlint.conversations.timing.guards import empty_at, exclusive, short_at
 from ptlint.conversations.timing.purposes import (
     is_example,
     is_handler,
@@ -34,7 +34,7 @@ class Cadence(Spine):
     @remembered(False)
     def is_late(self, fact: Fact) -> bool:
         function = fact.place.function
-        if any(map(self.history.holds_turns, empty_at(fact))):  # only before the first turn
+        if any(map(self.history.holds_turns, (*empty_at(fact), *short_at(fact)))):  # only before the first reply
             return False
         resets = self.resets.along_with(fact)
         if not resets and restores_session(function) and function not in self.spine:

@@ -16,6 +16,7 @@ from ptlint.facts.records import (
     Index,
     Loop,
     Operation,
+    Param,
     Position,
     Value,
     Write,
@@ -57,6 +58,11 @@ def root_of(value: Value) -> Value:
 
 def is_own_attribute(value: Value) -> bool:
     return isinstance(value, Field) and value.attribute and is_receiver(root_of(value))
+
+
+def arguments_in(*values: Value) -> list[Value]:
+    """The parameters, other than the receiver, that values are computed from."""
+    return [each for each in wider_operands(*values) if isinstance(each, Param) and not is_receiver(each)]
 
 
 def results_of(graph: Graph, call: Call) -> list[Value]:

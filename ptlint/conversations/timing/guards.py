@@ -1,10 +1,11 @@
 """What is known in a branch, from the tests that lead into it."""
 
 from collections.abc import Iterator
+from operator import eq, ge, gt, le, lt
 
 from ptlint.facts.records import Const, Fact, Guard, Operation, Value
 
-_SAYS_EMPTY = frozenset({("<", 1, True), ("<=", 0, True), (">", 0, False), (">=", 1, False)})  # of a length
+_COMPARISONS = {"==": eq, "<": lt, "<=": le, ">": gt, ">=": ge}
 
 
 def _without_negations(guard: Guard) -> tuple[Value, bool]:
@@ -31,9 +32,6 @@ def known_empty(guard: Guard) -> Iterator[Value]:
             case Operation(operator="==" | "!=", parts=[subject, Const(value=None | 0 | "")]):
                 if truth == (test.operator == "=="):
                     yield subject.parts[0] if isinstance(subject, Operation) and subject.operator == "len" else subject
-            case Operation(parts=[Operation(operator="len", parts=[whole]), Const(value=0 | 1 as limit)]):
-                if (test.operator, limit, truth) in _SAYS_EMPTY:
-                    yield whole
             case Operation(operator="in" | "not in", parts=[_, whole]) if truth == (test.operator == "not in"):
                 yield whole
             case _ if not truth:
@@ -56,6 +54,15 @@ def tested_for_presence(test: object) -> list[Value]:
 def empty_at(fact: Fact) -> list[Value]:
     """The values that are `None` or empty whenever a fact runs."""
     return [value for guard in fact.place.guards() for value in known_empty(guard)]
+
+
+def short_at(fact: Fact) -> Iterator[Value]:
+    """The lists that have no more than one item whenever a fact runs."""
+    for test, truth in (each for guard in fact.place.guards() for each in certainties(guard)):
+        match test:
+            case Operation(parts=[Operation(operator="len", parts=[whole]), Const(value=0 | 1 as limit)]):
+                if test.operator in _COMPARISONS and _COMPARISONS[test.operator](2, limit) != truth:
+                    yield whole
 
 
 def parting_tests(first: Fact, second: Fact) -> list[Value]:

@@ -14,19 +14,24 @@ class Lifetimes:
     def __init__(self, cadence: Cadence) -> None:
         self.cadence, self.calls = cadence, cadence.graph.calls
 
-    def is_made_for_each_request(self, slot: Slot) -> bool:
-        """Whether a slot belongs to objects that are made as the conversation goes, and so hold no lasting state."""
-        cls = slot.viewer
-        return cls is not None and cls not in self.cadence.holders and self._is_mostly_made_late(cls)
+    @remembered(False)
+    def _is_made_for_each_request(self, cls: Class) -> bool:
+        """Whether the objects of a class are mostly made as the conversation goes, and so hold no lasting state."""
+        made = self._constructions(cls)
+        return cls not in self.cadence.holders and 2 * sum(map(self.cadence.is_late, made)) > len(made)
+
+    def _constructions(self, cls: Class) -> tuple[Call, ...]:
+        return self.calls.constructions(cls)[:_MOST_CONSTRUCTIONS]
 
     def is_scratch(self, slot: Slot) -> bool:
         """Whether a slot's object also serves no more than one request, so that a write to it only builds that."""
-        return slot.viewer is not None and self.is_made_for_each_request(slot) and not self._lasts(slot.viewer)
+        return slot.viewer is not None and self._is_made_for_each_request(slot.viewer) and not self._lasts(slot.viewer)
 
     def is_remade(self, slot: Slot) -> bool:
         """Whether a slot's object can be made anew, and so the slot filled anew, for the same history."""
-        made = self.calls.constructions(slot.viewer)[:_MOST_CONSTRUCTIONS] if slot.viewer else ()
-        return self.is_made_for_each_request(slot) or any(map(self.takes_over_turns, made))
+        if not (cls := slot.viewer):
+            return False
+        return self._is_made_for_each_request(cls) or any(map(self.takes_over_turns, self._constructions(cls)))
 
     @remembered(False)
     def _lasts(self, cls: Class) -> bool:
@@ -34,17 +39,12 @@ class Lifetimes:
         sends = [call for method in cls.functions for call in self.cadence.calls_that_send(method)]
         if any(self.cadence.additions.may_happen_in(loop, call) for call in sends for loop in call.place.loops):
             return True
-        made = self.calls.constructions(cls)[:_MOST_CONSTRUCTIONS]
+        made = self._constructions(cls)
         writes = [use for each in made for use in each.uses if isinstance(use, Write) and use.value is each]
         is_stored = any(write.action is Action.ASSIGN for write in writes)
         return (bool(sends) or not self.calls.names.is_record(cls)) and (
             is_stored or cls in self.cadence.conversing_classes
         )
-
-    @remembered(False)
-    def _is_mostly_made_late(self, cls: Class) -> bool:
-        made = self.calls.constructions(cls)[:_MOST_CONSTRUCTIONS]
-        return 2 * sum(map(self.cadence.is_late, made)) > len(made)
 
     @remembered(False)
     def takes_over_turns(self, construction: Call) -> bool:

@@ -25,16 +25,17 @@ def what_picks_owner(reads: VolatileReads, flow: Flow[Reading], value: Value) ->
     if not is_prefix or not _is_apart_from_history(reads, read.base):
         return
     for each in reads.graph.trace(read.base, (), flow.frame, NEARBY_STEPS):
-        if each.path or any(_is_kept(later) for later in each.onward() if later is not each):
+        if each.path or any(isinstance(later.value, Slot) for later in each.onward() if later is not each):
             continue
         if isinstance(each.value, Index):
             yield Source(each.value.index, (), each.frame)
         elif isinstance(each.value, Call):
             yield from (Source(given, (), each.frame) for given in _tested_arguments(reads.graph, each.value))
-        elif each.fact and (is_loop_variable(each.value) or any(map(_is_kept, each.sources))):
+        elif each.fact and (is_loop_variable(each.value) or any(isinstance(it.value, Slot) for it in each.sources)):
             yield Source(each.value, (), each.frame)
         elif isinstance(each.value, Choice):
-            yield from (test.source for test in inputs(reads.graph, each) if test.chooses)
+            picked = inputs(reads.graph, Source(each.value, (read.key,), each.frame))
+            yield from (test.source for test in picked if test.chooses)
 
 
 def _tested_arguments(graph: Graph, call: Call) -> Iterator[Value]:
@@ -44,10 +45,6 @@ def _tested_arguments(graph: Graph, call: Call) -> Iterator[Value]:
         tests = [use for each in parameters for use in each.uses if is_operation(use, "==", "!=", "in", "not in")]
         if any(not is_constant(test.operands()[-1], None) for test in tests):
             yield given
-
-
-def _is_kept(flow: Flow[None]) -> bool:
-    return isinstance(flow.value, Slot)
 
 
 def _is_apart_from_history(reads: VolatileReads, owner: Value) -> bool:

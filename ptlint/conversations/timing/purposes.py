@@ -38,11 +38,8 @@ def restores_session(function: Function) -> bool:
 def sets_up_or_tears_down(function: Function) -> bool:
     """Whether a function runs only before an object's first request, or after its last."""
     is_set_up = function.is_constructor or function.name in ("__init_subclass__", "__enter__", "__aenter__")
-    return (
-        is_set_up
-        or function.runs_at_import
-        or bool(_START_UP_HOOK.match(function.name) or _TEARDOWN_NAME.match(function.name))
-    )
+    is_named_so = _START_UP_HOOK.match(function.name) or _TEARDOWN_NAME.match(function.name)
+    return is_set_up or function.runs_at_import or bool(is_named_so)
 
 
 def is_example(function: Function) -> bool:

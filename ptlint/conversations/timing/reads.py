@@ -20,6 +20,7 @@ from ptlint.facts.records import (
     Copy,
     Copying,
     Each,
+    Fact,
     Field,
     Global,
     Index,
@@ -37,9 +38,10 @@ from ptlint.files.declarations import Declarations
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import Slot
-from ptlint.knowledge.effects import ARGUMENTS_BEFORE_TIME, DIFFERS_BETWEEN_RUNS, MCP_LISTING, Changing, volatility_of
+from ptlint.knowledge.effects import DIFFERS_BETWEEN_RUNS, MCP_LISTING, Changing, volatility_of
 
 _STEPS_TO_DECODING = 4
+_MOST_FORMS_OF_ROLE = 30
 _MODEL_NAME = re.compile(r"(^|_)(model|provider|backend|client)(_?(id|name|info|meta))?$", re.IGNORECASE)
 # A test of one of these asks how the machine is set up, and gets the same answer each time.
 _STABLE_AS_TEST = frozenset(
@@ -132,10 +134,9 @@ class VolatileReads:
                 return Changing.LISTING
             case Call() if self.is_reply(flow):
                 return Changing.REPLY
-            case Call() if not flow.tag.chooses and _stands_in_for_text(value):
-                return None if self.graph.calls.callees(value) else Changing.CALLBACK
-            case Call() if not self.graph.calls.callees(value) and not _is_given_its_time(value):
-                return next(filter(None, map(volatility_of, self.graph.calls.externals(value))), None)
+            case Call() if not self.graph.calls.callees(value):
+                otherwise = Changing.CALLBACK if not flow.tag.chooses and _stands_in_for_text(value) else None
+                return next(filter(None, map(volatility_of, self.graph.calls.externals(value))), otherwise)
             case Field() | Index() if "os.environ" in self.graph.targets.externals(value.base):
                 return Changing.ENVIRONMENT
             case Index(advances=True, base=Param() | Global() | Field()):
@@ -154,20 +155,8 @@ class VolatileReads:
 
     def _carries_on(self, loop: Loop, inside: Value) -> bool:
         """Whether each pass of a loop adds turns to one history, and does not bring a history of its own."""
-        if loop.element in self.holding_history:
-            return False
-        function = inside.place.function
-        sends = [send for send in self.cadence.spine.get(function, []) if loop in send.call.place.loops]
-        is_kept = any(
-            send.slots or send.outlives or send.loaded or self._grows_what_it_is_given(send.call) for send in sends
-        )
-        return self.cadence.is_turn_loop(loop, function) and self.cadence.additions.may_happen_in(loop, inside, is_kept)
-
-    def _grows_what_it_is_given(self, call: Value) -> bool:
-        """False if the turns that it adds go into a copy."""
-        given = call.given() if isinstance(call, Call) else []
-        lists = [each for each in given if each in self.history.lists]
-        return not lists or any(self.graph.mutations.of(each, ()) for each in lists)
+        is_sent = loop.element not in self.holding_history and self.cadence.is_turn_loop(loop, inside.place.function)
+        return is_sent and self.cadence.additions.may_happen_in(loop, inside)
 
     @cached_property
     def holding_history(self) -> set[Value | Slot]:
@@ -203,27 +192,24 @@ class VolatileReads:
         for value in pending:
             if isinstance(value, Choice) and value.name == variable.name:
                 pending += [each.value for each in value.options if each.value not in pending]
-            elif variable.loop in value.place.loops and self.cadence.is_late(value):
-                is_first_use = variable in empty_at(value)
-                if not is_first_use:
-                    return value
+            elif variable.loop in value.place.loops and self.cadence.is_late(value) and variable not in empty_at(value):
+                return value
         return None
 
 
 def _stands_in_for_text(call: Call) -> bool:
     """As in `prompt() if callable(prompt) else prompt`, which is there to let the result vary."""
     options = [each for use in call.uses if isinstance(use, Choice) for each in use.operands()]
-    is_setting = isinstance(call.function, Field | Param)
-    return is_setting and any(is_same_read(each, call.function) for each in options)
-
-
-def _is_given_its_time(call: Call) -> bool:
-    return len(call.arguments) > ARGUMENTS_BEFORE_TIME.get(call.spelled, len(call.arguments))
+    return isinstance(call.function, Field | Param) and any(is_same_read(each, call.function) for each in options)
 
 
 def _tests_for_role(message: Value, name: str) -> bool:
-    roles = [use for use in message.uses if isinstance(use, Field) and use.key == "role"]
-    tests = [use for role in roles for use in role.uses if is_operation(use, "==", "!=", "in", "not in")]
+    tests = [use for use in message.uses if is_operation(use, "isinstance") and name == "system"]
+    roles: list[Fact] = [use for use in message.uses if isinstance(use, Field) and use.key == "role"]
+    for role in islice(roles, _MOST_FORMS_OF_ROLE):
+        if isinstance(role, Field | Call | Copy | Text | Operation):
+            roles += role.uses  # such as `role.value` and `str(role).lower()`
+    tests += [each for each in roles if is_operation(each, "==", "!=", "in", "not in")]
     return any(name in text_of(test).lower() for test in tests)
 
 

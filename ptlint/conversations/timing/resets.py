@@ -8,7 +8,7 @@ from ptlint.conversations.history.sends import Send
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Choice, Each, Fact, Items, Operation, Slice, Spread, Value, Write
+from ptlint.facts.records import Action, Choice, Each, Fact, Guard, Items, Operation, Slice, Spread, Value, Write
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -31,11 +31,14 @@ class Resets:
     def along_with(self, fact: Fact) -> list[Fact]:
         """The resets that run whenever a fact does."""
         held = set(fact.place.guards())
-        return [
-            reset
-            for reset in self.within(fact.place.function)
-            if all(guard in held or (guard.early and reset.order > fact.order) for guard in reset.place.guards())
-        ]
+
+        def holds(guard: Guard, reset: Fact) -> bool:
+            if guard.early:
+                return guard in held or reset.order > fact.order
+            return guard in held or (guard.truth and self.history.holds_turns(guard.test))  # or nothing is there
+
+        resets = self.within(fact.place.function)
+        return [reset for reset in resets if all(holds(guard, reset) for guard in reset.place.guards())]
 
     @remembered()
     def within(self, function: Function, depth: int = _DEEPEST_HELPER) -> list[Fact]:

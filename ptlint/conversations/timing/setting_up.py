@@ -2,12 +2,19 @@
 
 from collections.abc import Callable
 
-from ptlint.conversations.timing.expressions import body_of, results_of, root_of, wider_operands
+from ptlint.conversations.timing.expressions import (
+    arguments_in,
+    body_of,
+    close_operands,
+    is_same_read,
+    results_of,
+    root_of,
+)
 from ptlint.conversations.timing.guards import empty_at, known_empty, tested_for_presence
 from ptlint.conversations.timing.purposes import makes_new_object, sets_up_or_tears_down
 from ptlint.conversations.timing.writes import is_blank
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Const, Fact, Field, Guard, Param, Value, Write
+from ptlint.facts.records import Call, Choice, Const, Fact, Field, Guard, Value, Write
 from ptlint.flow.graph import Graph
 from ptlint.flow.slots import Slot
 from ptlint.flow.targets import is_receiver
@@ -22,7 +29,7 @@ class SetUp:
     def configures_new(self, fact: Fact, receiver: Value | None) -> bool:
         """Whether a call or write configures an object that its function has just made."""
         made = root_of(receiver) if receiver else None
-        if not isinstance(made, Call) or not self._makes_object(made):
+        if made is None or not all(map(self._makes_object, made.operands() if isinstance(made, Choice) else [made])):
             return False
         sends = self._sends(fact.place.function)
         loops = [loop for loop in fact.place.loops if loop not in made.place.loops]
@@ -30,7 +37,9 @@ class SetUp:
             return False
         return not any(made.order < each.order < fact.order for each in sends)
 
-    def _makes_object(self, call: Call) -> bool:
+    def _makes_object(self, call: Value) -> bool:
+        if not isinstance(call, Call):
+            return False
         if self.calls.constructed(call) or makes_new_object(call.spelled) or call.spelled.endswith("copy"):
             return True
         made = results_of(self.graph, call)
@@ -38,8 +47,10 @@ class SetUp:
 
     def is_routine(self, fact: Fact, given: list[Value]) -> bool:
         """Whether a call or write is made alike before the requests of each turn, the first included."""
-        is_plain = not fact.place.loops and not any(map(_is_argument, wider_operands(*given)))
-        return is_plain and all(guard.early for guard in fact.place.guards()) and self._opens_each_turn(fact, 0)
+        is_plain = not fact.place.loops and not arguments_in(*given)
+        sends, guards = self._sends(fact.place.function), fact.place.guards()
+        is_first = bool(sends) and all(fact.order < each.order for each in sends)
+        return is_plain and is_first and all(guard.early or _asks_receiver(guard, fact) for guard in guards)
 
     def is_on_first_use(self, fact: Fact) -> bool:
         """Whether a fact comes before the first request, and a flag keeps it from running again."""
@@ -72,5 +83,9 @@ def _tests_own_attributes(guard: Guard) -> bool:
     return bool(tested) and all(isinstance(each, Field) and is_receiver(root_of(each)) for each in tested)
 
 
-def _is_argument(value: Value) -> bool:
-    return isinstance(value, Param) and not is_receiver(value)
+def _asks_receiver(guard: Guard, call: Fact) -> bool:
+    """As `if "done" not in self.registry` does, before `self.registry.add(DONE)`."""
+    if not isinstance(call, Call) or not isinstance(call.function, Field) or is_receiver(call.function.base):
+        return False
+    asked = (part for each in known_empty(guard) for part in close_operands(each))
+    return any(is_same_read(each, call.function.base) for each in asked)

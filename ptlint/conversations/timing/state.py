@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing import writes
 from ptlint.conversations.timing.changes import Change, Reading, anchor, names_part
-from ptlint.conversations.timing.expressions import is_constant, is_own_attribute, wider_operands
+from ptlint.conversations.timing.expressions import (
+    arguments_in,
+    body_of,
+    close_operands,
+    is_constant,
+    is_own_attribute,
+    wider_operands,
+)
 from ptlint.conversations.timing.guards import runs_whenever
 from ptlint.conversations.timing.lifetimes import Lifetimes
 from ptlint.conversations.timing.purposes import names_prefix
@@ -38,11 +45,10 @@ class State:
         """Whether a write gives something other than what was there: an argument, or the old value extended."""
         if isinstance(write.value, Const | Global) or write.action not in (Action.STORE, Action.ASSIGN):
             return True
-        parts = wider_operands(write.value) if write.value else []
-        if writes.reads_old_value(write, parts):
-            return True
-        arguments = [each for each in parts if isinstance(each, Param) and not is_receiver(each)]
-        return write.place.function not in self.cadence.spine and not all(map(self.history.holds_turns, arguments))
+        given = [write.value] if write.value else []
+        is_told = not all(map(self.history.holds_turns, arguments_in(*given)))
+        is_extended = writes.reads_old_value(write, wider_operands(*given))
+        return is_extended or (is_told and write.place.function not in self.cadence.spine)
 
     def alters(self, container: Flow[Reading], write: Write, frame: Frame | None) -> bool:
         """Whether a write changes a container between requests, as opposed to helping to build it."""
@@ -99,13 +105,21 @@ class State:
             is_only_test = flow.tag.chooses and slot.name.lstrip("_") != "tools"
             is_direct = flow.tag.is_sent or (names_part(flow, slot.name) and not is_only_test)
         else:
-            is_direct = flow.tag.is_sent and not (flow.parent and flow.parent.frame and _is_read_by_owner(flow.parent))
+            is_direct = flow.tag.is_sent and not _is_read_by_owner(flow.parent)
         return Change(Changing.STATE, write, flow, is_direct=is_direct)
 
     def _late_assignments(self, slot: Slot) -> list[Write]:
         late = list(filter(self.cadence.is_late_write, self.graph.slots.assignments(slot)))
-        late = [write for write in late if not self.resumption.restores(write)]
+        late = [write for write in late if not (self.resumption.restores(write) or self._comes_with_turns(write))]
         return [] if late and self.lifetimes.is_scratch(slot) else late
+
+    def _comes_with_turns(self, write: Write) -> bool:
+        """Whether the history is taken from the same object, as when another session becomes the current one."""
+        if not isinstance(write.value, Field) or is_receiver(write.value.base):
+            return False
+        others = [each for each in body_of(write).writes if each.action is Action.ASSIGN and each is not write]
+        taken = [each.value for each in others if each.value and self.history.holds_turns(each.value)]
+        return any(write.value.base in close_operands(turns) for turns in taken)
 
     def _assigned(self, flow: Flow[Reading], slot: Slot, late: list[Write]) -> Iterator[Found]:
         once, again = flow.tag._replace(once=True), flow.tag._replace(shared=False)
@@ -216,5 +230,5 @@ def _is_entered_on_the_way(flow: Flow[Reading], function: Function) -> bool:
     return any(each.frame and each.frame.site.function is function for each in flow.onward())
 
 
-def _is_read_by_owner(read: Flow[Reading]) -> bool:
-    return isinstance(read.value, Field) and is_receiver(read.value.base)
+def _is_read_by_owner(read: Flow[Reading] | None) -> bool:
+    return bool(read and read.frame and isinstance(read.value, Field) and is_receiver(read.value.base))

@@ -11,6 +11,7 @@ from ptlint.conversations.timing.expressions import (
     is_loop_variable,
     is_operation,
     is_own_attribute,
+    is_same_read,
 )
 from ptlint.conversations.timing.guards import certainties, empty_at
 from ptlint.facts.describe import spelling_of, text_of
@@ -59,11 +60,8 @@ def is_harmless(graph: Graph, write: Write) -> bool:
         return False
     flows = graph.trace(write.value, (), None, _STEPS_TO_DEFINITION)
     added = [each.value for each in flows if not (each.path or each.sources) and isinstance(each.value, Value)]
-    return bool(added) and all(_is_deferred(entries_of(graph, each)) for each in added)
-
-
-def _is_deferred(definition: dict[str, Value]) -> bool:
-    return "defer_loading" in definition or is_constant(definition.get("deferred"), True)
+    definitions = [entries_of(graph, each) for each in added]
+    return bool(added) and all("defer_loading" in it or is_constant(it.get("deferred"), True) for it in definitions)
 
 
 def is_for_older_models(graph: Graph, write: Write) -> bool:
@@ -82,7 +80,8 @@ def is_set_for_every_request(write: Write) -> bool:
 def fills_in(write: Write, name: str) -> bool:
     """Whether a write happens only while its slot is still empty, as in a cache filled on first use."""
     if write.action not in (Action.ASSIGN, Action.STORE):
-        return False
+        failed = [test for guard in write.place.guards() for test, truth in certainties(guard) if not truth]
+        return write.value is not None and any(is_same_read(test, write.target) for test in failed)
     match write:
         case Write(call=Call(uses=[_, *_])):  # `setdefault`
             return True
@@ -92,7 +91,8 @@ def fills_in(write: Write, name: str) -> bool:
         return False
     tested = [part for each in empty_at(write) for part in _reads_in(each)]
     tested_names = {each.key if isinstance(each, Field) else each.name for each in tested}
-    done_flags = {each.constant_key for each in body_of(write).writes if _raises_flag(each)}
+    assigned = [each for each in body_of(write).writes if each.action is Action.ASSIGN]
+    done_flags = {each.constant_key for each in assigned if isinstance(each.value, Const) and each.value.value is True}
     return bool(tested_names & {name, *done_flags} - {None}) or any(is_constant(each, name) for each in tested)
 
 
@@ -126,16 +126,13 @@ def caches_of(graph: Graph, value: Value) -> Iterator[Slot]:
 
 def normalises(write: Write) -> bool:
     """Whether a key of a dict is set or removed going by that dict alone, so that doing it again changes nothing."""
-    is_spelled = isinstance(write.constant_key, str) or (
-        isinstance(write.key, Each) and isinstance(write.key.base, Items)
-    )
-    if write.action not in (Action.STORE, Action.DELETE) or not write.key or not is_spelled:
+    keys = write.key.base.operands() if isinstance(write.key, Each) else [write.key]
+    is_spelled = bool(keys) and all(isinstance(each, Const) and isinstance(each.value, str) for each in keys)
+    if write.action not in (Action.STORE, Action.DELETE) or not is_spelled:
         return False
-    own = computed_from([write.target])
+    own, parts = computed_from([write.target]), computed_from(filter(None, [write.value]))
     tested = computed_from(guard.test for guard in write.place.guards() if not guard.early)
-    parts = computed_from(filter(None, (write.key, write.value))) + [
-        each for each in tested if not isinstance(each, Param)
-    ]
+    parts += [each for each in tested if not isinstance(each, Param)]
     accumulates = isinstance(write.value, Text) or is_operation(write.value, "+")
     return not accumulates and all(each in own for each in parts if _comes_from_elsewhere(each))
 
@@ -155,10 +152,6 @@ def picks_another(graph: Graph, value: Value, depth: int = _DEEPEST_LOOK_UP) -> 
         is_keyed = not all(isinstance(each, Const) for each in value.given())
         return is_keyed and any(picks_another(graph, each, depth - 1) for each in results if each)
     return isinstance(value, Index) and not isinstance(value.index, Const)
-
-
-def _raises_flag(write: Write) -> bool:
-    return write.action is Action.ASSIGN and isinstance(write.value, Const) and write.value.value is True
 
 
 def reads_old_value(write: Write, parts: list[Value]) -> bool:
