@@ -66,8 +66,8 @@ class Cadence(Spine):
                 given = [value for value, _ in calls.arguments(site, target)]
                 if not given or any(self.is_late_use(site.call, each, can_repeat) for each in given):
                     return True
-        is_in_use = is_receiver(target) or self._is_called_back(function)  # a library's helper may be given any object
-        return not calls.callers(function) and is_in_use
+        # A helper that only a library's users call may be given any object.
+        return not calls.callers(function) and (is_receiver(target) or self._is_called_back(function))
 
     def is_between_requests(self, fact: Fact) -> bool:
         return self.is_late(fact) and self._may_precede_request(fact) and not self.set_up.is_on_first_use(fact)
@@ -168,13 +168,11 @@ class Cadence(Spine):
         return function.owner in self.holders and not function.name.startswith("_") and not is_fluent
 
     def _is_called_back(self, function: Function) -> bool:
-        """Whether a function is handed to something, or may be what a late call on an untyped value means."""
+        """Whether a function is a handler, is handed on, or may be what a late call on an untyped value means."""
         if function.outer or is_handler(function):
             return True
-        for reference in self.graph.calls.references(function):
-            if not is_called(reference) or (function.name not in _CONTAINER_METHODS and self.is_late(reference)):
-                return True
-        return False
+        references, is_distinct = self.graph.calls.references(function), function.name not in _CONTAINER_METHODS
+        return any(not is_called(each) or (is_distinct and self.is_late(each)) for each in references)
 
     def _is_handed_out(self, name: str, outer: Function) -> bool:
         """Whether a nested function is given to something, as a callback is, and not returned as a decorator is."""

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from ptlint.conversations.timing.expressions import (
     arguments_in,
     body_of,
-    close_operands,
-    is_same_read,
     results_of,
     root_of,
 )
@@ -48,9 +46,7 @@ class SetUp:
     def is_routine(self, fact: Fact, given: list[Value]) -> bool:
         """Whether a call or write is made alike before the requests of each turn, the first included."""
         is_plain = not fact.place.loops and not arguments_in(*given)
-        sends, guards = self._sends(fact.place.function), fact.place.guards()
-        is_first = bool(sends) and all(fact.order < each.order for each in sends)
-        return is_plain and is_first and all(guard.early or _asks_receiver(guard, fact) for guard in guards)
+        return is_plain and all(guard.early for guard in fact.place.guards()) and self._opens_each_turn(fact, 0)
 
     def is_on_first_use(self, fact: Fact) -> bool:
         """Whether a fact comes before the first request, and a flag keeps it from running again."""
@@ -81,11 +77,3 @@ class SetUp:
 def _tests_own_attributes(guard: Guard) -> bool:
     tested = tested_for_presence(guard.test) or list(known_empty(guard))
     return bool(tested) and all(isinstance(each, Field) and is_receiver(root_of(each)) for each in tested)
-
-
-def _asks_receiver(guard: Guard, call: Fact) -> bool:
-    """As `if "done" not in self.registry` does, before `self.registry.add(DONE)`."""
-    if not isinstance(call, Call) or not isinstance(call.function, Field) or is_receiver(call.function.base):
-        return False
-    asked = (part for each in known_empty(guard) for part in close_operands(each))
-    return any(is_same_read(each, call.function.base) for each in asked)
