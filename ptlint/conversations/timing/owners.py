@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ptlint.conversations.timing.changes import Reading, names_part
 from ptlint.conversations.timing.expressions import is_constant, is_loop_variable, is_operation
+from ptlint.conversations.timing.guards import certainties
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.facts.records import Call, Choice, Field, Index, Value
 from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
@@ -33,9 +34,15 @@ def what_picks_owner(reads: VolatileReads, flow: Flow[Reading], value: Value) ->
             yield from (Source(given, (), each.frame) for given in _tested_arguments(reads.graph, each.value))
         elif each.fact and (is_loop_variable(each.value) or any(isinstance(it.value, Slot) for it in each.sources)):
             yield Source(each.value, (), each.frame)
-        elif isinstance(each.value, Choice):
+        elif isinstance(each.value, Choice) and not _is_found_or_made(each.value):
             picked = inputs(reads.graph, Source(each.value, (read.key,), each.frame))
             yield from (test.source for test in picked if test.chooses)
+
+
+def _is_found_or_made(choice: Choice) -> bool:
+    """Whether a test only asks if one of the options is there."""
+    tested = {test for option in choice.options for guard in option.guards for test, _ in certainties(guard)}
+    return not tested.isdisjoint(choice.operands())
 
 
 def _tested_arguments(graph: Graph, call: Call) -> Iterator[Value]:
