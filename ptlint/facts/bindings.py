@@ -4,7 +4,7 @@ import ast
 
 from ptlint.facts.annotations import dotted_name, read_annotation
 from ptlint.facts.expressions import Expressions
-from ptlint.facts.outline import Class, Function, imported_names
+from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import (
     Call,
     Choice,
@@ -18,6 +18,7 @@ from ptlint.facts.records import (
     Param,
     Value,
 )
+from ptlint.facts.statements import imported_names
 
 _KEEPING_NOTHING = frozenset({"argument", "cache", "dataclass", "lru_cache", "option", "overload", "wraps"})
 

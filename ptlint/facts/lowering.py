@@ -5,7 +5,7 @@ import ast
 from ptlint.facts.annotations import read_annotation
 from ptlint.facts.bindings import Bindings
 from ptlint.facts.builder import Builder, Variables
-from ptlint.facts.outline import Function, names_bound_in
+from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
     Body,
@@ -23,6 +23,7 @@ from ptlint.facts.records import (
     Place,
     Value,
 )
+from ptlint.facts.statements import names_bound_in
 
 # Whether control reaches the end of a block: always, never, or when a value is true.
 Continues = bool | Value

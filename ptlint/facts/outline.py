@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from ptlint.facts.annotations import Annotation, dotted_name, read_annotation
 from ptlint.facts.records import Body
 from ptlint.facts.skeleton import FunctionSyntax, Skeleton
+from ptlint.facts.statements import Import, bound_names, flatten, imported_names
 from ptlint.files.sight import WHOLE_FILE, Spelling, compiled
 from ptlint.files.source import SourceFile
 
@@ -19,11 +19,6 @@ BodySyntax = FunctionSyntax | ast.Lambda | ast.ClassDef | ast.Module
 
 _FIRST_PARAMETER = re.compile(r"[^(]*\(\s*(\w+)")
 _ASSIGNED_ATTRIBUTE = r"\.(?<=\W{receiver}\.)(\w+)(?= *(?::[^=\n]+|(?:, *[\w.]+)* *)=[^=])"
-
-
-class Import(NamedTuple):
-    dotted: str
-    level: int
 
 
 class Signature(NamedTuple):
@@ -149,7 +144,7 @@ class Class:
         self.methods: dict[str, Function] = {}
         self.functions: list[Function] = []  # also the setters and overloads that `methods` leaves out
         self.fields: dict[str, ast.expr | None] = {}  # each with its annotation, in order
-        for statement in _flatten(syntax.body):
+        for statement in flatten(syntax.body):
             match statement:
                 case ast.FunctionDef() | ast.AsyncFunctionDef():
                     self.functions.append(method := Function(module, statement.name, statement, self))
@@ -188,7 +183,7 @@ class Module:
         self.aliases: dict[str, Annotation] = {}  # the variables that may be another name for a type
         self.classes: list[Class] = []
         self._functions: list[Function] = []  # every one that is not inside another, in source order
-        for statement in _flatten(tree.body):
+        for statement in flatten(tree.body):
             self._read(statement)
         self._starts = [function.lines.start for function in self._functions]
 
@@ -236,60 +231,6 @@ class Module:
 
 def _may_be_type(name: str, value: ast.expr | None) -> bool:
     return isinstance(value, ast.BinOp | ast.Subscript | ast.Name) and name.lstrip("_")[:1].isupper()
-
-
-def imported_names(statement: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, Import]]:
-    for alias in statement.names:
-        if isinstance(statement, ast.ImportFrom):
-            parts = (statement.module, alias.name if alias.name != "*" else None)
-            yield alias.asname or alias.name, Import(".".join(filter(None, parts)), statement.level)
-        elif alias.asname:
-            yield alias.asname, Import(alias.name, 0)
-        else:
-            top = alias.name.partition(".")[0]
-            yield top, Import(top, 0)
-
-
-def bound_names(statement: ast.stmt) -> Iterator[str]:
-    """The variables that one statement assigns, without those of the statements inside it."""
-    match statement:
-        case ast.Assign():
-            pending = list(statement.targets)
-        case ast.AugAssign() | ast.AnnAssign() | ast.For() | ast.AsyncFor():
-            pending = [statement.target]
-        case ast.With() | ast.AsyncWith():
-            pending = [item.optional_vars for item in statement.items if item.optional_vars]
-        case _:
-            return
-    for target in pending:
-        match target:
-            case ast.Name():
-                yield target.id
-            case ast.Tuple() | ast.List():
-                pending += target.elts
-            case ast.Starred():
-                pending.append(target.value)
-
-
-def _flatten(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
-    """Each statement and those in its branches, in source order, without entering definitions."""
-    pending = list(statements)[::-1]
-    while pending:
-        yield (statement := pending.pop())
-        match statement:
-            case ast.If() | ast.For() | ast.AsyncFor() | ast.While():
-                pending += (statement.body + statement.orelse)[::-1]
-            case ast.With() | ast.AsyncWith():
-                pending += statement.body[::-1]
-            case ast.Try() | ast.TryStar():
-                handled = [inner for handler in statement.handlers for inner in handler.body]
-                pending += (statement.body + handled + statement.orelse + statement.finalbody)[::-1]
-            case ast.Match():
-                pending += [inner for case in statement.cases for inner in case.body][::-1]
-
-
-def names_bound_in(statements: Iterable[ast.stmt]) -> dict[str, None]:
-    return dict.fromkeys(name for statement in _flatten(statements) for name in bound_names(statement))
 
 
 def _decorators(syntax: FunctionSyntax) -> tuple[str, ...]:
