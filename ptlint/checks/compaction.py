@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Fact
 from ptlint.knowledge.api import runs_check
 
 
 def compaction_mid_tool_round(conversation: Conversation) -> Iterator[Problem]:
-    compactions: list[Fact] = [request.call for request in conversation.compaction.requests]
-    for fact in compactions or conversation.compaction.summaries():
+    for fact in conversation.compaction.occasions() or conversation.compaction.summaries():
         if results := conversation.rounds.results_after(fact):
             message = "This compaction runs after a `tool_use` and before its `tool_result` is added"
             yield Problem("PTL309", fact, message, ((results, "the results are added only here"),))
@@ -38,8 +36,9 @@ def compaction_seam(conversation: Conversation) -> Iterator[Problem]:
         steps = path_to_request(conversation, seam.flow, "messages")
         for fact in compaction.intruders(seam)[:1]:
             yield Problem("PTL502", fact, f"{quote(fact)} comes between the compaction block and the kept turns", steps)
-        if seam.tail and (head := compaction.summarised_elsewhere(seam)):
-            message = f"The kept turns {quote(seam.tail.fact)} do not start where the summarised ones {quote(head)} end"
-            yield Problem("PTL502", seam.tail.fact, message, ((head, "summarised"), *steps))
+        if seam.cut and (head := compaction.summarised_elsewhere(seam.cut)):
+            kept = f"The kept turns {quote(seam.cut)}" if seam.cut.lower else "The kept turns"
+            message = f"{kept} do not start where the summarised ones {quote(head)} end"
+            yield Problem("PTL502", seam.cut, message, ((head, "summarised"), *steps))
     for block in compaction.rebuilt_blocks():
         yield Problem("PTL502", block, "This compaction block is rebuilt from its text, without its signature")

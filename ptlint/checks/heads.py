@@ -31,7 +31,9 @@ def openings_of(conversation: Conversation) -> Iterator[Opening]:
     history = conversation.history
     seen: set[Value] = set()
     for assembly in conversation.assemblies.all:
-        is_passed_over = assembly.flow in cut or assembly in conversation.compaction.seams
+        is_passed_over = assembly.flow in cut or any(
+            seam.flow is assembly.flow for seam in conversation.compaction.seams
+        )
         appended = [piece for piece in assembly.after if piece.shape is Shape.ITEM]
         seen.update(each for piece in appended for each, _ in conversation.assemblies.messages_in(piece))
         for piece in assembly.before if not is_passed_over else ():

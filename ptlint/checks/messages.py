@@ -12,7 +12,7 @@ from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import depth_of
 from ptlint.facts.describe import quote
-from ptlint.facts.records import Fact
+from ptlint.facts.records import Fact, Value
 from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import Changing
 
@@ -58,6 +58,8 @@ def rewritten_messages(conversation: Conversation) -> Iterator[Problem]:
 
 def _unsteady_conversion(conversation: Conversation, fact: Fact, converted: Source) -> Problem | None:
     """What is done to every message on every request is an edit only if it can come out differently."""
+    if isinstance(converted.value, Value) and converted.value.place.function is not fact.place.function:
+        fact = converted.value
     for change in conversation.volatility.survey([converted], deepest=depth_of(converted.frame) + _NEAR_CALLS).changes:
         if change.kind in _DIFFERS_WHEN_CONVERTED_AGAIN and not change.between_runs and not change.flow.tag.chooses:
             return describe(conversation, "PTL305", fact, change, "messages", "each earlier message")

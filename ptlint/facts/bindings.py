@@ -11,6 +11,7 @@ from ptlint.facts.records import (
     Const,
     Defined,
     Imported,
+    Index,
     Mapping,
     Opaque,
     Operation,
@@ -112,4 +113,17 @@ class Bindings(Expressions):
                     if isinstance(key, Const)
                     for test in self.match_pattern(self.field(subject, str(key.value), False, inner), inner)
                 ]
+            case ast.MatchSequence():
+                return self._match_items(subject, pattern)
         return [self.emit(Opaque(), pattern)]
+
+    def _match_items(self, subject: Value, pattern: ast.MatchSequence) -> list[Value]:
+        tests: list[Value] = [self.emit(Opaque(), pattern)]  # the length
+        shift = 0
+        for index, inner in enumerate(pattern.patterns):
+            if isinstance(inner, ast.MatchStar):
+                shift = len(pattern.patterns)
+            else:
+                item = self.emit(Index(subject, self.const(index - shift, inner), unpacks=True), inner)
+                tests += self.match_pattern(item, inner)
+        return tests

@@ -61,6 +61,8 @@ def method_meaning(at: Builder, call: Call, base: Value, node: ast.AST) -> Value
             key = call.arguments[0] if call.arguments else at.const(-1 if call.spelled == "pop" else 0, node)
             write(Action.DELETE, key)
             return or_default(at, item(key), call.arguments[1:], node)
+        case "popitem", _ if call.given():  # `last=False`
+            write(Action.DELETE, at.const(0, node))
         case "set", [Const(value=str()) as key, value]:
             write(Action.STORE, key, value)
         case "decode" | "encode", [Const(), *_]:

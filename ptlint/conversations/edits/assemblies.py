@@ -16,7 +16,7 @@ from ptlint.conversations.timing.expressions import (
     same_bound,
 )
 from ptlint.conversations.timing.guards import exclusive
-from ptlint.facts.records import Action, Call, Choice, Copy, Index, Items, Slice, Value, Write
+from ptlint.facts.records import Action, Call, Choice, Copy, Field, Index, Items, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
 
@@ -59,7 +59,17 @@ class Assemblies(Contents):
 
         first, last = past[0], past[-1]
         before, between, after = added(pieces[:first]), added(pieces[first:last]), added(pieces[last:])
-        return Assembly(flow, value, before, turns, between, after, self._window_in(turns[-1]))
+        tail = self._window_in(turns[-1])
+        if not tail and before and first == last and flow.tag.phase is Phase.KEPT:
+            tail = self._added_meanwhile(turns[-1]) if any(map(self.is_summary, before)) else None
+        return Assembly(flow, value, before, turns, between, after, tail)
+
+    def _added_meanwhile(self, piece: Piece) -> Cut | None:
+        """The turns from a length that was noted on an earlier pass or call, as when a summary was started."""
+        for flow in self.unjoined(piece):
+            if isinstance(rest := flow.value, Slice) and isinstance(rest.lower, Choice | Field):
+                return Cut(Loss.WINDOW, rest, flow) if self.positions.earlier_lengths(rest.lower, flow.frame) else None
+        return None
 
     def _pieces(self, flow: Turn, value: Value) -> list[Piece]:
         """In order. For a copy of the history that is added to, the copied turns are one of them."""

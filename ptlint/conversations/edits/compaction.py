@@ -2,15 +2,25 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
+from ptlint.conversations.history.lists import Piece, pieces_of
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of, label_of, spreads_of
+from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.requests.request import Request
-from ptlint.conversations.timing.expressions import same_bound
+from ptlint.conversations.timing.expressions import close_operands, counts_back, is_operation, is_same_read, same_bound
 from ptlint.facts.records import Action, Fact, Items, Slice, Spread, Value, Write
+from ptlint.flow.calls import Site
 
 _SIGNED_KEYS = frozenset({"signature", "encrypted_content"})
+
+
+class Seam(NamedTuple):
+    flow: Turn
+    before: list[Piece]  # what comes before the kept turns
+    cut: Slice | None  # the kept turns, or those that are replaced
 
 
 class Compaction:
@@ -22,17 +32,31 @@ class Compaction:
         return [request for request in self.history.route.requests if request.asks_for_compaction(self.graph)]
 
     @cached_property
-    def seams(self) -> list[Assembly]:
-        """The lists that put a compaction block before kept turns."""
-        if not self.requests:
-            return []
-        return [each for each in self.assemblies.all if any(map(self.assemblies.is_compaction, each.before))]
+    def seams(self) -> list[Seam]:
+        """Where a compaction block is put before kept turns."""
+        found = [*map(_seam_of, self.assemblies.all), *self._splices()] if self.requests else []
+        return [each for each in found if any(map(self.assemblies.is_compaction, each.before))]
+
+    def _splices(self) -> Iterator[Seam]:
+        for write, [(flow, mutation), *_] in self.history.mutations.items():
+            if _replaces_head(write) and write.value and isinstance(write.key, Slice) and not write.key.lower:
+                frame = self.graph.mutations.frame(mutation, flow.frame)
+                yield Seam(flow, pieces_of(self.graph, write.value, frame), write.key)
 
     @cached_property
     def keeps_turns(self) -> bool:
         """False only if the block is seen to replace the whole history."""
         comes_back = any(flow.value is request.call for request in self.requests for flow in self.history.flows)
         return bool(self.seams) or any(map(_replaces_head, self.history.mutations)) or not comes_back
+
+    def occasions(self) -> list[Fact]:
+        """Each request, or where a compaction is asked of a helper that sends other requests too."""
+        found: list[Fact] = []
+        for request in self.requests:
+            asked = request.sets(self.graph, "compaction")[0]
+            passed = [each.via.call for each in asked.onward() if isinstance(each.via, Site)]
+            found.append(passed[0] if passed else request.call)
+        return found
 
     def summaries(self) -> list[Fact]:
         """Where the whole history is replaced by one message that the project writes."""
@@ -44,21 +68,26 @@ class Compaction:
                     found.append(value)
         return list(filter(self.assemblies.cadence.resets.is_reset, found))
 
-    def intruders(self, seam: Assembly) -> list[Fact]:
+    def intruders(self, seam: Seam) -> list[Fact]:
         """What is put between the compaction block and the kept turns."""
         last = max(index for index, piece in enumerate(seam.before) if self.assemblies.is_compaction(piece))
         holders = self.history.at(Role.HISTORY, seam.before[last].source)
         with_block = [piece for flow in holders for piece in self.history.pieces(flow)]
         return [piece.fact for piece in (*with_block[1:], *seam.before[last + 1 :])]
 
-    def summarised_elsewhere(self, seam: Assembly) -> Slice | None:
-        """The slice that was summarised, if the kept turns do not start where it ends."""
-        tail = seam.tail.fact if seam.tail else None
+    def summarised_elsewhere(self, cut: Slice) -> Value | None:
+        """What was summarised, if the kept turns do not start where it ends."""
+        start = cut.lower or cut.upper
         sent = [flow.value for request in self.requests for flow in request.sets(self.graph, "messages")]
         heads = [each for each in sent if isinstance(each, Slice) and each.upper]
-        if not isinstance(tail, Slice) or not heads or heads[0].place.function is not tail.place.function:
+        if not heads:
+            wholes = (request.where("messages") for request in self.requests)
+            return next(
+                (each for each in wholes if start and counts_back(start) and is_same_read(each, cut.base)), None
+            )
+        if heads[0].place.function is not cut.place.function:
             return None
-        return None if any(same_bound(head.upper, tail.lower) for head in heads) else heads[0]
+        return None if any(_may_be_equal(head.upper, start) for head in heads) else heads[0]
 
     def rebuilt_blocks(self) -> Iterator[Value]:
         """Compaction blocks that the project makes from a summary's text."""
@@ -75,3 +104,17 @@ class Compaction:
 
 def _replaces_head(write: Write) -> bool:
     return write.action is Action.SPLICE and isinstance(write.key, Slice) and write.key.upper is not None
+
+
+def _seam_of(assembly: Assembly) -> Seam:
+    tail = assembly.tail.fact if assembly.tail else None
+    return Seam(assembly.flow, assembly.before, tail if isinstance(tail, Slice) else None)
+
+
+def _may_be_equal(one: Value | None, other: Value | None) -> bool:
+    """A bound that is worked out from a length can be another's in disguise, unless it is that one shifted."""
+    if not one or not other or same_bound(one, other):
+        return True
+    if any(is_operation(a, "+", "-") and b in a.operands() for a, b in ((one, other), (other, one))):
+        return False
+    return any(is_operation(each, "len") for each in close_operands(one, other))

@@ -16,6 +16,7 @@ from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.slots import Slot
 
 _COMPACTION_BLOCK = re.compile(r"compaction|\w*compaction_block")
+_TEXT_OF_BLOCK = frozenset({"text", "content"})
 _STEPS_TO_CALL = 3
 _STEPS_TO_SUBSCRIPT = 6
 _MOST_LOCAL_LISTS = 8
@@ -88,7 +89,7 @@ class Contents:
         compactions = [each.call for each in self.history.route.requests if each.asks_for_compaction(self.graph)]
         path = (ELEMENT, "content") if piece.shape is Shape.LIST else ("content",)
         flows = self.graph.trace(piece.source.value, path, piece.source.frame) if compactions else []
-        return any(flow.value in compactions and flow.path[-1:] != ("text",) for flow in flows)
+        return any(flow.value in compactions and not _TEXT_OF_BLOCK & {*flow.path[2:]} for flow in flows)
 
     def is_summary(self, piece: Piece) -> bool:
         """Whether a piece has a message with computed text that is not the system prompt."""

@@ -142,7 +142,7 @@ class Copies:
 
 def _is_extra(message: Value, write: Write) -> bool:
     """Whether what a loop adds here is a message of its own, not the one that it is at in another form."""
-    if len(write.place.loops) <= 1:
+    if len({*write.place.loops} - {*write.target.place.loops}) <= 1:
         return False
     return not any(isinstance(each, Field) and each.key in READ_KEYS for each in computed_from([message]))
 

@@ -57,7 +57,7 @@ class Cuts:
         yield from filter(None, map(self._insertion, self.assemblies.all))
         yield from (cut for cut in self.selections.all.values() if cut.fact not in explained)
         tails = Tails(self.selections)
-        yield from (*tails.put_back(), *tails.picked_one_by_one(), *tails.handed_back())
+        yield from (*tails.put_back(), *tails.picked_one_by_one(), *tails.handed_back(), *tails.left_in_storage())
         yield from ListMutations(self.assemblies).cuts()
 
     def _follows_compaction(self, fact: Fact) -> bool:

@@ -127,7 +127,8 @@ class Filters:
         is_about_type = keys == {"role"} or any(is_operation(each, "isinstance") for each in tested)
         if is_about_type and not any(self.positions.names([(guard, frame)], word) for word in ("tool", *_TOOL_USE)):
             return False
-        return any(map(_asks_more_than_presence, tested))
+        reads_flag = any(isinstance(each, Index) and each.base is walk.element for each in tests)
+        return reads_flag or any(map(_asks_more_than_presence, tested))
 
     def can_change_its_mind(self, guards: list[Guard], frame: Frame | None) -> bool:
         """Whether a filter goes by the latest input, the clock, or a mark that is set on a message later."""

@@ -26,7 +26,21 @@ from ptlint.conversations.timing.expressions import (
 )
 from ptlint.conversations.timing.picks import is_by_key, picks_by_age, stays_in_last_turn
 from ptlint.conversations.timing.positions import Condition, conditions_of, explicit
-from ptlint.facts.records import Action, Call, Copy, Each, Field, Index, Operation, Param, Position, Slice, Value, Write
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Copy,
+    Each,
+    Field,
+    Index,
+    Items,
+    Operation,
+    Param,
+    Position,
+    Slice,
+    Value,
+    Write,
+)
 from ptlint.flow.calls import Frame
 from ptlint.flow.mutations import Mutation
 from ptlint.flow.sources import Source
@@ -58,7 +72,7 @@ class ListMutations:
             return None  # the prompt travels as the first system message
         if write.constant_key == 0 and not is_moving and self._tests_first_role(nearest):
             return None  # a history that does not open with a user turn was never accepted
-        if is_by_key(write) or self._is_primitive(write):
+        if is_by_key(write) or self._is_primitive(write) or self._arranges_opening(write, flow):
             return None
         may_repair = write.action is not Action.SORT and not _drops_unseen(write)
         if may_repair and is_repair(self.positions, write, conditions, frame):
@@ -79,6 +93,18 @@ class ListMutations:
             case Write(action=Action.SORT, call=Call(keywords=keywords)) if reorders(keywords):
                 return Loss.ORDER
         return None
+
+    def _arranges_opening(self, write: Write, flow: Turn) -> bool:
+        """Whether a list has just been made from new messages, and has not been sent yet."""
+        made = write.target
+        if made is not flow.value or not isinstance(made, Items) or made.place.function is not write.place.function:
+            return False
+        sends = self.cadence.calls_that_send(write.place.function)
+        if not sends or any(each.order < write.order or {*each.place.loops} & {*write.place.loops} for each in sends):
+            return False
+        added = [piece for piece in self.history.pieces(flow) if piece.fact.order < write.order]
+        roles = {self.history.role_of(*each) for piece in added for each in self.assemblies.messages_in(piece)}
+        return roles == {"user"} and all(piece.shape is Shape.ITEM for piece in added)
 
     def _is_primitive(self, write: Write) -> bool:
         """Whether a method that the project never calls only removes whichever message it is told to."""
@@ -112,6 +138,8 @@ class ListMutations:
         return None if removed and is_last_item(removed) else Loss.MIDDLE
 
     def _of_replacement(self, write: Write, bounds: Slice, frame: Frame | None) -> Loss | None:
+        if is_constant(bounds.upper, -1):  # only the newest message stays, and no thinking follows that
+            return None
         if not write.value or not write.value.operands():
             return Loss.MIDDLE if bounds.lower else Loss.WINDOW
         piece = Piece(Shape.LIST, Source(write.value, (), frame), write)

@@ -58,7 +58,8 @@ class Parts:
 
     def is_read(self, keys: list[str]) -> bool:
         """Whether the model reads what lies in a message under these keys, each inside the one before."""
-        return self.read_keys.issuperset(keys[-1:]) and not any(map(_UNREAD_KEY.search, keys))
+        is_argument = keys[:2] == ["content", "input"]
+        return (is_argument or self.read_keys.issuperset(keys[-1:])) and not any(map(_UNREAD_KEY.search, keys))
 
     def is_item(self, value: Value) -> bool:
         """Whether a value is a message or block as it was, and not a helper's result or a stand-in from a table."""
@@ -127,7 +128,7 @@ def _keys_on_way_to(text: Value) -> list[str]:
 
 def _is_copied_content(value: Value) -> bool:
     originals = (value.base, *value.base.operands()) if isinstance(value, Copy) else ()
-    return any(isinstance(each, Field) and each.key in ("content", "parts") for each in originals)
+    return any(isinstance(each, Field) and each.key in ("content", "parts", "blocks") for each in originals)
 
 
 def _is_deep(value: Value) -> bool:

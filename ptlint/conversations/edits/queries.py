@@ -1,6 +1,7 @@
-"""Library calls that give a history's newest messages only, or give them in another order."""
+"""Library calls that give or keep a history's newest messages only, or give them in another order."""
 
 import re
+from collections.abc import Iterator
 
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import Call, Field, Mapping, Value
@@ -10,6 +11,8 @@ from ptlint.knowledge.senders import HISTORY_WINDOWS
 
 _NEWEST_ROWS_IN_SQL = re.compile(r"\bdesc\s+limit\b", re.IGNORECASE)
 _DESCENDING = re.compile(r"desc|, -1|\(\W-")  # as SQLAlchemy, MongoDB and Django spell it
+_TRIMS = r"ltrim\(|\$slice|DELETE FROM|delete from"
+_DELETES_OLD_ROWS = re.compile(r"delete\s+from\s+(\w+).*\b(limit|offset)\b", re.IGNORECASE | re.DOTALL)
 _STORED_ORDER = re.compile(r"id|time|date|creat|index|seq|order|\bts\b|pos")
 
 
@@ -24,6 +27,24 @@ def takes_newest(graph: Graph, call: Call, frame: Frame | None) -> bool:
         return True
     texts = (text for each in chain for argument in each.arguments for text in graph.strings(argument, frame))
     return any(map(_NEWEST_ROWS_IN_SQL.search, texts))
+
+
+def trims_of(graph: Graph, load: Call) -> Iterator[Call]:
+    """The calls beside a query that drop the oldest entries of the list, table or collection that it reads."""
+    for body in graph.project.bodies_matching(_TRIMS, [load.place.function.module.source]):
+        yield from (call for call in body.calls if any(_trims(graph, call, each) for each in _chained_calls(load)))
+
+
+def _trims(graph: Graph, call: Call, load: Call) -> bool:
+    match call, load:
+        case Call(spelled="ltrim", arguments=[key, *_]), Call(spelled="lrange", arguments=[read, *_]):
+            return text_of(key) == text_of(read)
+        case Call(spelled="update_one", function=Field(base=written)), Call(function=Field(base=read)):
+            return text_of(written) == text_of(read) and "$slice" in text_of(call)
+        case Call(spelled="execute", arguments=[statement, *_]), Call(spelled="execute", arguments=[query, *_]):
+            tables = {found[1] for text in graph.strings(statement, None) if (found := _DELETES_OLD_ROWS.search(text))}
+            return any(tables.intersection(text.split()) for text in graph.strings(query, None))
+    return False
 
 
 def _chained_calls(last: Call) -> list[Call]:

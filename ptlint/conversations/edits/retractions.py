@@ -4,15 +4,12 @@ from collections.abc import Iterator
 
 from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.history.lists import computed_from
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.expressions import body_of, close_operands
+from ptlint.conversations.timing.expressions import body_of, close_operands, is_last_index
+from ptlint.conversations.timing.guards import runs_whenever
 from ptlint.facts.outline import Function
-from ptlint.facts.records import (
-    Action,
-    Operation,
-    Slice,
-    Write,
-)
+from ptlint.facts.records import Action, Fact, Slice, Value, Write
 
 _MOST_CALLERS_UP = 2
 
@@ -23,12 +20,31 @@ class Retractions:
 
     def all(self) -> Iterator[Rewrite]:
         lists = {write: flow for write, [(flow, each), *_] in self.history.mutations.items() if not each.alias.inside}
-        appends = [write for write in lists if write.action is Action.APPEND]
-        for write, flow in lists.items():
-            if _drops_newest(write) and not write.place.handler and self._undoes_append(write, appends):
-                yield Rewrite(Which.NEWEST, write, flow, is_stored=True)
+        appends = [write for write in lists if write.action in (Action.APPEND, Action.EXTEND)]
+        kept = [flow for flow in self.history.of(Role.HISTORY) if flow.tag.phase is Phase.KEPT and not flow.frame]
+        slices = {flow.value: flow for flow in kept if isinstance(flow.value, Slice)}
+        for pop, flow in (*lists.items(), *slices.items()):
+            if not _drops_newest(pop) or pop.place.handler:
+                continue
+            if self._undoes_append(pop, appends) or self._ends_scope(pop, appends):
+                yield Rewrite(Which.NEWEST, pop, flow, is_stored=True)
 
-    def _undoes_append(self, pop: Write, every: list[Write]) -> bool:
+    def _ends_scope(self, pop: Fact, appends: list[Write]) -> bool:
+        """For a context manager that appends and pops: whether its user sends, and then appends."""
+        function = pop.place.function
+        if not any("contextmanager" in name for name in function.decorators):
+            return False
+        added = [each for each in appends if each.place.function is function and each.order < pop.order]
+        if not any(runs_whenever(pop, each) for each in added):
+            return False
+        return any(
+            site.call.order < send.order < reply.order and reply.place.function is send.place.function
+            for site in self.graph.calls.callers(function)
+            for send in self.cadence.calls_that_send(site.call.place.function)
+            for reply in appends
+        )
+
+    def _undoes_append(self, pop: Fact, every: list[Write]) -> bool:
         """Whether the order is append, send, pop, append. Without the last, the pop is only a rewind."""
         function = pop.place.function
         sent = [call.order for call in self.cadence.calls_that_send(function) if call.order < pop.order]
@@ -55,8 +71,10 @@ class Retractions:
         return False
 
 
-def _drops_newest(write: Write) -> bool:
-    match write:
-        case Write(action=Action.SPLICE, key=Slice(lower=Operation(operator="len"), upper=None), value=None):
-            return True
-    return write.action is Action.DELETE and write.constant_key == -1
+def _drops_newest(fact: Fact) -> bool:
+    match fact:
+        case Write(action=Action.SPLICE, key=Slice(lower=Value() as end, upper=None), value=None):
+            return is_last_index(end)
+        case Slice(lower=None, upper=Value() as end):
+            return is_last_index(end)
+    return isinstance(fact, Write) and fact.action is Action.DELETE and fact.constant_key == -1

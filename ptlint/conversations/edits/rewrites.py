@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from functools import cached_property
+from itertools import islice
 
 from ptlint.conversations.edits.alterations import Alterations, is_wording
 from ptlint.conversations.edits.assemblies import Assemblies
@@ -15,11 +16,12 @@ from ptlint.conversations.edits.transients import Transients
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import is_built
+from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import body_of, close_operands
 from ptlint.conversations.timing.guards import exclusive, runs_whenever
 from ptlint.conversations.timing.picks import is_by_key
 from ptlint.conversations.timing.purposes import is_side_task
-from ptlint.facts.records import Action, Const, Field, Index, Position, Slice, Value, Write
+from ptlint.facts.records import Action, Const, Field, Index, Mapping, Position, Slice, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.inputs import is_cache_marker
 from ptlint.flow.mutations import Mutation
@@ -27,6 +29,7 @@ from ptlint.flow.sources import Source
 
 _REMOVALS = (Action.DELETE, Action.REMOVE, Action.CLEAR, Action.SPLICE)
 _NEAREST_TESTS = 2
+_STEPS_TO_DICT = 3
 
 
 class Rewrites:
@@ -82,7 +85,7 @@ class Rewrites:
         keys = [each for each in (*inside, write.constant_key) if isinstance(each, str) and each != ELEMENT]
         if is_cache_marker(reach.mutation) or not self.alterations.parts.is_read(keys):
             return False
-        if not inside and (is_by_key(write) or self._fills_placeholder(write, reach)):
+        if not inside and (is_by_key(write) or _is_dict(reach.flow) or self._fills_placeholder(write, reach)):
             return False
         if keys == ["source"] and len(inside) == 1:  # a block's is read, a message's is not
             return False
@@ -162,20 +165,34 @@ class Rewrites:
         for flow, made in (*self.history.built(Role.MESSAGE), *self.history.built(Role.BLOCK)):
             if flow.tag.phase is Phase.KEPT or made.place.function not in self.cadence.spine:
                 continue
-            for write, _ in self.graph.mutations.of(made, ("content", ELEMENT)):
-                is_sent = write.constant_key in READ_KEYS and self._is_sent_between(made, write)
+            for mutation in self.graph.mutations.of(made, ("content", ELEMENT)):
+                write = mutation.write
+                is_sent = write.constant_key in READ_KEYS and self._is_sent_between(made, mutation)
                 if is_sent and write.value and self.alterations.first(write.value, None):
                     yield Rewrite(Which.EARLIER, write, flow, is_stored=True)
 
-    def _is_sent_between(self, made: Value, write: Write) -> bool:
-        function = made.place.function
+    def _is_sent_between(self, made: Value, mutation: Mutation) -> bool:
+        function, write = made.place.function, mutation.write
         if write.place.function is not function:
             return False
-        if write.order < made.order:  # it gets at the one from the pass before
+        if write.order < made.order or _is_noted_for_later(mutation):  # it gets at the one from the pass before
             return any(self.cadence.is_turn_loop(loop, function) for loop in write.place.loops)
         if not set(made.place.loops) <= set(write.place.loops):  # the last pass may have made it after its send
             return False
         return any(made.order < call.order < write.order for call in self.cadence.calls_that_send(function))
+
+
+def _is_dict(turns: Turn) -> bool:
+    """Whether turns are filed by key, so that to store one is to add it."""
+    wholes = turns.upstream(lambda each: each.tag.role is Role.HISTORY and not each.path)
+    return any(isinstance(each.value, Mapping) for each in islice(wholes, _STEPS_TO_DICT))
+
+
+def _is_noted_for_later(mutation: Mutation) -> bool:
+    """Whether a write finds a block in a table that outlasts its loops, and that gets this pass's block afterwards."""
+    tables = [each.base for each in mutation.alias.selectors[:1] if isinstance(each, Index)]
+    notes = [note for table in tables if not table.place.loops for note in table.writes()]
+    return bool(notes) and all(note.order > mutation.write.order for note in notes)
 
 
 def _keeps_records(write: Write, reach: Reach) -> bool:

@@ -46,15 +46,17 @@ class Rounds:
         later = [turn for turn in turns if turn.order > fact.order]
         on_next_pass = [turn for turn in turns if set(turn.place.loops) & set(fact.place.loops)]
         after = later or on_next_pass
-        if before and after and self.additions[before[-1]] is Added.REPLY and self.additions[after[0]] is Added.RESULTS:
+        if before and after and turns[before[-1]] is Added.REPLY and turns[after[0]] is Added.RESULTS:
             return after[0]
         return None
 
-    def _turns_around(self, fact: Fact) -> list[Fact]:
-        """The replies and results that a fact's function can add along with it, in order."""
-        turns = [*self.of(Added.REPLY), *self.of(Added.RESULTS)]
+    def _turns_around(self, fact: Fact) -> dict[Fact, Added]:
+        """The replies and results that a fact's function can add along with it, itself or by a helper, in order."""
+        turns = {turn: kind for kind in (Added.REPLY, Added.RESULTS) for turn in self.of(kind)}
+        for turn in sorted(turns, key=lambda turn: turn.order):  # a helper's last turn counts
+            turns |= {site.call: turns[turn] for site in self.graph.calls.callers(turn.place.function)}
         nearby = [turn for turn in turns if turn.place.function is fact.place.function and not exclusive(turn, fact)]
-        return sorted(nearby, key=lambda turn: turn.order)
+        return {turn: turns[turn] for turn in sorted(nearby, key=lambda turn: turn.order)}
 
     def _kind_of(self, message: Value, frame: Frame | None) -> Added:
         match self.history.role_of(message, frame):

@@ -94,7 +94,8 @@ class Selections:
             case Copy(kind=Copying.BOUNDED):
                 return Cut(Loss.WINDOW, value, flow)
             case Copy(kind=Copying.SORTED) if reorders(value.settings):
-                return Cut(Loss.ORDER, value, flow)
+                has_past = self.history.has_past(Source(value.base, (), flow.frame))
+                return Cut(Loss.ORDER, value, flow) if has_past else None
             case Choice(loop=Loop() as loop) if is_loop_variable(value) and is_reversed(loop):  # `kept = [m] + kept`
                 exits = stops_early(loop, value)
                 return self._budget_window(flow, exits, flow.frame) if exits else None

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ptlint.conversations.edits.selections import Cut, Loss, Selections
+from ptlint.conversations.edits.queries import trims_of
+from ptlint.conversations.edits.selections import Cut, Loss, Selections, is_history
 from ptlint.conversations.history.roles import Phase, Role, is_open
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import body_of, counts_back, is_constant
@@ -39,6 +40,12 @@ class Tails:
                 picks = [each for each in flow.value.items[1:] if isinstance(each, Index) and counts_back(each.index)]
                 if any(self._is_from_history(self.graph.trace(each.base, (ELEMENT,), flow.frame)[0]) for each in picks):
                     yield Cut(Loss.MIDDLE, flow.value, flow)
+
+    def left_in_storage(self) -> Iterator[Cut]:
+        """What a database is told to keep of the history."""
+        for flow in self.history.flows:
+            if is_history(flow) and isinstance(flow.value, Call) and self.history.is_unknown(flow):
+                yield from (Cut(Loss.WINDOW, each, flow) for each in trims_of(self.graph, flow.value))
 
     def _is_window(self, value: Value) -> bool:
         """More than the last exchange, taken from the end of the history or of one that it has been joined into."""

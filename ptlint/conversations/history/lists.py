@@ -219,6 +219,9 @@ def _hands_on(use: Fact, writers: set[Call]) -> bool:
             return not writers.intersection(use.uses)
         case Operation(operator="+") | Spread() | Slice() | Items() | Copy(kind=Copying.SHALLOW | Copying.DEEP):
             return any(_hands_on(onward, writers) for onward in use.uses)
+        case Each(loop=loop) if body := use.place.function.lowered:  # by way of a list that is made from it
+            made = [each.target for each in body.writes if each.syntax is loop.syntax]
+            return any(_hands_on(onward, writers) for each in made for onward in each.uses)
     return False
 
 

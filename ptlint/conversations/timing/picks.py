@@ -17,6 +17,8 @@ from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
     Call,
     Choice,
+    Copy,
+    Copying,
     Each,
     Field,
     Index,
@@ -112,6 +114,13 @@ def is_filled_in_part(members: Value) -> bool:
 
 def is_count(value: Value) -> bool:
     return is_operation(value, "len") or (isinstance(value, Call) and value.spelled == "sum")
+
+
+def counts_down(position: Position) -> bool:
+    match position.base:
+        case Call(spelled="range", arguments=[_, _, _]) | Copy(base=Call(spelled="range"), kind=Copying.REVERSED):
+            return True
+    return False
 
 
 def counts_blocks(value: Value) -> bool:

@@ -13,12 +13,12 @@ from ptlint.conversations.timing.expressions import (
     is_last_item,
     is_loop_variable,
     is_operation,
-    is_range,
     is_reversed,
 )
 from ptlint.conversations.timing.guards import certainties
 from ptlint.conversations.timing.picks import (
     counts_blocks,
+    counts_down,
     counts_system_messages,
     is_count,
     is_filled_in_part,
@@ -227,7 +227,7 @@ class Positions(Readings):
                 if self.is_last_reply(bound, frame) and (position is sides[0]) == (test.operator in (">", ">=")):
                     return Timing.NEWEST
                 is_from_start = isinstance(bound, Const) or self.is_boundary(bound, frame)
-                is_counted_backward = is_reversed(position.loop) and not is_range(position.base)
+                is_counted_backward = is_reversed(position.loop) != counts_down(position)
                 return Timing.FIXED if is_from_start and not is_counted_backward else Timing.MOVING
         if has_position and not any(is_constant(side, 0) for side in sides):
             return Timing.MOVING
