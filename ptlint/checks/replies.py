@@ -14,7 +14,7 @@ from ptlint.conversations.thinking.order import regroupings, sorts_by_type
 from ptlint.conversations.thinking.replies import Parser, StreamReader
 from ptlint.conversations.thinking.signatures import optional_signature
 from ptlint.conversations.thinking.starts import starts_for
-from ptlint.conversations.thinking.textless import empty_thinking_removed, loses_only_empty
+from ptlint.conversations.thinking.textless import blocks_removed, loses_only_empty
 from ptlint.conversations.thinking.thinning import single_blocks
 from ptlint.facts.describe import name_of, quote
 from ptlint.facts.records import Fact
@@ -30,11 +30,12 @@ def empty_thinking_filtered(conversation: Conversation) -> Iterator[Problem]:
     for content in blocks.filtered:
         if loses_only_empty(content.kept):
             yield problem(blocks.test_of_text(content), content.flow, content)
-    for flow, removal in empty_thinking_removed(conversation.history):
-        yield problem(removal, flow)
+    for flow, test, kept in blocks_removed(conversation.history):
+        if loses_only_empty(kept):
+            yield problem(test, flow)
     for block in conversation.thinking.losses.rebuilt:
-        if test := blocks.needs_text(block):
-            yield problem(test, block.flow, block)
+        if needed := blocks.needs_text(block):
+            yield problem(needed, block.flow, block)
 
 
 def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
@@ -49,6 +50,9 @@ def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
             yield _replayed(conversation, "PTL402", content.fact, message, content.flow, content)
         else:
             yield _replayed(conversation, "PTL402", same[0].fact, _only_answer(same[0].fact), content.flow, content)
+    for flow, test, kept in blocks_removed(conversation.history):
+        if Kind.TEXT in kept and (Kind.OTHER not in kept or (Kind.THINKING in kept) != (Kind.REDACTED in kept)):
+            yield _replayed(conversation, "PTL402", test, _only_listed(test, kept), flow)
     for flow, turn in texts_among_whole_turns(conversation.thinking.origins):
         message = f"{quote(turn)} keeps only a reply's text, so this turn loses its thinking while others keep theirs"
         yield _replayed(conversation, "PTL402", turn, message, flow)

@@ -168,6 +168,11 @@ class Expressions(Builder):
         return self.emit(mapping, node)
 
     def _call(self, node: ast.Call) -> Value:
+        match node:
+            case ast.Call(ast.Name("dict"), [ast.GeneratorExp(pair, loops) | ast.ListComp(pair, loops)], []):
+                if isinstance(pair, ast.Tuple) and len(pair.elts) == 2:
+                    as_dict = ast.DictComp(pair.elts[0], pair.elts[1], loops)
+                    return self._comprehension(ast.copy_location(as_dict, node))
         function = self.value(node.func)
         arguments = [self.value(argument) for argument in node.args]
         keywords = Mapping({}, [], [])

@@ -142,9 +142,9 @@ def _loop_over(at: Builder, name: str, function: Value, source: Value, node: ast
         if isinstance(function, Const)
         else at.call(function, [element], at.emit(Mapping({}, [], []), node), node)
     )
-    if name == "filter":
-        at.assume(Guard(applied, True))
-    at.write(node, Action.APPEND, result, None, element if name == "filter" else applied)
+    if name != "map":
+        at.assume(Guard(applied, name == "filter"))
+    at.write(node, Action.APPEND, result, None, applied if name == "map" else element)
     at.place = place
     return result
 
@@ -197,6 +197,8 @@ def _library_function(at: Builder, call: Call, node: ast.AST) -> Value | None:
             return _flattened(at, groups, node)
         case "sum", [groups, Items(items=[])]:
             return _flattened(at, groups, node)
+        case "filterfalse", [function, source]:
+            return _loop_over(at, call.spelled, function, source, node)
         case "reduce", [function, source, start]:
             return _folded(at, function, source, start, node)
         case "islice", [base, lower, upper]:

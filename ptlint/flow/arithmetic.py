@@ -1,6 +1,7 @@
 """Samples, and what operators and string methods give when an operand may be unknown."""
 
 from collections.abc import Callable, Iterable
+from operator import ge, gt, le, lt
 from typing import Any, NamedTuple
 
 from ptlint.facts.outline import Class
@@ -17,7 +18,9 @@ _STRING_METHODS: dict[str, Callable[[str], object]] = {
     "rstrip": str.rstrip,
     "lower": str.lower,
     "isspace": str.isspace,
+    "split": str.split,
 }
+_ORDERINGS = {">": gt, ">=": ge, "<": lt, "<=": le}
 _AFFIX_TESTS = {"startswith": str.startswith, "endswith": str.endswith}
 
 
@@ -92,8 +95,10 @@ def apply(operator: str, parts: list[Any]) -> object:
             return (item in whole) == (operator == "in")
         case "len", [str() | list() as sized]:
             return len(sized)
-        case ">", [int(left), int(right)]:
-            return left > right
+        case _, [int(left), int(right)] if operator in _ORDERINGS:
+            return _ORDERINGS[operator](left, right)
+        case "-", [list(whole), list(taken)]:
+            return [item for item in whole if item not in taken]
         case "+" | "|", [list(), *_] if all(isinstance(part, list) for part in parts):
             return [item for part in parts for item in part]
     return UNKNOWN

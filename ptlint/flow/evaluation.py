@@ -9,18 +9,22 @@ from ptlint.facts.records import (
     Const,
     Copy,
     Copying,
+    Each,
     Field,
     Global,
     Guard,
     Imported,
     Index,
     Items,
+    Loop,
     Mapping,
     Operation,
     Param,
+    Place,
     Spread,
     Text,
     Value,
+    Write,
 )
 from ptlint.flow.arithmetic import UNKNOWN, Sample, agreed, apply, combine, item_of, string_method
 from ptlint.flow.calls import Frame
@@ -154,7 +158,8 @@ class Evaluator:
     def _items(self, items: Items, frame: Frame | None) -> object:
         results: list[object] = []
         for item in items.items:
-            result = self.value(item, frame)
+            is_empty = isinstance(item, Items | Mapping) and not item.operands() and item.uses == [items]
+            result = [] if is_empty and not item.name else self.value(item, frame)
             results += result if isinstance(item, Spread) and isinstance(result, list | dict) else [result]
         return UNKNOWN if UNKNOWN in results else results
 
@@ -171,6 +176,8 @@ class Evaluator:
     def _library_call(self, call: Call, frame: Frame | None) -> object:
         if call.meaning and not self.graph.calls.callees(call):
             return self.value(call.meaning, frame)
+        if isinstance(call.function, Field) and call.spelled == "keys":
+            return self.value(call.function.base, frame)
         if isinstance(call.function, Field) and isinstance(text := self.value(call.function.base, frame), str):
             return string_method(text, call.spelled, [self.value(argument, frame) for argument in call.arguments])
         return UNKNOWN
@@ -182,20 +189,42 @@ class Evaluator:
                 return UNKNOWN if truth is None else truth == (operation.operator == "bool")
             case "isinstance", [subject, classes]:
                 return self._isinstance(self.value(subject, frame), classes)
+            case "==" | "in" | "!=" | "not in", [Call(spelled="type", arguments=[subject]), classes]:
+                answer = self._isinstance(self.value(subject, frame), classes)
+                return UNKNOWN if answer is UNKNOWN else answer == (operation.operator in ("==", "in"))
             case "default", [read, default, *_]:
                 found = None if self._is_absent(read, frame) else self.value(read, frame)
                 return self.value(default, frame) if found is None else found
+            case "any" | "all", [Items(items=[]) as generated]:
+                return self._quantified(generated, frame, operation.operator == "any")
             case "and" | "or", _:
                 return self._short_circuit(operation, frame)
         parts = [self.value(part, frame) for part in operation.parts]
         self.has_looked |= any(isinstance(part, Sample) for part in parts)
         return apply(operation.operator, parts)
 
+    def _quantified(self, generated: Items, frame: Frame | None, decisive: bool) -> object:
+        """For `any` or `all` of a test that is made for each item of a constant list."""
+        match generated.writes():
+            case [Write(value=Value() as test, place=Place(loops=[*_, Loop(element=Each() as each)], guard=None))]:
+                if isinstance(items := self.value(each.base, frame), list):
+                    answer = combine([self._truth_for(test, each, item, frame) for item in items], decisive)
+                    return UNKNOWN if answer is None else answer
+        return UNKNOWN
+
+    def _truth_for(self, test: Value, element: Each, item: object, frame: Frame | None) -> bool | None:
+        inner = Evaluator(self.graph, lambda value: item if value is element else self.given(value), self._affected)
+        truth = inner.truth(test, frame)
+        self.has_looked |= inner.has_looked
+        return truth
+
     def _is_absent(self, read: Value, frame: Frame | None) -> bool:
         if not isinstance(read, Field):
             return False
         base = self.value(read.base, frame)
-        return isinstance(base, Sample) and read.key in base.absent
+        is_absent = isinstance(base, Sample) and read.key in base.absent
+        self.has_looked |= is_absent
+        return is_absent
 
     def _short_circuit(self, operation: Operation, frame: Frame | None) -> object:
         for part in operation.parts[:-1]:

@@ -43,12 +43,14 @@ def _reasoning(text: str) -> dict[str, object]:
     return {"reasoningContent": {"reasoningText": {"text": text, "signature": "signed"}}}
 
 
+_PROSE = "words enough to pass for more than a stub"
+
 # Each with the key under which Bedrock's Converse API has it, where that differs.
 _BLOCKS: dict[Kind, dict[str, object]] = {
-    Kind.TEXT: {"type": "text", "text": "words"},
+    Kind.TEXT: {"type": "text", "text": _PROSE},
     Kind.BLANK_TEXT: {"type": "text", "text": ""},
     Kind.TOOL_USE: {"type": "tool_use", "id": "id", "name": "tool", "input": {"a": 1}, "toolUse": {"name": "tool"}},
-    Kind.THINKING: {"type": "thinking", "thinking": "words", "signature": "signed", **_reasoning("words")},
+    Kind.THINKING: {"type": "thinking", "thinking": _PROSE, "signature": "signed", **_reasoning(_PROSE)},
     Kind.EMPTY_THINKING: {"type": "thinking", "thinking": "", "signature": "signed", **_reasoning("")},
     Kind.REDACTED: {"type": "redacted_thinking", "data": "sealed", "reasoningContent": {"redactedContent": "sealed"}},
     Kind.OTHER: {"type": "type_of_the_future", "content": "words", "id": "id"},

@@ -8,7 +8,7 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import entries_of, label_of
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.requests.request import Client, Request
-from ptlint.facts.records import Field, Value
+from ptlint.facts.records import Const, Field, Value
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Graph
 from ptlint.flow.sources import Source
@@ -54,7 +54,7 @@ def _history_features(history: History) -> Features:
 
 def _lacks_beta(history: History, request: Request, feature: str) -> bool:
     graph = history.graph
-    stems = [_DATE_AFTER_CENTURY.sub("", beta) for beta in FEATURE_BETAS[feature]]  # any version will do
+    stems = [_DATE_AFTER_CENTURY.sub("", beta) for beta in _betas_for(graph, request, feature)]  # any version will do
     sources = [source for name, *inside in _BETA_PARTS for source in request.part(name, *inside)]
     if _may_be_set_out_of_sight(graph, request, sources) and _project_has(graph, *stems):
         return False
@@ -64,6 +64,13 @@ def _lacks_beta(history: History, request: Request, feature: str) -> bool:
     flows += [flow for source in sources for flow in graph.origins(source.value, (*source.path, ELEMENT))]
     given = [(flow.value, flow.frame) for flow in flows if not flow.path and isinstance(flow.value, Value)]
     return not any(stem in word for value, frame in given for word in graph.strings(value, frame) for stem in stems)
+
+
+def _betas_for(graph: Graph, request: Request, feature: str) -> tuple[str, ...]:
+    """The beta value for compaction does not switch on the edits that clear."""
+    edits = request.sets(graph, feature, "edits", ELEMENT, "type") if feature == "context_management" else []
+    clears = any(isinstance(each.value, Const) and str(each.value.value).startswith("clear_") for each in edits)
+    return FEATURE_BETAS[feature][:1] if clears else FEATURE_BETAS[feature]
 
 
 def _may_be_set_out_of_sight(graph: Graph, request: Request, betas: list[Source]) -> bool:

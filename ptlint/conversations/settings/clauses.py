@@ -6,6 +6,7 @@ from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.sends import Send
 from ptlint.facts.describe import spelling_of
 from ptlint.facts.records import Body, Call, Fact, Handler, Jump, Value
+from ptlint.flow.evaluation import Evaluator
 from ptlint.knowledge.effects import LOGGING_CALL
 
 _BOOKKEEPING = re.compile(r"delay|attempt|tr(y|ies)|wait|backoff|err|exc|^e$")
@@ -46,6 +47,12 @@ class Clause:
     def _is_certain(self, jump: Jump) -> bool:
         return all(guard.early or not self.holds(guard.test) for guard in jump.place.guards())
 
+    def gives_up_on(self, error: Evaluator) -> bool:
+        """Whether it surely raises."""
+        exits = [jump for jump in self._jumps if jump.kind == "raise"]
+        own = ([guard for guard in jump.place.guards() if self.holds(guard.test)] for jump in exits)
+        return any(guards and error.ensures(guards, None) for guards in own)
+
     def changes_request(self) -> bool:
         """Whether it writes to anything, sets a variable for the next try, or sends with other arguments."""
         differs = any(spelling_of(call) != spelling_of(self.tried.call) for call in self._resends)
@@ -58,4 +65,6 @@ class Clause:
         return any(each in elements for each in computed_from([self.tried.call]))
 
     def _outlives_clause(self, value: Value) -> bool:
+        if any(each in self._resends for each in computed_from([value])):
+            return False  # the new reply
         return not all(map(self.holds, value.uses)) and not _BOOKKEEPING.search(value.name or "")

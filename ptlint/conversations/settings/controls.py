@@ -55,9 +55,12 @@ class Controls:
         models = [model for model, _ in self.words(request, "model")] or [""]
         accepted = {kind for model in models for kind in binding_thinking_types(model)}
         for flow in self.setting(request, "thinking"):
-            if isinstance(flow.value, Value) and self.graph.origins(flow.value, ("block_binding",), flow.frame):
+            bindings = self.graph.origins(flow.value, ("block_binding",), flow.frame)
+            if isinstance(flow.value, Value) and bindings:
                 kinds = self.graph.constants(flow.value, ("type",), flow.frame)
-                yield from ((kind, flow.value) for kind in kinds if kind not in accepted)
+                is_optional = all(any(map(_is_conditional_write, each.onward())) for each in bindings)
+                if not is_optional or accepted.isdisjoint(kinds):
+                    yield from ((kind, flow.value) for kind in kinds if kind not in accepted)
 
 
 def _is_conditional_write(flow: Flow[None]) -> bool:

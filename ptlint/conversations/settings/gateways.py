@@ -17,7 +17,7 @@ from ptlint.conversations.settings.servers import (
     translation_losses,
 )
 from ptlint.conversations.thinking.key_copies import copies_key
-from ptlint.facts.records import Fact, Field, Mapping, Operation, Value, Write
+from ptlint.facts.records import Action, Call, Fact, Field, Mapping, Operation, Value, Write
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import NEARBY_STEPS, Graph
@@ -33,6 +33,8 @@ _FEWEST_RELISTED_KEYS = 3
 _MOST_ENTRY_PARTS = 4
 _MOST_SETTING_PARTS = 12
 _MOST_DICTS = 80
+_NO_BINDING = FORWARDED + "`thinking.block_binding`"
+_CONTROLS = {"anthropic-beta": NO_BETAS, "block_binding": _NO_BINDING, "input_transformations": NO_TRANSFORMATIONS}
 
 
 class _Need(NamedTuple):
@@ -62,6 +64,7 @@ class Gateways:
             yield from self._from_headers(request)
             yield from self._from_body(request)
             yield from self._from_reply(request)
+            yield from self._deleted(request)
         if request.client is not Client.ASSUMED:
             yield from translation_losses(self.graph)
 
@@ -81,13 +84,28 @@ class Gateways:
                 yield body, _THINKING.loss
         for setting, _ in self._dicts(request.part("thinking")):
             if _relists_thinking(setting):
-                yield setting, FORWARDED + "`thinking.block_binding`"
+                yield setting, _NO_BINDING
 
     def _from_reply(self, request: Request) -> Omissions:
-        writes = self.graph.project.body(request.call.place.function).writes
-        copies = [each for each in writes if (whole := copied_entry(each)) and request.call in computed_from([whole])]
-        if copies and self._passes_callers_body(request):
+        if not self._passes_callers_body(request):
+            return
+        body = self.graph.project.body(request.call.place.function)
+        passed = [(call, each) for call in body.calls for each in call.given() if request.call in computed_from([each])]
+        given = [parameter for call, each in passed for _, parameter, _ in self.graph.calls.receivers(call, each)]
+        for reply in (request.call, *given):
+            writes = self.graph.project.body(reply.place.function).writes
+            copies = [each for each in writes if (whole := copied_entry(each)) and reply in computed_from([whole])]
             yield from self._filtered(copies, None, _TRANSFORMATIONS)
+
+    def _deleted(self, request: Request) -> Omissions:
+        """What is taken out of every request or reply, and is neither used nor put back."""
+        writes = self.graph.project.body(request.call.place.function).writes
+        for key, loss in _CONTROLS.items():
+            match [each for each in writes if each.constant_key == key]:
+                case [Write(action=Action.DELETE, call=None | Call(uses=[])) as deletion]:
+                    is_routine = all(guard.early for guard in deletion.place.guards()) and not deletion.place.handler
+                    if is_routine and self._passes_callers_body(request):
+                        yield deletion, loss
 
     def _dicts(self, sources: list[Source]) -> Iterator[tuple[Mapping, Frame | None]]:
         """The dicts that the sources may be, and those that are merged into them."""

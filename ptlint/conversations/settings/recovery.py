@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from itertools import pairwise
 
 from ptlint.conversations.edits.rewrites import Rewrites
 from ptlint.conversations.history.lists import computed_from
@@ -11,12 +12,17 @@ from ptlint.conversations.history.sends import Send
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.settings.clauses import Clause
 from ptlint.conversations.thinking.replay import Thinking
-from ptlint.facts.describe import text_of
+from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Body, Call, Choice, Const, Guard, Handler, Items, Jump, Value
+from ptlint.facts.records import Body, Call, Choice, Const, Field, Guard, Handler, Items, Jump, Opaque, Text, Value
+from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.knowledge.effects import LOGGING_CALL
 
 _MISMATCH = re.compile(r"bound to|different conversation|signature|thinking|prefix|binding", re.IGNORECASE)
+_MISMATCH_TEXT = (
+    "400 invalid_request_error: messages.1.content.0: Invalid `signature` in `thinking` block, which is bound to a "
+    "different conversation; see thinking.block_binding.prefix_mismatch_behavior"
+)
 _BAD_REQUEST = re.compile(r"BadRequest|\b400\b")
 
 
@@ -36,12 +42,18 @@ class Recovery:
                 yield clause.handler, clause.tried, hidden
 
     def status_retries(self) -> Iterator[tuple[Value, Send]]:
-        """Tests on an HTTP reply that single out the 400, and then only wait and go round the loop again."""
+        """Tests on an HTTP reply that single out the 400, and then only wait and send the same again."""
         for function, sends in self.cadence.spine.items():
             body = self.graph.project.body(function)
             for jump in body.jumps:
                 guard, sent = jump.place.guard, _send_repeated_by(jump, sends)
                 if guard and sent and self._tests_for_mismatch(guard.test, sent) and self._is_idle(guard, body):
+                    yield guard.test, sent
+            for sent, again in pairwise(sorted(sends, key=lambda send: send.call.order)):
+                guard = again.call.place.guard
+                if not guard or not guard.truth or spelling_of(again.call) != spelling_of(sent.call):
+                    continue
+                if self._tests_for_mismatch(guard.test, sent) and self._is_idle(guard, body, again):
                     yield guard.test, sent
 
     def _clauses(self) -> Iterator[Clause]:
@@ -54,15 +66,34 @@ class Recovery:
     def _tests_for_mismatch(self, test: Value, sent: Send) -> bool:
         return "400" in text_of(test) and sent.call in computed_from([test]) and self._names_mismatch(test)
 
-    def _is_idle(self, guard: Guard, body: Body) -> bool:
+    def _is_idle(self, guard: Guard, body: Body, resend: Send | None = None) -> bool:
         own_calls = [call for call in body.calls if self.graph.calls.callees(call)]
-        return not any(guard in fact.place.guards() for fact in (*body.writes, *body.bound_values(), *own_calls))
+        facts = [each for each in (*body.writes, *body.bound_values(), *own_calls) if guard in each.place.guards()]
+        return all(resend and each.order >= resend.call.order for each in facts)
 
     def _singles_out_mismatch(self, clause: Clause) -> bool:
+        mismatch = self._error(400, _MISMATCH_TEXT)
+        if clause.gives_up_on(mismatch):
+            return False
         if clause.tests:
-            return any(map(self._names_mismatch, clause.tests))
+            is_decided = all(mismatch.truth(test, None) is not None for test in clause.tests)
+            is_by_status = is_decided and all(clause.gives_up_on(self._error(status, "")) for status in (404, 500))
+            return is_by_status or any(map(self._names_mismatch, clause.tests))
         caught = clause.handler.caught
         return caught is not None and bool(_BAD_REQUEST.search(text_of(caught)))
+
+    def _error(self, status: int, text: str) -> Evaluator:
+        """What the tests in a clause make of an error."""
+
+        def given(value: Value) -> object:
+            match value:
+                case Field(key="status_code" | "status"):
+                    return status
+                case Text(parts=[Opaque()]) | Field(base=Opaque(), key="message"):
+                    return text
+            return UNKNOWN
+
+        return Evaluator(self.graph, given)
 
     def _names_mismatch(self, test: Value) -> bool:
         constants = [each.value for each in self.rewrites.positions.inputs(test, None) if isinstance(each, Const)]

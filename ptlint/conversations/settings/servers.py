@@ -21,8 +21,14 @@ NO_TRANSFORMATIONS = "The reply goes back to the caller without `input_transform
 
 _PATH = r"[\"'][\w/{}]*/messages[\"']"
 _ROUTE = rf"(?:@[\w.]+\.(?:post|route|api_route)|\.add_(?:post|api_route)|\bweb\.post|\bRoute)\(\s*{_PATH}"
-_READS_BETAS = r"(?i)(?:headers\.\w+\(|headers\[|alias=| in .*|== )[\"']anthropic-beta[\"'](?!\] *=)|anthropic_beta: "
-_FORWARDS_HEADERS = r"(?:req|request|self)\.headers\.(?:items|raw)|dict\((?:req|request)\.headers"
+_READS_BETAS = (
+    r"(?i)(?:headers\.\w+\(|headers\[|alias=| in .*|== )[\"']anthropic-beta[\"'](?!\] *=)|anthropic_beta: "
+    r"|[\"']anthropic-beta[\"']\s*[,)}]|startswith\(.*[\"']anthropic-[\"']"
+)
+_FORWARDS_HEADERS = (
+    r"(?:req|request|self)\.headers\.(?:items|raw)"
+    r"|(?:dict\(|\*\*|for .* in )(?!r\.|\w*(?:res|reply|upstream))\w+\.headers(?:\.items|\.raw|\.copy|[^.\[\w])"
+)
 _ALLOWS_EXTRA = r"allow|forbid"  # a refusal loses nothing in silence
 _READS_PROMPT = r"[\"'.]system\b"
 _OWN_KEYS = frozenset({"messages", "system", "max_tokens"})  # of which the chat format has no `system`
@@ -126,4 +132,6 @@ def _own_headers(graph: Graph) -> Omissions:
 
 def _is_beside_callers_headers(graph: Graph, builder: Function) -> bool:
     users = (builder, *(site.call.place.function for site in graph.calls.callers(builder)))
+    if builder.runs_at_import:
+        return builder.module.source.has("headers", _FORWARDS_HEADERS)
     return any(each.has("headers", _FORWARDS_HEADERS) for each in users)

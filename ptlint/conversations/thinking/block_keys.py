@@ -9,14 +9,29 @@ from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Role
-from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.shapes import entries_of, spreads_of
 from ptlint.conversations.history.walk import History, Turn
-from ptlint.conversations.thinking.key_copies import copies_key
+from ptlint.conversations.thinking.key_copies import copies_key, deletes_key
 from ptlint.conversations.thinking.streams import is_on_event
 from ptlint.facts.outline import Class
-from ptlint.facts.records import Action, Call, Const, Copy, Each, Fact, Field, Mapping, Operation, Slice, Value, Write
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Const,
+    Copy,
+    Each,
+    Fact,
+    Field,
+    Mapping,
+    Operation,
+    Slice,
+    Text,
+    Value,
+    Write,
+)
 from ptlint.flow.calls import ELEMENT, Frame
+from ptlint.flow.evaluation import UNKNOWN
 from ptlint.flow.keys import copied_entry
 
 # What must survive in a thinking block, each with a kind of block that is spoilt without it.
@@ -114,10 +129,16 @@ class BlockKeys:
     def dropped_keys(self) -> Iterator[tuple[Turn, Fact, str]]:
         for flow, write in self._writes():
             if write.action is Action.DELETE and write.key:
-                keys = write.key.base if isinstance(write.key, Each) else write.key
-                yield from ((flow, write, key) for key in self._signed_keys_in(keys))
+                lost = (key for key in _SIGNED_KEYS if self._deletes(write, key))
+                yield from ((flow, write, key) for key in lost)
         for flow, block in self._replayed():
             yield from ((flow, block, key) for key in self._left_out_by(block))
+
+    def _deletes(self, write: Write, key: str) -> bool:
+        if key in _THINKING_KEYS:
+            return deletes_key(self.graph, write, key, samples.block_with(key))
+        is_possible = isinstance(write.key, Const) or self._has_compaction_blocks
+        return is_possible and deletes_key(self.graph, write, key, UNKNOWN)
 
     def _signed_keys_in(self, keys: Value) -> list[str]:
         return [key for key in _SIGNED_KEYS if key in self.graph.strings(keys)]
@@ -128,10 +149,14 @@ class BlockKeys:
         match block:
             case Call():
                 kept = self._fields_of_model(block)
-            case Copy(settings=Mapping(entries=settings)):
+            case Copy(settings=Mapping(entries=settings)) if self._may_be_signed(block):
                 yield from self._signed_keys_in(settings["exclude"]) if "exclude" in settings else ()
                 kept = self.graph.strings(settings["include"]) if "include" in settings else []
         yield from (key for key in _THINKING_KEYS if kept and key not in kept)
+
+    def _may_be_signed(self, copy: Copy) -> bool:
+        evaluators = (assuming(self.graph, copy.base, samples.block(kind, False)) for kind in SIGNED)
+        return any(each.allows(copy.place.guards(), None) for each in evaluators)
 
     def _fields_of_model(self, call: Call) -> list[str]:
         """For a block of any type that is validated into a model which ignores other keys, the model's fields."""
@@ -151,12 +176,19 @@ class BlockKeys:
     def altered(self) -> Iterator[tuple[Turn, Fact]]:
         """Where the text or signature of a thinking block is cut, tidied, merged or replaced."""
         for flow, write in self._writes():
-            is_replaced = write.constant_key in _SIGNED_TEXTS and not write.call and _replaces_text(write.value)
-            if is_replaced and not self._fills_gap(write):
+            if self._replaces_signed_text(write) and not self._fills_gap(write):
                 yield flow, write
         for flow, block in self.history.built(Role.BLOCK):
             if flow.tag.signed and self._is_built_altered(block):
                 yield flow, block
+
+    def _replaces_signed_text(self, write: Write) -> bool:
+        match write:
+            case Write(action=Action.UPDATE, value=Mapping(entries=entries)):
+                return any(_replaces_text(entries.get(key)) for key in _SIGNED_TEXTS)
+            case Write(key=Each(base=keys), value=Value() as value) if write.target in computed_from([value]):
+                return "thinking" in self.graph.strings(keys) and _edits_text(value)
+        return write.constant_key in _SIGNED_TEXTS and not write.call and _replaces_text(write.value)
 
     def _fills_gap(self, write: Write) -> bool:
         """Whether it is made only to a block that is just starting, or that lacks the key."""
@@ -183,10 +215,14 @@ def _ignores_other_keys(cls: Class) -> bool:
 
 def _replaces_text(value: Value | None) -> bool:
     match value:
-        case Const(value=str()):
+        case Const(value=str() | None):
             return True
         case Operation(operator="+", parts=[Field(key="thinking"), *_, Field(key="thinking", base=Each() as other)]):
             return "delta" not in (other.name or "")  # two blocks merged, and not a block and its stream
+        case Operation(operator="+", parts=parts) | Text(parts=parts):
+            is_framed = any(isinstance(each, Const) and each.value for each in parts)
+            if is_framed and all(isinstance(each, Const) or _is_signed_text(each) for each in parts):
+                return True
     return value is not None and _is_edited_text(value)
 
 
@@ -195,7 +231,11 @@ def _is_edited_text(value: Value) -> bool:
     if any("delta" in (each.key, each.base.name) for each in parts if isinstance(each, Field)):
         return False
     edited = computed_from(filter(_edits_text, parts), _MOST_TEXT_PARTS)
-    return any(isinstance(each, Field) and each.key in _SIGNED_TEXTS for each in edited)
+    return any(map(_is_signed_text, edited))
+
+
+def _is_signed_text(value: Value) -> bool:
+    return isinstance(value, Field) and value.key in _SIGNED_TEXTS
 
 
 def _edits_text(value: Value) -> bool:

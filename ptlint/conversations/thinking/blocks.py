@@ -191,7 +191,11 @@ class Blocks:
         function = block.value.place.function
         siblings = function.owner.functions if function.owner else []
         bodies = [self.graph.project.body(each) for each in (function, *siblings) if each.has(key)]
-        return [write for body in bodies for write in body.writes if write.constant_key == key]
+        writes = (write for body in bodies for write in body.writes)
+        return [write for write in writes if write.constant_key == key or self._may_have_key(write, key)]
+
+    def _may_have_key(self, write: Write, key: str) -> bool:
+        return write.key is not None and write.constant_key is None and key in self.graph.strings(write.key)
 
     def needs_text(self, block: Rebuilt) -> Value | None:
         """The test that keeps a signed block from being made when its text is empty."""

@@ -62,6 +62,13 @@ def reads(graph: Graph, value: Value, key: str) -> list[Field]:
     return [use for each in aliases(graph, value) for use in each.uses if isinstance(use, Field) and use.key == key]
 
 
+def same_reads(value: Value) -> list[Value]:
+    """The value, and for a key or attribute, the other places where its function reads that."""
+    if not isinstance(value, Field):
+        return [value]
+    return [each for each in value.base.uses if isinstance(each, Field) and each.key == value.key]
+
+
 def is_kept_whole(graph: Graph, value: Value, happens: Happens | None = None) -> bool:
     """Whether some use stores the value, returns it, or gives it to a library."""
     return any(_keeps(graph, use, each) for each in aliases(graph, value, happens) for use in _uses(each, happens))

@@ -1,9 +1,9 @@
-"""Whether a dict that is copied key by key, in a loop, gets a given key."""
+"""Whether a dict that is copied or pruned key by key ends up with a given key."""
 
 from ptlint.conversations.history.filters import guards_in_loop
 from ptlint.conversations.history.lists import computed_from
 from ptlint.facts.outline import Class
-from ptlint.facts.records import Call, Field, Operation, Position, Value, Write
+from ptlint.facts.records import Call, Copy, Each, Field, Items, Operation, Position, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.graph import Graph
@@ -27,6 +27,24 @@ def copies_key(graph: Graph, copy: Write, key: str, frame: Frame | None, sample:
         if listed is not None and key not in listed:
             return False
     return evaluator.allows(guards_in_loop(copy, copy.place.loops[-1]), frame)
+
+
+def deletes_key(graph: Graph, deletion: Write, key: str, sample: object) -> bool:
+    """For `del original[name]`, where the name is given, listed, or one of the dict's own keys that a test picks."""
+    assert deletion.key
+    named, original = deletion.key, deletion.target
+    evaluator = Evaluator(graph, lambda value: key if value is named else sample if value is original else UNKNOWN)
+    walked = named.base if isinstance(named, Each) else named
+    if not evaluator.allows(deletion.place.guards(), None):
+        return False
+    if not isinstance(named, Each) or original not in computed_from([walked]):
+        return key in graph.strings(walked)
+    while isinstance(walked, Copy):
+        walked = walked.base
+    if isinstance(walked, Operation) and walked.operator == "-":
+        return isinstance(spared := evaluator.value(walked.parts[-1], None), list) and key not in spared
+    tests = guards_in_loop(deletion, named.loop)
+    return bool(tests) and not isinstance(walked, Items) and evaluator.ensures(tests, None)
 
 
 def _listed_keys(evaluator: Evaluator, walked: Value, frame: Frame | None) -> list[object] | None:

@@ -7,6 +7,7 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.thinking.blocks import Blocks, Content
+from ptlint.conversations.thinking.keeping import same_reads
 from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Action, Copy, Copying, Fact, Mapping, Value, Write
@@ -75,7 +76,8 @@ def sorts_by_type(history: History) -> Iterator[tuple[Turn, Value]]:
 
 
 def _sorts(graph: Graph, flow: Turn) -> Iterator[tuple[Value, Mapping]]:
-    for write, _ in graph.mutations.of(flow.value, ()):
+    reads = same_reads(flow.value) if isinstance(flow.value, Value) and not flow.path else [flow.value]
+    for write, _ in (each for read in reads for each in graph.mutations.of(read, ())):
         if write.action is Action.SORT and write.call:
             yield write.call, write.call.keywords
     match flow.value:

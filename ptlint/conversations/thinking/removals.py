@@ -11,15 +11,19 @@ from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.blocks import Content
 from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.thinking.thinning import thinned_turns
+from ptlint.conversations.timing.expressions import is_operation
+from ptlint.conversations.timing.guards import certainties
 from ptlint.conversations.timing.positions import Condition, Timing, conditions_along
 from ptlint.conversations.timing.volatility import Volatility
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
+    Call,
     Choice,
     Const,
     Each,
     Fact,
     Field,
+    Guard,
     Index,
     Items,
     Operation,
@@ -112,7 +116,8 @@ class Removals:
 
     def _takes_inner_turns(self, conditions: list[Condition], reach: Reach | None) -> bool:
         selectors = reach.mutation.alias.selectors if reach else ()
-        if selectors and _is_inner(selectors[0]):
+        slices = [each for each in selectors[1:] if isinstance(each, Slice) and each.lower and each.upper]
+        if slices or any(map(_is_inner, selectors[:1])) or any(_is_between(guard) for guard, _ in conditions):
             return True
         return any(self._picks_by_content(condition, selectors) for condition in conditions)
 
@@ -149,8 +154,20 @@ class Removals:
             return True
         if self._is_about_message(condition):
             return False
+        if self._is_choice_for_one_call(guard.test):
+            return True
         changes = self.volatility.survey([Source(guard.test, (), frame)], as_test=True).changes
         return any(not change.between_runs for change in changes)
+
+    def _is_choice_for_one_call(self, test: Value) -> bool:
+        """Whether it is an optional flag of an entry point that sends one request, and adds to its caller's history."""
+        match test:
+            case Operation(operator="bool" | "not", parts=[Param(default=Const(value=bool())) as flag]):
+                function = flag.place.function
+                given = self.graph.project.body(function).parameters.values()
+                is_continued = any(each.writes() and self.history.holds_turns(each) for each in given)
+                return is_continued and not test.place.loops and not self.graph.calls.callers(function)
+        return False
 
     def _is_latest_input(self, value: Value) -> bool:
         return isinstance(value, Each) and self.volatility.cadence.is_turn_loop(value.loop, value.place.function)
@@ -186,6 +203,15 @@ def _tells_turns_apart(value: Value) -> bool:
     return False
 
 
+def _is_between(guard: Guard) -> bool:
+    """For `2 < position < end`."""
+    for test, truth in certainties(guard):
+        match test:
+            case Operation(operator="<", parts=[Const(value=int(start)), Position(), _]) if truth:
+                return start > 1
+    return False
+
+
 def _is_inner(selector: Value) -> bool:
     """Whether a slice or subscript of the history leaves assistant turns on both sides."""
     match selector:
@@ -193,6 +219,8 @@ def _is_inner(selector: Value) -> bool:
             return False
         case Slice(lower=Value(), upper=Value()) | Index(index=Param()):
             return True
+        case Index(index=Position(base=Call(spelled="range", arguments=[Const(value=int(start)), end]))):
+            return start > 1 and is_operation(end, "-")
         case Index(index=Const(value=position)):
             return position not in _OUTER_POSITIONS
     return False

@@ -75,13 +75,18 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader | None:
     code = "\n".join([code, *(words[test] for test in on_deltas)])
     names_redacted = "redacted" in code.lower() and bool(_READS_SEALED_DATA.search(code))
     deltas = {name for name, spelling in _DELTAS.items() if spelling.search(code)}
+    parts = [alias for each in body.mentions.get("delta") or [delta] for alias in aliases(graph, each)]
+    listed = [_keys_read_by(graph, use) for each in parts for use in each.uses if isinstance(use, Index)]
+    deltas.update(key for keys in listed for key in keys & {"thinking"})
+    takes_any_key = any(isinstance(use, Each) for each in parts for use in each.uses)
+    takes_signature = takes_any_key or any("signature" in keys or "text" not in keys for keys in listed)
     if _blocks_of_events(body) and _NAMES_TOOL_CALL.search(function.text):
         deltas.add("tool")
     return StreamReader(
         function,
         first or delta,
         frozenset(deltas),
-        reads_signature=bool(_READS_SIGNATURE.search(code) or _takes_any_key(graph, delta)) and not skips_signature,
+        reads_signature=bool(_READS_SIGNATURE.search(code) or takes_signature) and not skips_signature,
         names_redacted=names_redacted,
         takes_only_deltas=bool(delta.place.loops) and not re.search(r"content_block(_start)?\b", code),
         passes_events_on=_passes_events_on(body, delta),
@@ -108,11 +113,10 @@ def _passes_events_on(body: Body, delta: Value) -> bool:
     return any(each.value is loop.element for loop in delta.place.loops for each in yields)
 
 
-def _takes_any_key(graph: Graph, delta: Value) -> bool:
-    """Whether it goes through the delta's keys, or reads one that is not from a table of known ones."""
-    uses = [use for each in aliases(graph, delta) for use in each.uses]
-    indexes = [use.index for use in uses if isinstance(use, Index)]
-    return any(isinstance(use, Each) for use in uses) or any("text" not in graph.strings(each) for each in indexes)
+def _keys_read_by(graph: Graph, read: Index) -> set[str]:
+    """The known keys that a computed one is taken from, or is tested against."""
+    tests = [test for test, _, _ in read.place.guards() if read.index in test.operands()]
+    return {word for each in (read.index, *tests) for word in graph.strings(each)}
 
 
 def _first(tests: list[Value]) -> Value | None:

@@ -8,6 +8,7 @@ from ptlint.conversations.history.lists import Piece, computed_from
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.walk import History, Turn
+from ptlint.conversations.thinking.keeping import same_reads
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import Action, Field, Global, Guard, Value, Write, is_called
 from ptlint.flow.calls import Frame
@@ -32,21 +33,17 @@ def tests_of_text(graph: Graph, walk: Piece) -> Iterator[Value]:
             yield guard.test
 
 
-def empty_thinking_removed(history: History) -> Iterator[tuple[Turn, Value]]:
-    """Each test under which a loop takes thinking blocks with no text out of a content list."""
+def blocks_removed(history: History) -> Iterator[tuple[Turn, Value, frozenset[Kind]]]:
+    """Each test under which a loop takes blocks out of a content list, with the kinds that it spares."""
     for flow in history.of(Role.CONTENT):
         if flow.tag.signed and isinstance(flow.value, Value):
             for write in _removals_from(flow.value):
-                guard = next(write.place.guards(), None)
-                if guard and loses_only_empty(_spared_by(history.graph, write, flow.frame)):
-                    yield flow, guard.test
+                if guard := next(write.place.guards(), None):
+                    yield flow, guard.test, _spared_by(history.graph, write, flow.frame)
 
 
 def _removals_from(content: Value) -> list[Write]:
-    reads: list[Value] = [content]
-    if isinstance(content, Field):
-        reads = [each for each in content.base.uses if isinstance(each, Field) and each.key == content.key]
-    writes = [use for read in reads for use in read.uses if isinstance(use, Write)]
+    writes = [write for read in same_reads(content) for write in read.writes()]
     return [write for write in writes if write.action in (Action.REMOVE, Action.DELETE) and write.place.loops]
 
 
@@ -71,8 +68,8 @@ def guard_needing_text(graph: Graph, block: Value, text: Value, frame: Frame | N
         match value, text:
             case Field() as read, Field() as own if (read.base, read.key) == (own.base, own.key):
                 return True
-            case Global() as one, Global() as other:  # also a variable that an earlier pass of the loop has set
-                return one.identifier == other.identifier
+            case Global() as one, _:  # also a variable that an earlier pass of the loop has set
+                return any(isinstance(each, Global) and each.identifier == one.identifier for each in variables)
         return value in variables or (isinstance(value, Field) and text_of(value) in spellings)
 
     def allows(guard: Guard, assumed: object) -> bool:
