@@ -176,11 +176,10 @@ class Evaluator:
     def _library_call(self, call: Call, frame: Frame | None) -> object:
         if call.meaning and not self.graph.calls.callees(call):
             return self.value(call.meaning, frame)
-        if isinstance(call.function, Field) and call.spelled == "keys":
-            return self.value(call.function.base, frame)
-        if isinstance(call.function, Field) and isinstance(text := self.value(call.function.base, frame), str):
-            return string_method(text, call.spelled, [self.value(argument, frame) for argument in call.arguments])
-        return UNKNOWN
+        base = self.value(call.function.base, frame) if isinstance(call.function, Field) else UNKNOWN
+        if isinstance(base, str):
+            return string_method(base, call.spelled, [self.value(argument, frame) for argument in call.arguments])
+        return list(base) if isinstance(base, dict) and call.spelled == "keys" else UNKNOWN
 
     def _operation(self, operation: Operation, frame: Frame | None) -> object:
         match operation.operator, operation.parts:
