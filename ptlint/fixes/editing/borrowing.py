@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
-from ptlint.facts.outline import Import
+from ptlint.facts.statements import Import
 from ptlint.fixes.editing.code import Code
 from ptlint.fixes.editing.patch import Patch
 from ptlint.fixes.editing.syntax import names_in
