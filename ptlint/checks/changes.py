@@ -16,6 +16,7 @@ from ptlint.flow.slots import Slot
 from ptlint.knowledge.effects import Changing
 
 _NEAR_FUNCTIONS = 4
+_NEAR_STAMP = 2  # functions between the clock and the request, for a date in a tool's description
 _MOST_FUNCTIONS_IN_TEST = 5
 _MOST_STORES = 3
 _MANY_IMPLEMENTATIONS = 12
@@ -77,7 +78,10 @@ def _placed(group: list[Change], at_join: bool) -> tuple[Fact, Change]:
     if first.is_direct:
         return first.origin, first
     is_alone = all(other.origin is first.origin or other.flow.tag.chooses for other in others)
-    return line_to_change(first, at_join and is_alone), first
+    is_stamp = (
+        first.kind is Changing.CLOCK and not first.between_runs and _functions_in(first.flow.onward()) <= _NEAR_STAMP
+    )
+    return line_to_change(first, (at_join or is_stamp) and is_alone), first
 
 
 def _credible(conversation: Conversation, changes: list[Change]) -> list[Change]:

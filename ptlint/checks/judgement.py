@@ -10,7 +10,7 @@ from ptlint.conversations.edits.reaches import Rewrite
 from ptlint.conversations.edits.selections import Cut
 from ptlint.conversations.thinking.replay import Replay
 from ptlint.conversations.timing.changes import Change
-from ptlint.conversations.timing.hoisting import late_system_messages
+from ptlint.conversations.timing.system_messages import late_system_messages
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.describe import quote, span_of

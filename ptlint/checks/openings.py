@@ -70,10 +70,23 @@ def _rewrites_of_first(conversation: Conversation) -> Iterator[Rewrite]:
     """Also where an attribute is copied there, which alters nothing unless that attribute changes."""
     found = [rewrite for rewrite in conversation.rewrites.all if rewrite.which is Which.FIRST]
     yield from found
+    yield from _rewrites_by_own_name(conversation)
     for write, reach in conversation.rewrites.reaches.by_write.items():
         is_copied = isinstance(write.value, Field) and write.value.attribute and write.constant_key == "content"
         if write.value and is_copied and reach.which is Which.FIRST and all(each.fact is not write for each in found):
             yield Rewrite(Which.FIRST, write, reach.flow, Source(write.value, (), reach.frame), reach.is_stored)
+
+
+def _rewrites_by_own_name(conversation: Conversation) -> Iterator[Rewrite]:
+    """For a message that is there from the start, and is also kept in a variable or attribute."""
+    cadence, history = conversation.cadence, conversation.history
+    for flow, message in history.built(Role.MESSAGE) if not conversation.route.is_diffuse else ():
+        if flow.frame or not isinstance(message, Mapping) or "role" not in message.entries or cadence.is_late(message):
+            continue
+        for write, alias in conversation.graph.mutations.of(message, ()):
+            is_own = not alias.selectors and write not in history.mutations
+            if is_own and write.value and write.constant_key == "content":
+                yield Rewrite(Which.FIRST, write, flow, Source(write.value), is_stored=True)
 
 
 def _may_replace_sent(conversation: Conversation, write: Fact) -> bool:

@@ -11,7 +11,8 @@ from ptlint.conversations.thinking.replay import Replay
 from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.expressions import is_operation, is_same_read
 from ptlint.conversations.timing.guards import empty_at, parting_tests
-from ptlint.conversations.timing.hoisting import hoisting_tests, late_system_messages, takes_callers_history
+from ptlint.conversations.timing.hoisting import hoisting_tests
+from ptlint.conversations.timing.system_messages import late_system_messages, takes_callers_history
 from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.describe import name_of, quote
 from ptlint.facts.records import Action, Call, Fact, Mapping, Operation, Param, Value, Write

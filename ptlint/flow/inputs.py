@@ -193,9 +193,28 @@ def _operands(graph: Graph, value: Value, flow: Source, has_sources: bool) -> It
             parts = list(value.operands())
         case Text():
             parts = value.parts
-        case Copy() if flow.path:
-            return
+            yield from map(Input, _rendered(graph, value, flow.frame))
+        case Copy(kind=Copying.ENCODED) if not flow.path:
+            yield from map(Input, _fields_dumped(graph, value))
     yield from (Input(Source(part, (), flow.frame)) for part in parts)
+
+
+def _rendered(graph: Graph, text: Text, frame: Frame | None) -> Iterator[Source]:
+    for site in graph.sources.readers.renderings(text):
+        if not (frame and frame.of(site.function)) and (result := graph.project.body(site.function).result):
+            yield Source(result, (), graph.calls.enter(site, frame))
+    for part in text.parts:
+        yield from _fields_dumped(graph, part)
+
+
+def _fields_dumped(graph: Graph, value: Value) -> Iterator[Source]:
+    """A record that is shown or encoded as a whole brings all its fields."""
+    while inner := value.base if isinstance(value, Copy) else value.meaning if isinstance(value, Call) else None:
+        value = inner
+    for cls in graph.targets.classes(value) if not isinstance(value, Call) or value.name else ():
+        if graph.names.is_record(cls) and not graph.names.method(cls, "__str__"):
+            slots = (graph.slots.attribute(cls, name) for name in graph.names.record_fields(cls))
+            yield from (Source(slot) for slot in slots if slot)
 
 
 def local_inputs(graph: Graph, start: Source, stop: Callable[[Value], bool]) -> list[Flow[None]]:

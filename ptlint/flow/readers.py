@@ -3,7 +3,7 @@
 import ast
 
 from ptlint.facts.outline import Class
-from ptlint.facts.records import Const, Field, Index, Value, implied_by, implied_call
+from ptlint.facts.records import Const, Field, Index, Text, Value, implied_by, implied_call
 from ptlint.flow.calls import Calls, Site
 from ptlint.flow.memo import remembered
 
@@ -28,6 +28,16 @@ class Readers:
         if isinstance(read, Index):
             return self._sites(read, classes, "__getitem__", [read.index]) if is_subscript else []
         return self._sites(read, classes, "__getitem__" if is_subscript else "get", [implied_by(read, Const(read.key))])
+
+    @remembered()
+    def renderings(self, text: Text) -> list[Site]:
+        """The `__str__` of each object that is put into a text."""
+        return [
+            Site(implied_call(text, part, [], "__str__"), method, part)
+            for part in text.parts
+            for cls in self.targets.classes(part)
+            if (method := self.names.method(cls, "__str__"))
+        ]
 
     def _sites(self, read: Field | Index, classes: list[Class], name: str, arguments: list[Value]) -> list[Site]:
         methods = [each for cls in classes for each in self.names.implementations(cls, name)]

@@ -16,6 +16,9 @@ LOADING_CALL = re.compile(
     r"|xrange|scalars|get_item|get_object)"
 )
 
+# Dicts that are kept on disk.
+SHELVES = frozenset({"diskcache.Cache()", "shelve.open()", "sqlitedict.SqliteDict()"})
+
 SAVING_NAME = re.compile(r"(?<![a-z])(save|persist|store|write|append|flush|checkpoint)")
 NOT_FOR_RESUMING = re.compile(r"export|share|report|audit|debug|trace|log(?!_?(file|manager))|transcript")
 

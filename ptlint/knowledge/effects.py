@@ -28,19 +28,26 @@ class Changing(Enum):
 # Matched against a call's dotted name. `?` is a value of unknown type.
 _VOLATILE_CALLS = {
     Changing.CLOCK: r"(^|\.)(datetime|date|arrow|pendulum|timezone|Timestamp)\.(now|utcnow|today)"
-    r"|^time\.(time|time_ns|ctime|asctime|monotonic|perf_counter|localtime|gmtime|strftime)",
-    Changing.RANDOM: r"^(random|secrets)\.[a-z]\w+|^uuid\.uuid[147]|^os\.urandom",
-    Changing.FILE: r"\.(read_text|read_bytes)|^(builtins|aiofiles|io|codecs)\.open|Path\(\)\.open",
+    r"|^time\.(time|time_ns|ctime|asctime|monotonic|perf_counter|localtime|gmtime|strftime)"
+    r"|_loop\(\)\.time",
+    Changing.RANDOM: r"^(random|secrets)\.(\w*Random\(\)\.)?[a-z]\w+|^uuid\.uuid[147]|^os\.urandom",
+    Changing.FILE: r"\.(read_text|read_bytes)|^(builtins|aiofiles|io|codecs)\.open|Path\(\)\.open"
+    r"|^(pandas|polars)\.read_\w+",
     Changing.FOLDER: r"^os\.(listdir|scandir|walk)|^glob\.i?glob|\.(iterdir|r?glob)",
-    Changing.ENVIRONMENT: r"^os\.(getenv|getcwd|environ\.\w+)|Path\.cwd|^psutil\.\w+|^shutil\.disk_usage",
-    Changing.PROCESS: r"^subprocess\.\w+|^os\.popen|create_subprocess_\w+",
+    Changing.ENVIRONMENT: r"^os\.(getenv|getcwd|environ\.\w+)|Path\.cwd|^psutil\.\w+|^shutil\.disk_usage"
+    r"|^os\.(getloadavg|stat|path\.get(mtime|size))|Path\(\)\.stat",
+    Changing.PROCESS: r"^subprocess\.\w+|^os\.popen|create_subprocess_\w+|^git\.Repo\(\)\.git\.\w+",
     Changing.LISTING: r"\.(a?list_tools(_a?sync)?|load_mcp_tools)|MultiServerMCPClient\(\)\.get_tools",
     Changing.RETRIEVAL: r"(?<!^re)(?<!compile\(\))\.(search|query|retrieve|recall|fetchall|fetchone|hgetall|lrange)"
-    r"|\.a?(similarity_search|get_relevant_documents)\w*|^(requests|httpx)\.(get|post)|\.urlopen",
+    r"|\.a?(similarity_search|get_relevant_documents)\w*|\.urlopen"
+    r"|^(requests|httpx)\.((Session|Client|AsyncClient)\(\)\.)?get|^(requests|httpx)\.post",
     Changing.INPUT: r"^builtins\.input"
     r"|^streamlit\.(sidebar\.)?(text_area|text_input|selectbox|multiselect|radio|checkbox|toggle|slider)",
 }
 _VOLATILE_CALL = re.compile("|".join(f"(?P<{kind.name}>(?:{calls})$)" for kind, calls in _VOLATILE_CALLS.items()))
+
+# These read the clock only when the time, their argument at this position, is left out.
+TIME_ARGUMENT = {"asctime": 0, "ctime": 0, "gmtime": 0, "localtime": 0, "strftime": 1}
 
 DIFFERS_BETWEEN_RUNS = frozenset(
     {Changing.CLOCK, Changing.RANDOM, Changing.FILE, Changing.FOLDER, Changing.PROCESS, Changing.SET_ORDER}

@@ -6,19 +6,21 @@ from typing import Any
 
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Role, Tag
-from ptlint.facts.records import Call, Copy, Copying, Field, Value, is_called
+from ptlint.facts.records import Call, Copy, Copying, Field, Index, Value, is_called
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow, Graph
-from ptlint.knowledge.containers import LOADING_CALL
+from ptlint.knowledge.containers import LOADING_CALL, SHELVES
 
 _MOST_STEPS_TO_FILE = 20
 _MOST_STEPS_TO_RECORD = 120
 _MOST_FIELDS = 4
 
 
-def is_load(flow: Flow[Tag]) -> bool:
+def is_load(graph: Graph, flow: Flow[Tag]) -> bool:
     """A whole history that is decoded is a saved one. A single turn may be a reply, so its text must be stored."""
     is_whole = flow.tag.role is Role.HISTORY
+    if isinstance(flow.value, Field | Index):
+        return is_whole and not flow.path and reads_shelf(graph, flow.value)
     if isinstance(flow.value, Call):
         return is_whole and not flow.path and not flow.sources and reads_storage(flow.value)
     if not _is_copy(flow, Copying.DECODED) or any(_is_copy(each, Copying.ENCODED) for each in flow.sources):
@@ -42,6 +44,10 @@ def loads_behind(graph: Graph, message: Value, frame: Frame | None, sends: Conta
 
 def _is_from_storage(decoded: Flow[Any]) -> bool:
     return any(reads_storage(each.value) for each in islice(decoded.upstream(), _MOST_STEPS_TO_FILE))
+
+
+def reads_shelf(graph: Graph, read: object) -> bool:
+    return isinstance(read, Field | Index) and not SHELVES.isdisjoint(graph.targets.externals(read.base))
 
 
 def reads_storage(call: object) -> bool:

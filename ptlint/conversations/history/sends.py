@@ -92,11 +92,12 @@ class Sends:
                 case Slot():
                     self._note_slot(send, flow.value, flow.tag)
                 case Param(annotation=annotation) if not flow.sources and not flow.frame:
-                    if not (annotation and annotation.is_scalar):
+                    if not (annotation and annotation.is_scalar) and not _is_saver_of(flow, call):
                         send.parameters.append((flow.value, flow.path, flow.tag))
                 case Value() if self._is_made_here(flow.value):
                     if not flow.path or flow.tag is Seeking.HOLDER:
-                        send.births.append(flow.frame.outermost if flow.frame else flow.value)
+                        is_in_call = flow.frame and flow.frame.of(flow.value.place.function)  # not just captured
+                        send.births.append(flow.frame.outermost if flow.frame and is_in_call else flow.value)
                         has_own_list |= flow.tag is Seeking.HISTORY
                 case Copy(kind=Copying.DECODED):
                     outside.append(flow)
@@ -226,6 +227,12 @@ class Sends:
                     pending.append((outer, forks + (len(callers) > 1)))
                 inner.setdefault(outer, []).append(send)
         return inner
+
+
+def _is_saver_of(parameter: Flow[Seeking], call: Value) -> bool:
+    """Whether a parameter is that of another function, which saves what is loaded here."""
+    is_loaded = any(isinstance(each.value, Copy) and each.value.kind is Copying.DECODED for each in parameter.onward())
+    return is_loaded and parameter.fact is not None and parameter.fact.place.function is not call.place.function
 
 
 def _is_written_elsewhere(source: Source, function: Function) -> bool:

@@ -102,7 +102,8 @@ class History:
         is_carried = isinstance(flow.value, Choice) and flow.value.loop and len(flow.value.options) > 1
         if is_carried or is_open(self.graph, flow.value, flow.frame):
             return True
-        return not flow.frame and any(
+        is_in_call = flow.frame is not None and flow.frame.of(flow.value.place.function) is not None
+        return not is_in_call and any(
             isinstance(piece.fact, Write) and self._is_late_addition(piece.fact, flow) for piece in self.pieces(flow)
         )
 
@@ -192,7 +193,7 @@ class History:
 
     @cached_property
     def _decoded(self) -> list[Turn]:
-        return list(filter(is_load, self.flows))
+        return [flow for flow in self.flows if is_load(self.graph, flow)]
 
     @cached_property
     def mutations(self) -> dict[Write, list[tuple[Turn, Mutation]]]:

@@ -150,7 +150,8 @@ class Cadence(Spine):
         project = self.graph.project
         spelling, users = Spelling(function.name, r"(?<=[@.])", r"\b"), project.holding(function.name)
         decorators = (each for user in users for each in project.findall_beside(spelling, r"@([\w.]+)", user))
-        if function.name == "main" or any(function.name in each.split(".") for each in decorators):
+        own = f"{function.name}.setter"
+        if function.name == "main" or any(function.name in each.split(".") for each in decorators if each != own):
             return False
         if not function.outer:
             return self._is_called_back(function) or (self._is_offered(function) and self._outlasts_calls)

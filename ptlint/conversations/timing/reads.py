@@ -10,8 +10,16 @@ from ptlint.conversations.timing.arguments import forbids_tools, is_request_opti
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.configuration import environment_can_change, reads_own_files
-from ptlint.conversations.timing.expressions import is_constant, is_last_item, is_operation, is_reversed, is_same_read
-from ptlint.conversations.timing.guards import empty_at
+from ptlint.conversations.timing.expressions import (
+    is_constant,
+    is_last_item,
+    is_operation,
+    is_reversed,
+    is_same_read,
+)
+from ptlint.conversations.timing.guards import known_empty
+from ptlint.conversations.timing.marks import is_nothing
+from ptlint.conversations.timing.variables import is_lazy, rebound_by_closure, rebound_in_loop
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
     Call,
@@ -38,7 +46,7 @@ from ptlint.files.declarations import Declarations
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import Slot
-from ptlint.knowledge.effects import DIFFERS_BETWEEN_RUNS, MCP_LISTING, Changing, volatility_of
+from ptlint.knowledge.effects import DIFFERS_BETWEEN_RUNS, MCP_LISTING, TIME_ARGUMENT, Changing, volatility_of
 
 _STEPS_TO_DECODING = 4
 _MOST_FORMS_OF_ROLE = 30
@@ -54,7 +62,7 @@ class VolatileReads:
         self.cadence, self.history, self.graph, self.declared = cadence, cadence.history, cadence.graph, declarations
 
     def is_late(self, flow: Flow[Reading]) -> bool:
-        return not flow.tag.once and self.cadence.is_late(anchor(flow))
+        return not flow.tag.once and self.cadence.is_late(read := anchor(flow)) and not is_lazy(self.cadence, read)
 
     def is_fixed(self, flow: Flow[Reading]) -> bool:
         """Whether a value is declared stable, names the model (on which a prompt may depend), or chooses only once."""
@@ -109,9 +117,25 @@ class VolatileReads:
         value, chooses = flow.value, flow.tag.chooses
         if isinstance(value, Index) and is_last_item(value) and not chooses and self.is_late(flow):
             return Change(Changing.INPUT, value, flow)
-        if isinstance(value, Operation) and value.operator == "len" and self.is_late(flow):
-            return Change(Changing.COUNTER, value, flow) if not chooses or _is_compared_with_limit(value) else None
+        if not isinstance(value, Value):
+            return None
+        is_length = is_operation(value, "len")
+        if is_length and (not chooses or _is_compared_with_limit(value)) and self.is_late(flow):
+            return Change(Changing.COUNTER, value, flow)
+        if chooses and flow.parent and self._picks_for_first_request(flow, value.operands()[0] if is_length else value):
+            return Change(Changing.COUNTER, anchor(flow.parent), flow.parent)
         return None
+
+    def _picks_for_first_request(self, flow: Flow[Reading], turns: Value) -> bool:
+        """As in `LONG if not turns else SHORT`, before the first turn is added."""
+        choice = next((each for each in flow.onward() if not each.tag.chooses), None)
+        if not choice or choice.frame or not choice.tag.whole or not isinstance(made := choice.value, Choice):
+            return False
+        is_tested = any(turns in known_empty(guard) for option in made.options for guard in option.guards)
+        are_fixed = all(isinstance(each, Const | Global) or is_nothing(self.graph, each) for each in made.operands())
+        added = [each for each in self.cadence.additions.writes if each.place.function is made.place.function]
+        is_before = bool(added) and all(made.order < each.order for each in added)
+        return is_tested and are_fixed and is_before and not choice.tag.once and self.cadence.is_late(made)
 
     def change_in(self, flow: Flow[Reading], value: Value) -> Change | None:
         if isinstance(value, Choice) and not flow.tag.once and (rebound := self._rebound(value)):
@@ -134,12 +158,19 @@ class VolatileReads:
                 return Changing.LISTING
             case Call() if self.is_reply(flow):
                 return Changing.REPLY
+            case Call() if len(value.arguments) > TIME_ARGUMENT.get(value.spelled, len(value.arguments)):
+                return None
             case Call() if not self.graph.calls.callees(value):
                 otherwise = Changing.CALLBACK if not flow.tag.chooses and _stands_in_for_text(value) else None
                 return next(filter(None, map(volatility_of, self.graph.calls.externals(value))), otherwise)
             case Field() | Index() if "os.environ" in self.graph.targets.externals(value.base):
                 return Changing.ENVIRONMENT
+            case Field(attribute=False) if value.key.startswith(("/", "http")):  # `get(url)`, lowered as a look-up
+                clients = self.graph.targets.externals(value.base)
+                return next(filter(None, (volatility_of(f"{each}.get") for each in clients)), None)
             case Index(advances=True, base=Param() | Global() | Field()):
+                return Changing.COUNTER
+            case Index(advances=True, base=Call() as made) if len(made.place.loops) < len(value.place.loops):
                 return Changing.COUNTER
             case Each() | Position() if len(flow.path) <= 1 and self._carries_on(value.loop, value):
                 return Changing.INPUT if isinstance(value, Each) else Changing.COUNTER
@@ -185,16 +216,9 @@ class VolatileReads:
         return any(each.value in loads for each in islice(flow.onward(), _STEPS_TO_DECODING))
 
     def _rebound(self, variable: Choice) -> Value | None:
-        """A value that a variable is given between two passes of the conversation's loop."""
-        if not variable.loop or not self._carries_on(variable.loop, variable):
-            return None
-        pending = [option.value for option in variable.options[1:]]
-        for value in pending:
-            if isinstance(value, Choice) and value.name == variable.name:
-                pending += [each.value for each in value.options if each.value not in pending]
-            elif variable.loop in value.place.loops and self.cadence.is_late(value) and variable not in empty_at(value):
-                return value
-        return None
+        if not variable.loop:
+            return rebound_by_closure(self.cadence, variable)
+        return rebound_in_loop(self.cadence, variable) if self._carries_on(variable.loop, variable) else None
 
 
 def _stands_in_for_text(call: Call) -> bool:

@@ -25,8 +25,7 @@ class Resets:
 
     def depends_on(self, test: Value) -> bool:
         """Whether the history starts over in one of the branches of a test."""
-        resets = self._by_function.get(test.place.function, [])
-        return any(reset.place.guard and reset.place.guard.test is test for reset in resets)
+        return any(reset.place.guard and reset.place.guard.test is test for reset in self.within(test.place.function))
 
     def along_with(self, fact: Fact) -> list[Fact]:
         """The resets that run whenever a fact does."""

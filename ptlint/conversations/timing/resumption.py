@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from ptlint.conversations.history.loads import reads_storage
+from ptlint.conversations.history.loads import reads_shelf, reads_storage
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading
@@ -99,7 +99,8 @@ class Resumption:
 
     def brings_back(self, flow: Flow[Reading]) -> bool:
         """Whether a step of a value's way reads it from where the history is read, or sets it as that is restored."""
-        if isinstance(flow.value, Field | Index) and flow.value.base in self._records:
+        is_in_record = isinstance(flow.value, Field | Index) and flow.value.base in self._records
+        if is_in_record or (self.history.loads and reads_shelf(self.graph, flow.value)):
             return not any(each.tag.chooses or isinstance(each.value, Text) for each in flow.onward())
         if not flow.tag.whole:
             return False

@@ -14,8 +14,9 @@ from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.escapes import Escapes
 from ptlint.conversations.timing.expressions import is_operation
+from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Choice, Copy, Fact, Field, Items, Loop, Mapping, Param, Slice, Value
-from ptlint.flow.calls import Site
+from ptlint.flow.calls import Site, call_given
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 
@@ -180,8 +181,13 @@ class Runs:
             return False
         calls = [site.call for site in self.graph.calls.callers(function)]
         if not calls:
-            return not own and function in self._handlers
+            return not own and (function in self._handlers or self._is_callback(function))
         return any((own and call.place.function is function) or self.is_within(call) for call in calls)
+
+    def _is_callback(self, function: Function) -> bool:
+        """Whether a function is given to something that may call it at any time, and no list outlasts the copy."""
+        references = self.graph.calls.references(function)
+        return any(call_given(each, use) for each in references for use in each.uses) and not self._has_transcript()
 
     def _is_in_use(self, copy: Value, fact: Fact) -> bool:
         sends = self.cadence.calls_that_send(fact.place.function)

@@ -19,16 +19,17 @@ from ptlint.conversations.timing.lifetimes import Lifetimes
 from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.resumption import Resumption
+from ptlint.conversations.timing.variables import fills_closure
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Action, Call, Const, Fact, Field, Global, Items, Mapping, Param, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow
-from ptlint.flow.inputs import is_cache_marker
+from ptlint.flow.inputs import BODY_PARTS, is_cache_marker
 from ptlint.flow.mutations import ANY, Mutation
 from ptlint.flow.slots import SessionEntry, Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
-from ptlint.knowledge.effects import Changing
+from ptlint.knowledge.effects import CACHING_DECORATORS, Changing
 
 # What one step of the walk finds: a change, or a value to look into.
 Found = Change | tuple[Source, Reading]
@@ -52,7 +53,7 @@ class State:
 
     def alters(self, container: Flow[Reading], write: Write, frame: Frame | None) -> bool:
         """Whether a write changes a container between requests, as opposed to helping to build it."""
-        if write.action is Action.UPDATE and container.path and not isinstance(write.value, Mapping):
+        if write.action is Action.UPDATE and container.path and not _may_update(write.value, container.path[0]):
             return False
         if (container.tag.once and (container.path or not container.tag.shared)) or isinstance(container.value, Field):
             return False
@@ -86,7 +87,15 @@ class State:
     def is_cached(self, value: Value) -> bool:
         """Whether a value is computed on first use, and kept from then on."""
         slots = list(writes.caches_of(self.graph, value))
-        return bool(slots) and not any(map(self._is_invalidated, slots))
+        return not any(map(self._is_invalidated, slots)) if slots else fills_closure(value)
+
+    def keeps_result(self, function: Function) -> bool:
+        """Whether a function has a cache that neither expires nor is cleared between requests."""
+        if CACHING_DECORATORS.isdisjoint(function.decorators) or function.module.source.has("TTLCache"):
+            return False
+        uses = [use for each in self.graph.calls.references(function) for use in each.uses]
+        clears = [use for use in uses if isinstance(use, Field) and use.key == "cache_clear"]
+        return not any(map(self.cadence.is_between_requests, clears))
 
     def _is_invalidated(self, slot: Slot) -> bool:
         emptied = [each.write for each in self.graph.mutations.of(slot, ()) if each.write.value is None]
@@ -138,7 +147,11 @@ class State:
                 yield source, again if is_invalidated else once
             elif self._only_rebuilds(flow, write, others):
                 yield source, again
-            elif not only_invalidates and not writes.is_for_older_models(self.graph, write):
+            elif not (
+                only_invalidates
+                or writes.is_for_older_models(self.graph, write)
+                or writes.is_harmless(self.graph, write)
+            ):
                 yield self._change(write, flow, slot)
 
     def _fills_cache(self, flow: Flow[Reading], slot: Slot, write: Write) -> bool:
@@ -203,6 +216,10 @@ class State:
                 is_elsewhere |= flow.tag.once and len(mutation.alias.inside) < len(flow.path)  # it was taken out before
                 if not is_elsewhere and not writes.is_harmless(self.graph, mutation.write):
                     yield read, mutation
+
+
+def _may_update(given: Value | None, key: str | int) -> bool:
+    return isinstance(given, Mapping) and (key not in BODY_PARTS or key in given.entries)
 
 
 def _is_conversion(flow: Flow[Reading], mutation: Mutation) -> bool:

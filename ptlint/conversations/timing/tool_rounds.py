@@ -21,7 +21,8 @@ class ToolRounds:
     def spares(self, change: Change) -> bool:
         """Whether a change shows only from one copy to the next."""
         if not isinstance(change.origin, Write):
-            return self.spare_all([] if change.between_runs else [anchor(change.flow)])
+            moment = change.origin if change.is_direct else anchor(change.flow)
+            return self.spare_all([] if change.between_runs else [moment])
         reads = [anchor(change.flow)] if isinstance(change.flow.value, Slot) else []
         return self.are_outside(change.origin, *reads)
 

@@ -37,7 +37,7 @@ from ptlint.flow.inputs import BODY_PARTS, Input, inputs
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import SERIALISED, Source
 from ptlint.flow.targets import is_receiver
-from ptlint.knowledge.effects import CACHING_DECORATORS, Changing
+from ptlint.knowledge.effects import Changing
 
 _MOST_STEPS = 1000  # and as many again for what can change within one run
 _MOST_STEPS_ASIDE = 300  # for a filter's test, or the client
@@ -123,6 +123,8 @@ class Volatility:
         as_part = self._reading_inside(flow, value)
         as_test = as_part._replace(chooses=True, whole=False, shared=False)
         yield from ((owner, as_test) for owner in what_picks_owner(self.reads, flow, value))
+        keys = self._keys_of_cache(value) if not flow.tag.chooses else []
+        yield from ((Source(key, (), flow.frame), as_part._replace(whole=False, shared=False)) for key in keys)
         for source, chooses in _without_presence_tests(inputs(self.graph, flow)):
             write = source.via if isinstance(source.via, Write) else None
             if (write and is_harmless(self.graph, write)) or self._is_other_keyword(flow, source):
@@ -148,6 +150,11 @@ class Volatility:
                 ):
                     as_source = as_part._replace(whole=False, shared=False)
                     yield from ((walked, as_source) for walked in self._walked_to_fill(value, write, source.frame))
+
+    def _keys_of_cache(self, call: Value) -> list[Value]:
+        """A cached function runs again for other arguments."""
+        sites = self.graph.calls.callees(call) if isinstance(call, Call) else ()
+        return next((site.call.given() for site in sites if self.state.keeps_result(site.function)), [])
 
     def _walked_to_fill(self, container: Value, write: Write, frame: Frame | None) -> Iterator[Source]:
         """What a loop walks decides how much goes into the container, even if no element of it does."""
@@ -203,8 +210,10 @@ class Volatility:
             return not self.state.lifetimes.takes_over_turns(source.via.call)
         if isinstance(source.via, Site):
             return not (self.cadence.is_late(value) and self.cadence.is_late(source.via.call))
+        if isinstance(value, Param) and source.value is value.default:
+            return True
         entered = source.frame.site.function if source.frame and source.frame is not flow.frame else None
-        if entered and not CACHING_DECORATORS.isdisjoint(entered.decorators):
+        if entered and self.state.keeps_result(entered):
             return True
         if isinstance(source.value, Value) and not source.via and self.state.is_cached(source.value):
             return True

@@ -21,6 +21,7 @@ from ptlint.facts.records import (
     Choice,
     Const,
     Copy,
+    Copying,
     Each,
     Field,
     Global,
@@ -29,6 +30,7 @@ from ptlint.facts.records import (
     Mapping,
     Operation,
     Param,
+    Spread,
     Text,
     Value,
     Write,
@@ -52,16 +54,32 @@ def is_blank(value: Value | None) -> bool:
 
 def is_harmless(graph: Graph, write: Write) -> bool:
     """Whether a write only reorders tools, or adds one that is deferred."""
-    if write.action in (Action.SORT, Action.REVERSE):
-        return True
-    if not write.value or write.action not in (Action.APPEND, Action.INSERT, Action.STORE):
+    match write:
+        case Write(action=Action.SORT | Action.REVERSE):
+            return True
+        case Write(action=Action.ASSIGN, value=Copy(kind=Copying.SORTED, base=old)):
+            return reads_old_value(write, [old])
+    tools = _added_by(write)
+    if not tools or not any(map(graph.project.holding, ("defer_loading", "deferred"))):
         return False
-    if not any(map(graph.project.holding, ("defer_loading", "deferred"))):
-        return False
-    flows = graph.trace(write.value, (), None, _STEPS_TO_DEFINITION)
+    flows = [flow for tool in tools for flow in graph.trace(tool, (), None, _STEPS_TO_DEFINITION)]
     added = [each.value for each in flows if not (each.path or each.sources) and isinstance(each.value, Value)]
     definitions = [entries_of(graph, each) for each in added]
     return bool(added) and all("defer_loading" in it or is_constant(it.get("deferred"), True) for it in definitions)
+
+
+def _added_by(write: Write) -> list[Value]:
+    match write.action, write.value:
+        case Action.APPEND | Action.INSERT | Action.STORE, Value() as item:
+            return [item]
+        case Action.EXTEND, Items(items=items):
+            return items
+        case (Action.ASSIGN, Items(items=[Spread(base=old), *items])) | (
+            Action.ASSIGN,
+            Operation(operator="+", parts=[old, Items(items=items)]),
+        ) if reads_old_value(write, [old]):
+            return items
+    return []
 
 
 def is_for_older_models(graph: Graph, write: Write) -> bool:
@@ -82,6 +100,9 @@ def fills_in(write: Write, name: str) -> bool:
     if write.action not in (Action.ASSIGN, Action.STORE):
         failed = [test for guard in write.place.guards() for test, truth in certainties(guard) if not truth]
         return write.value is not None and any(is_same_read(test, write.target) for test in failed)
+    caught = write.place.handler.caught if write.place.handler else None
+    if isinstance(caught, Global) and caught.identifier in ("AttributeError", "KeyError"):
+        return True
     match write:
         case Write(call=Call(uses=[_, *_])):  # `setdefault`
             return True

@@ -1,0 +1,64 @@
+"""Local variables that get a value after the first request, and those that get one only on first use."""
+
+from ptlint.conversations.history.lists import computed_from
+from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.expressions import (
+    body_of,
+    close_operands,
+    is_loop_variable,
+    is_operation,
+    is_own_attribute,
+)
+from ptlint.conversations.timing.guards import empty_at
+from ptlint.conversations.timing.writes import is_blank
+from ptlint.facts.records import Choice, Fact, Global, Mapping, Value
+
+
+def rebound_in_loop(cadence: Cadence, variable: Choice) -> Value | None:
+    """A value that a variable is given between two passes of its loop."""
+    pending = [option.value for option in variable.options[1:]]
+    for value in pending:
+        if isinstance(value, Choice) and value.name == variable.name:
+            pending += [each.value for each in value.options if each.value not in pending]
+        elif variable.loop in value.place.loops and cadence.is_late(value) and variable not in _missing_at(value):
+            return value
+    return None
+
+
+def rebound_by_closure(cadence: Cadence, variable: Choice) -> Value | None:
+    """A value that a nested function gives to a `nonlocal` variable between two requests."""
+    given = (each for each in variable.operands() if each.place.function.outer is variable.place.function)
+    new = (each for each in given if variable not in _missing_at(each) and not is_blank(each))
+    return next((each for each in new if cadence.is_between_requests(each)), None)
+
+
+def fills_closure(value: Value) -> bool:
+    """Whether a nested function gives a value to a `nonlocal` variable only while that is empty."""
+    outer = value.place.function.outer
+    shared = [use for use in value.uses if isinstance(use, Choice) and use.place.function is outer]
+    return any(each in _missing_at(value) and sum(map(is_blank, each.operands())) == 1 for each in shared)
+
+
+def is_lazy(cadence: Cadence, fact: Fact) -> bool:
+    """Whether a fact fills a variable that starts out empty, or an entry of a dict, only on the first pass."""
+    for variable in filter(is_loop_variable, _missing_at(fact)):
+        first, *later = variable.operands()
+        fills = computed_from(later)
+        is_emptied = any(is_blank(each) and each.name == variable.name and each is not first for each in fills)
+        if fact in fills and not is_emptied and not cadence.is_late(first):
+            return True
+    stores = [each for each in body_of(fact).writes if each.call and each.call.spelled == "setdefault"]
+    kept = [each for each in stores if each.constant_key and _lasts(cadence, each.target)]
+    return any(fact in close_operands(each.value) for each in kept if each.value)
+
+
+def _lasts(cadence: Cadence, container: Value) -> bool:
+    if isinstance(container, Mapping):
+        return len(container.writes()) == 1 and not cadence.is_late(container)
+    return isinstance(container, Global) or is_own_attribute(container)
+
+
+def _missing_at(fact: Fact) -> list[Value]:
+    """Also the `x` of `x or make()`."""
+    fallbacks = [each for each in (fact, *(fact.uses if isinstance(fact, Value) else ())) if is_operation(each, "or")]
+    return [*empty_at(fact), *(each.operands()[0] for each in fallbacks)]
