@@ -78,9 +78,8 @@ def _placed(group: list[Change], at_join: bool) -> tuple[Fact, Change]:
     if first.is_direct:
         return first.origin, first
     is_alone = all(other.origin is first.origin or other.flow.tag.chooses for other in others)
-    is_stamp = (
-        first.kind is Changing.CLOCK and not first.between_runs and _functions_in(first.flow.onward()) <= _NEAR_STAMP
-    )
+    is_clock = first.kind is Changing.CLOCK and not first.between_runs
+    is_stamp = is_clock and _functions_in(first.flow.onward()) <= _NEAR_STAMP
     return line_to_change(first, (at_join or is_stamp) and is_alone), first
 
 

@@ -8,6 +8,7 @@ from ptlint.conversations.timing.purposes import (
     is_example,
     is_handler,
     makes_new_object,
+    names_prefix,
     restores_session,
     runs_on_first_use,
     sets_up_or_tears_down,
@@ -150,7 +151,7 @@ class Cadence(Spine):
         project = self.graph.project
         spelling, users = Spelling(function.name, r"(?<=[@.])", r"\b"), project.holding(function.name)
         decorators = (each for user in users for each in project.findall_beside(spelling, r"@([\w.]+)", user))
-        own = f"{function.name}.setter"
+        own = f"{function.name}.setter" if names_prefix(function.name) else None
         if function.name == "main" or any(function.name in each.split(".") for each in decorators if each != own):
             return False
         if not function.outer:

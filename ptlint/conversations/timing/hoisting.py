@@ -66,11 +66,8 @@ def _hoisting_test(graph: Graph, message: Each, flow: Flow[Reading]) -> Value | 
         return None
     for_user_turn = assuming(graph, message, samples.message("user")._replace(is_a=_is_class_of_user_turn))
     picking = [each for each in guards if asks_for_system(each) or not for_user_turn.allows([each], flow.frame)]
-    if (
-        not picking
-        or (takes_first and not any(map(asks_for_system, picking)))
-        or _walks_head(graph, message, flow.frame)
-    ):
+    picking = [each for each in picking if not takes_first or asks_for_system(each)]
+    if not picking or _walks_head(graph, message, flow.frame):
         return None
     return min((guard.test for guard in picking), key=lambda test: test.order)
 

@@ -29,7 +29,7 @@ def rebound_by_closure(cadence: Cadence, variable: Choice) -> Value | None:
     """A value that a nested function gives to a `nonlocal` variable between two requests."""
     given = (each for each in variable.operands() if each.place.function.outer is variable.place.function)
     new = (each for each in given if variable not in _missing_at(each) and not is_blank(each))
-    return next((each for each in new if cadence.is_between_requests(each)), None)
+    return next((each for each in new if not cadence.is_late(variable) and cadence.is_between_requests(each)), None)
 
 
 def fills_closure(value: Value) -> bool:
