@@ -27,16 +27,13 @@ class Opening(NamedTuple):
 
 
 def openings_of(conversation: Conversation) -> Iterator[Opening]:
-    cut = {each.flow for each in conversation.cuts.all}
+    cut = {each.flow for each in conversation.cuts.all} | {each.flow for each in conversation.compaction.seams}
     history = conversation.history
     seen: set[Value] = set()
     for assembly in conversation.assemblies.all:
-        is_passed_over = assembly.flow in cut or any(
-            seam.flow is assembly.flow for seam in conversation.compaction.seams
-        )
         appended = [piece for piece in assembly.after if piece.shape is Shape.ITEM]
         seen.update(each for piece in appended for each, _ in conversation.assemblies.messages_in(piece))
-        for piece in assembly.before if not is_passed_over else ():
+        for piece in assembly.before if assembly.flow not in cut else ():
             messages = conversation.assemblies.messages_in(piece)
             is_system = {history.role_of(*message) for message in messages} == {"system"}
             is_stored = assembly.flow.tag.phase is Phase.KEPT or history.is_store(assembly.flow)

@@ -17,6 +17,7 @@ from ptlint.facts.records import (
     Operation,
     Option,
     Param,
+    Slice,
     Value,
 )
 from ptlint.facts.statements import imported_names
@@ -123,6 +124,8 @@ class Bindings(Expressions):
         for index, inner in enumerate(pattern.patterns):
             if isinstance(inner, ast.MatchStar):
                 shift = len(pattern.patterns)
+                lower, upper = (self.const(n, inner) if n else None for n in (index, index + 1 - shift))
+                self.bind(inner.name or "_", self.emit(Slice(subject, lower, upper), inner), inner)
             else:
                 item = self.emit(Index(subject, self.const(index - shift, inner), unpacks=True), inner)
                 tests += self.match_pattern(item, inner)

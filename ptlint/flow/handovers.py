@@ -98,7 +98,9 @@ class Handovers(Calls):
 
     @staticmethod
     def _is_in_decorator(call: Call, reference: Value) -> bool:
-        """A decorated function is called by its name, and its wrapper's call of it says nothing new."""
+        """A decorated function is called by its name, and its wrapper's call says nothing new but for new lists."""
+        if any(isinstance(each, Items | Operation | Slice) for each in call.given()):
+            return False
         closure = call.place.function
         return call.function.place.function is not closure and any(
             isinstance(use, Call) and use.decorates for use in reference.uses
