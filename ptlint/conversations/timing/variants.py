@@ -13,7 +13,7 @@ from ptlint.conversations.timing.marks import UNKNOWN, is_nothing, marks_of
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.conversations.timing.sharing import Sharing, is_given_turns
 from ptlint.facts.describe import name_of, span_of
-from ptlint.facts.records import Param, Value
+from ptlint.facts.records import Call, Mapping, Param, Value
 from ptlint.flow.calls import Frame, Path, Site
 from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.sources import Source
@@ -102,7 +102,8 @@ class Variants:
                 marks.add(UNKNOWN)
             if part == "system" and value and self._is_taken_from_history(value):
                 continue
-            yield Variant(request, call, value, inner_marks | marks, self._is_compaction(request, call))
+            decided = request.call if not (value or marks) and _always_compacts(request) else call
+            yield Variant(request, decided, value, inner_marks | marks, self._is_compaction(request, decided))
 
     def _is_in_adapter(self, call: Value) -> bool:
         """Where a provider has one method with tools and one without, the fault is to call the wrong one."""
@@ -139,6 +140,10 @@ class Variants:
         """Where requests share a helper, only the caller that asks for a compaction is one."""
         asking = {flow.fact.place.function for flow in request.sets(self.graph, "compaction") if flow.fact}
         return bool(asking) and (call is request.call or call.place.function in asking)
+
+
+def _always_compacts(request: Request) -> bool:
+    return isinstance(request.call, Call) and isinstance(request.call.keywords.entries.get("compaction"), Mapping)
 
 
 def _passes_turns_on(send: Send) -> bool:
