@@ -30,7 +30,7 @@ _VOLATILE_CALLS = {
     Changing.CLOCK: r"(^|\.)(datetime|date|arrow|pendulum|timezone|Timestamp)\.(now|utcnow|today)"
     r"|^time\.(time|time_ns|ctime|asctime|monotonic|perf_counter|localtime|gmtime|strftime)"
     r"|_loop\(\)\.time",
-    Changing.RANDOM: r"^(random|secrets)\.(\w*Random\(\)\.)?[a-z]\w+|^uuid\.uuid[147]|^os\.urandom",
+    Changing.RANDOM: r"^(random|secrets)\.(SystemRandom\(\)\.)?[a-z]\w+|^uuid\.uuid[147]|^os\.urandom",
     Changing.FILE: r"\.(read_text|read_bytes)|^(builtins|aiofiles|io|codecs)\.open|Path\(\)\.open"
     r"|^(pandas|polars)\.read_\w+",
     Changing.FOLDER: r"^os\.(listdir|scandir|walk)|^glob\.i?glob|\.(iterdir|r?glob)",

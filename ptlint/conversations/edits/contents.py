@@ -20,6 +20,7 @@ _TEXT_OF_BLOCK = frozenset({"text", "content"})
 _STEPS_TO_CALL = 3
 _STEPS_TO_SUBSCRIPT = 6
 _MOST_LOCAL_LISTS = 8
+_MOST_COPIES = 150
 
 
 class Contents:
@@ -29,7 +30,7 @@ class Contents:
     def unjoined(self, piece: Piece) -> Iterator[Turn]:
         """The lists that a piece is a plain copy or selection of."""
         for start in filter(self._is_unjoined, self.history.at(Role.HISTORY, piece.source)):
-            yield from start.upstream(self._is_unjoined)
+            yield from islice(start.upstream(self._is_unjoined), _MOST_COPIES)
 
     def _is_unjoined(self, flow: Turn) -> bool:
         if not is_history(flow) or isinstance(flow.value, Slot):
