@@ -182,7 +182,9 @@ class Blocks:
 
     def missing_keys(self, block: Rebuilt) -> list[str]:
         needed = ("signature", "thinking") if block.type == "thinking" else ("data",)
-        is_saved_form = "text" in entries_of(self.graph, block.value) and not self.lacks(block, "signature")
+        keys = entries_of(self.graph, block.value)
+        has_bedrocks_data = any(key.startswith("redactedContent") for key in keys)
+        is_saved_form = has_bedrocks_data or ("text" in keys and not self.lacks(block, "signature"))
         is_neutral = is_saved_form or (isinstance(block.value, Call) and self._is_neutral(block.value))
         return [] if is_neutral else [key for key in needed if self.lacks(block, key)]
 
