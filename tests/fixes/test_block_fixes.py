@@ -178,6 +178,19 @@ def test_no_fix_for_a_reader_that_would_still_leave_a_gap(workspace):
     assert refused(workspace, chat("messages=log, stream=True", store="read(reply)", top=reader), "PTL406")
 
 
+def test_no_fix_that_tests_a_signature_before_it_is_read(workspace):
+    rebuilding = """
+        kept = []
+        for b in reply.content:
+            if b.type != "thinking":
+                kept.append(b.to_dict())
+            elif b.thinking:
+                seal = b.signature
+                kept.append({"type": "thinking", "thinking": b.thinking, "signature": seal})
+    """
+    assert refused(workspace, chat(after=rebuilding, store="kept"), "PTL401")
+
+
 def test_no_fix_for_a_filter_that_holds_back_the_projects_own_blocks(workspace):
     send = 'messages=[{**m, "content": [b for b in m["content"] if b["type"] in ("text", "thinking")]} for m in log]'
     source = chat(send, store=f'[*{PLAIN}, {{"type": "ui_note", "seen": True}}]')

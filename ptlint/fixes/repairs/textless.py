@@ -27,6 +27,7 @@ def go_by_signature(conversation: Conversation, problem: Problem, patch: Patch) 
     if any(_is_about(each, seal) for each in _tested_parts(whole)):
         _remove_operand(patch, code, tested)
     else:
+        require(not _is_set_between(code, seal, tested, block), "a signature that is known at the test")
         _accept_signature(patch, code, tested, _if_present(code, seal))
     if words is text and (isinstance(tested, ast.Compare) or isinstance(text, ast.Subscript)):
         patch.replace(code, text, _if_present(code, text) + code.quoted(' or ""'))
@@ -40,6 +41,12 @@ def _block_and_test(conversation: Conversation, problem: Problem) -> tuple[Value
     blocks = conversation.blocks
     block = only((each for each in blocks.rebuilt if each.value in items and each.type == "thinking"), "block")
     return block.value, require(blocks.needs_text(block), "a test of its text")
+
+
+def _is_set_between(code: Code, read: ast.expr, test: ast.expr, block: Value) -> bool:
+    nodes = (each for each in ast.walk(block.place.function.syntax) if isinstance(each, ast.expr))
+    targets = [each for each in nodes if isinstance(getattr(each, "ctx", None), ast.Store)]
+    return any(code.start(test) < code.start(each) < code.start(read) and _is_about(read, each) for each in targets)
 
 
 def _if_present(code: Code, read: ast.expr) -> str:
