@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from ptlint.conversations.history.feeders import list_sources
 from ptlint.conversations.history.lists import moments_in
-from ptlint.conversations.requests.request import Client, Request
+from ptlint.conversations.requests.request import Client, Request, speaks_chat
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Call,
@@ -70,6 +70,14 @@ class Route:
 
     requests: list[Request]
     sends: dict[Value, Send]
+
+    @property
+    def speaks_only_chat(self) -> bool:
+        return all(map(speaks_chat, self.requests))
+
+    @property
+    def speaks_some_chat(self) -> bool:
+        return any(map(speaks_chat, self.requests))
 
     @property
     def is_diffuse(self) -> bool:

@@ -81,6 +81,11 @@ class Request:
         return bool(self.sets(graph, "compaction"))
 
 
+def speaks_chat(request: Request) -> bool:
+    """Whether the request and its reply are in the chat-completions format."""
+    return request.reasoning_key is not None
+
+
 def qualified(function: Function) -> str:
     """A function's dotted name, from the root of the file system down."""
     module = re.sub(r"(.__init__)?\.py$", "", function.module.source.path).replace("\\", ".").replace("/", ".")

@@ -10,7 +10,6 @@ from ptlint.conversations.history.shapes import is_built, spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.blocks import Blocks, Content
 from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS, keys_of
-from ptlint.conversations.thinking.replies import speaks_chat
 from ptlint.facts.records import Action, Call, Const, Each, Fact, Items, Mapping, Operation, Slice, Text, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.evaluation import Evaluator, Sample
@@ -51,18 +50,15 @@ class Flattening:
     def _answer(self) -> Sample:
         """Where thinking has a key of its own, the content beside it may be a string."""
         answer = samples.message("assistant")
-        return answer._replace(fields={"role": "assistant"}) if self._is_chat or self.blocks.rebuilt else answer
-
-    @cached_property
-    def _is_chat(self) -> bool:
-        return all(map(speaks_chat, self.history.route.requests))
+        has_own_key = self.history.route.speaks_only_chat or self.blocks.rebuilt
+        return answer._replace(fields={"role": "assistant"}) if has_own_key else answer
 
     def _is_plain(self, evaluator: Evaluator, message: Value, frame: Frame | None) -> bool:
         if any(leaves_out(write, key) for write in message.writes() for key in CHAT_THINKING_KEYS):
             return True
         if not is_built(self.graph, message) or not has_plain_keys(self.graph, message):
             return False
-        if self._is_chat:
+        if self.history.route.speaks_only_chat:
             return not spreads_of(message) and self.history.role_of(message, frame) != "tool"
         if spreads_of(message) and self.blocks.rebuilt:  # from a key of their own
             return False

@@ -14,7 +14,7 @@ from ptlint.conversations.thinking.chat import keeps_only_calls
 from ptlint.conversations.thinking.fallbacks import is_fallback
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.readers import Readers
-from ptlint.conversations.thinking.replies import Parser, StreamReader, speaks_chat
+from ptlint.conversations.thinking.replies import Parser, StreamReader
 from ptlint.conversations.thinking.signatures import records_needing_text
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters
@@ -65,7 +65,7 @@ class Losses:
             return [(flow, turn) for flow, turn in turns.made if turns.has_text_content(turn)]
         if self.origins.raw:
             return []
-        if any(map(speaks_chat, self.requests)):
+        if self.history.route.speaks_some_chat:
             return turns.made or turns.own
         added = {flow.value for flow in self.history.of(Role.MESSAGE) if flow.tag.phase is not Phase.WIRE}
         own = [(flow, turn) for flow, turn in turns.made if turn in added or not self.origins.unknown]  # no caller's
@@ -144,11 +144,11 @@ class Losses:
         return [*walked, *(each for each in self._claudes(near) if each.thinking)]
 
     def _claudes(self, builders: list[Builder]) -> list[Builder]:
-        if all(map(speaks_chat, self.requests)):
+        if self.history.route.speaks_only_chat:
             return []
         readers = {reader.function for reader in self.readers.of_stream}
         own = [each for each in builders if each.function not in readers or each.thinking]
-        if not any(map(speaks_chat, self.requests)):
+        if not self.history.route.speaks_some_chat:
             own = [each for each in own if each.thinking or not each.reads_chat_reply]
         return [each for each in own if not self.blocks.is_in_other_adapter(each.fact)]
 

@@ -9,7 +9,7 @@ from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.requests.vendors import calls_other_vendor
 from ptlint.conversations.thinking.blocks import Blocks
 from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS, keys_of
-from ptlint.conversations.thinking.replies import Replies, speaks_chat
+from ptlint.conversations.thinking.replies import Replies
 from ptlint.facts.records import Call
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.sources import SERIALISED
@@ -49,7 +49,7 @@ class Origins:
         return is_near or not calls_other_vendor(self.graph, module)
 
     def _is_chat_reply(self, flow: Turn) -> bool:
-        return "choices" in flow.path and any(map(speaks_chat, self.requests))
+        return "choices" in flow.path and self.history.route.speaks_some_chat
 
     def _is_text(self, flow: Turn) -> bool:
         if "choices" in flow.path:

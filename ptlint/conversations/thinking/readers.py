@@ -6,11 +6,11 @@ from functools import cached_property
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.requests.request import Client, Request
+from ptlint.conversations.requests.request import Client, Request, speaks_chat
 from ptlint.conversations.thinking.chat import langchain_reader
 from ptlint.conversations.thinking.keeping import is_returned, resumes_pause
 from ptlint.conversations.thinking.origins import Origins
-from ptlint.conversations.thinking.replies import ChatReader, Parser, Reader, StreamReader, speaks_chat
+from ptlint.conversations.thinking.replies import ChatReader, Parser, Reader, StreamReader
 from ptlint.conversations.thinking.streams import takes_whole_reply
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters

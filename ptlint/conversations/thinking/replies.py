@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
 
-from ptlint.conversations.requests.request import Request
+from ptlint.conversations.requests.request import Request, speaks_chat
 from ptlint.conversations.requests.vendors import makes_replies_up
 from ptlint.conversations.thinking.builders import BUILDER_LINE, BUILDER_WORDS, Builder, builders_in
 from ptlint.conversations.thinking.chat import CHAT_TURN_LINE, ChatReader, chat_readers_in, chat_turns_in
@@ -26,7 +26,7 @@ from ptlint.files.source import SourceFile
 from ptlint.flow.graph import Graph
 from ptlint.knowledge.senders import OTHER_VENDOR_CALLS
 
-__all__ = ["ChatReader", "Parser", "Reader", "Replies", "StreamReader", "speaks_chat"]
+__all__ = ["ChatReader", "Parser", "Reader", "Replies", "StreamReader"]
 
 Answered = Sequence[Request | None]  # None where it is not known which request a reader answers
 Reader = TypeVar("Reader", Parser, StreamReader, ChatReader)
@@ -34,11 +34,6 @@ Reader = TypeVar("Reader", Parser, StreamReader, ChatReader)
 _MORE_THAN_TEXT = r"(?i)json|tool|thinking|reasoning|signature|content_block\W|delta\W{0,2}[,)]"
 _MOST_DELTAS_TRACED = 2
 _MOST_STEPS_TO_REQUEST = 50
-
-
-def speaks_chat(request: Request) -> bool:
-    """Whether the request and its reply are in the chat-completions format."""
-    return request.reasoning_key is not None
 
 
 class Replies:

@@ -3,10 +3,9 @@
 from functools import cached_property
 
 from ptlint.conversations.history.roles import Role
-from ptlint.conversations.requests.request import Client, Request
+from ptlint.conversations.requests.request import Client, Request, speaks_chat
 from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
 from ptlint.conversations.thinking.losses import Losses
-from ptlint.conversations.thinking.replies import speaks_chat
 from ptlint.conversations.thinking.transcripts import Transcripts, is_stray
 from ptlint.conversations.timing.escapes import Escapes
 from ptlint.facts.records import Field, Param

@@ -9,8 +9,8 @@ from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.flattening import Flattening, has_plain_keys
 from ptlint.conversations.thinking.origins import Origins
-from ptlint.conversations.timing.expressions import is_constant
-from ptlint.facts.records import Const, Index, Items, Param, Slice, Value
+from ptlint.conversations.timing.expressions import is_constant, is_first_turn
+from ptlint.facts.records import Const, Index, Items, Param, Value
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
@@ -65,7 +65,7 @@ class Transcripts:
         return self.history.is_unknown(turns) and not is_stray(turns)
 
     def _is_list_of_whole_turns(self, flow: Turn) -> bool:
-        return _is_list(flow) and not _is_head(flow.value) and not self._flattens(flow)
+        return _is_list(flow) and not is_first_turn(flow.value) and not self._flattens(flow)
 
     def spare(self, edited: Turn) -> bool:
         """Whether no thinking is sent in a list, or behind it."""
@@ -136,7 +136,3 @@ def _is_list(flow: Turn) -> bool:
 def _is_opening(message: object) -> bool:
     """The first turn of a list is never a reply."""
     return isinstance(message, Index) and is_constant(message.index, 0)
-
-
-def _is_head(turns: object) -> bool:
-    return isinstance(turns, Slice) and turns.upper is not None and is_constant(turns.upper, 1)

@@ -12,7 +12,7 @@ from ptlint.conversations.thinking.builders import Builder, is_tool_call
 from ptlint.conversations.thinking.chat import calls_of, keeps_only_calls
 from ptlint.conversations.thinking.fallbacks import is_fallback
 from ptlint.conversations.thinking.key_copies import copies_key
-from ptlint.conversations.thinking.replies import Replies, speaks_chat
+from ptlint.conversations.thinking.replies import Replies
 from ptlint.facts.records import Call, Const, Copy, Fact, Field, Items, Mapping, Value, Write
 from ptlint.flow.keys import copied_entry
 
@@ -25,7 +25,7 @@ class Turns:
     @cached_property
     def have_tool_calls(self) -> bool:
         """Whether the project's own code puts tool calls into the turns."""
-        is_chat = any(map(speaks_chat, self.history.route.requests))
+        is_chat = self.history.route.speaks_some_chat
         return bool(self.call_blocks or self.builders or (self.with_calls if is_chat else self.made))
 
     @cached_property
@@ -35,7 +35,7 @@ class Turns:
     @cached_property
     def builders(self) -> list[Builder]:
         """Those that the walk from the request comes to."""
-        if all(map(speaks_chat, self.history.route.requests)):
+        if self.history.route.speaks_only_chat:
             return []
         reached = {flow.value for flow in self.history.flows}
         return [each for each in self.replies.builders if each.content in reached]
@@ -59,7 +59,7 @@ class Turns:
 
     def _converts_calls(self, flow: Turn, turn: Value) -> bool:
         """Whether it is the router's own form of a turn, with each tool call made anew."""
-        is_sent = flow.tag.phase is Phase.WIRE and any(map(speaks_chat, self.history.route.requests))
+        is_sent = flow.tag.phase is Phase.WIRE and self.history.route.speaks_some_chat
         return is_sent and isinstance(calls_of(self.graph, turn), Items)
 
     def _has_any_role(self, turn: Value) -> bool:

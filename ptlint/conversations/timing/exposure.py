@@ -6,7 +6,8 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.facts.records import Call, Const, Slice, Value
+from ptlint.conversations.timing.expressions import is_first_turn
+from ptlint.facts.records import Call, Value
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 
@@ -19,7 +20,7 @@ class Exposure:
     def replays_thinking(self, call: Value) -> bool:
         """False for a history's first request, and for one that is given only the text or the user's part of it."""
         given = call.given() if isinstance(call, Call) else []
-        if self._opens_history(call) or any(map(_is_first_turn, given)):
+        if self._opens_history(call) or any(map(is_first_turn, given)):
             return False
         if self.thinking.transcripts.are_made_for(call):
             return False
@@ -55,7 +56,3 @@ class Exposure:
 
 def _may_hold_thinking(flow: Turn) -> bool:
     return flow.tag.signed and "text" not in flow.path
-
-
-def _is_first_turn(part: Value) -> bool:
-    return isinstance(part, Slice) and isinstance(part.upper, Const) and part.upper.value == 1

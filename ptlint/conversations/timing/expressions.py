@@ -18,6 +18,7 @@ from ptlint.facts.records import (
     Operation,
     Param,
     Position,
+    Slice,
     Value,
     Write,
 )
@@ -96,6 +97,11 @@ def is_loop_variable(value: object) -> bool:
 
 def is_last_item(value: Value) -> bool:
     return isinstance(value, Index) and is_constant(value.index, -1)
+
+
+def is_first_turn(value: object) -> bool:
+    """`turns[:1]`."""
+    return isinstance(value, Slice) and is_constant(value.upper, 1)
 
 
 def is_last_index(index: Value) -> bool:

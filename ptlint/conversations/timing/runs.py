@@ -8,7 +8,6 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import entries_of, label_of, spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.replay import Thinking
-from ptlint.conversations.thinking.replies import speaks_chat
 from ptlint.conversations.timing.answers import files_answer, keeper_of
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import anchor
@@ -134,7 +133,7 @@ class Runs:
     def _rounds_escape(self) -> bool:
         reads = [read for each in self._with_rounds if isinstance(each, Slot) for read in self.graph.slots.reads(each)]
         parts = self._parts_of_replies() if self._keepers or self._may_start_with_rounds() else []
-        plain_keys = _PLAIN_KEYS | {"content"} if self._is_chat else _PLAIN_KEYS
+        plain_keys = _PLAIN_KEYS | {"content"} if self.history.route.speaks_only_chat else _PLAIN_KEYS
         escapes = Escapes(self.graph, {send.call for send in self.cadence.all_sends}, plain_keys, self._keepers)
         return escapes.holders_of([*self.copies, *reads, *self._added, *parts]) is None
 
@@ -148,10 +147,6 @@ class Runs:
         reads = (flow.value for flow in self.history.flows if flow.tag.role is Role.HISTORY)
         return filing & {keeper_of(self.graph, each) for each in reads if isinstance(each, Call | Field)}
 
-    @property
-    def _is_chat(self) -> bool:
-        return all(map(speaks_chat, self.history.route.requests))
-
     def _may_start_with_rounds(self) -> bool:
         """Whether what a run starts from comes from outside, or is put together by code that could make rounds."""
         loaded = [flow for flow in self.thinking.unknown if flow.path or isinstance(flow.value, Call)]
@@ -160,7 +155,8 @@ class Runs:
 
     def _parts_of_replies(self) -> list[Value]:
         """Each read of what the rounds are made from, since they may be saved in another form."""
-        keys = _KEYS_OF_CALLS | {"content"} if self.thinking.raw and not self._is_chat else _KEYS_OF_CALLS
+        keeps_blocks = self.thinking.raw and not self.history.route.speaks_only_chat
+        keys = _KEYS_OF_CALLS | {"content"} if keeps_blocks else _KEYS_OF_CALLS
         parts = [each for each in computed_from(self._added) if isinstance(each, Field) and each.key in keys]
         parts = [part for part in parts if self.is_within(part) and not self._is_text(part)]
         reads = (use for part in parts for use in part.base.uses if isinstance(use, Field) and use.key == part.key)
