@@ -59,16 +59,22 @@ class Volatility:
         of_client: bool = False,
         once: bool = False,
         deepest: int | None = None,
+        only_reads: bool = False,
     ) -> Survey:
-        """Walk back from the starts, and stop at each thing that changes, or `deepest` calls down."""
+        """Walk back from the starts, and stop at each thing that changes, or `deepest` calls down.
+
+        `only_reads` is far cheaper. It finds what is read again to go into the value, and looks at no test or state.
+        """
         changes: list[Change] = []
         hoists: list[Flow[Reading]] = []
         is_brief = self.history.route.is_diffuse and not as_test  # only what is near and certain is reported there
-        reach = Reach(self._steps_between_runs(starts, as_test or of_client))
+        reach = Reach(self._steps_between_runs(starts, as_test or of_client or only_reads))
 
         def is_wanted(source: Source, reading: Reading) -> bool:
             if deepest is not None and depth_of(source.frame) > deepest:
                 return False
+            if only_reads:
+                return not (reading.chooses or reading.once or isinstance(source.value, Slot))
             return not (is_brief and reading.chooses) or tests_request_option(source.value)
 
         def step(flow: Flow[Reading]) -> Iterator[tuple[Source, Reading]]:
@@ -89,7 +95,7 @@ class Volatility:
                     yield found
 
         reading = Reading(once, chooses=as_test, whole=not as_test)
-        limit = _MOST_STEPS_ASIDE if as_test or of_client or is_brief else _MOST_STEPS
+        limit = _MOST_STEPS_ASIDE if as_test or of_client or is_brief or only_reads else _MOST_STEPS
         flows = self.graph.walk([(start, reading) for start in starts], step, limit, can_change_in_one_run)
         return Survey(changes, hoists, any(map(self.resumption.brings_back, flows)))
 
