@@ -60,7 +60,8 @@ def _unsteady_conversion(conversation: Conversation, fact: Fact, converted: Sour
     """What is done to every message on every request is an edit only if it can come out differently."""
     if isinstance(converted.value, Value) and converted.value.place.function is not fact.place.function:
         fact = converted.value
-    for change in conversation.volatility.survey([converted], deepest=depth_of(converted.frame) + _NEAR_CALLS).changes:
+    deepest = depth_of(converted.frame) + _NEAR_CALLS
+    for change in conversation.volatility.survey([converted], deepest=deepest, only_reads=True).changes:
         if change.kind in _DIFFERS_WHEN_CONVERTED_AGAIN and not change.between_runs and not change.flow.tag.chooses:
             return describe(conversation, "PTL305", fact, change, "messages", "each earlier message")
     return None
