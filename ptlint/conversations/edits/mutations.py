@@ -6,6 +6,7 @@ from ptlint.conversations.edits.assemblies import Assemblies
 from ptlint.conversations.edits.fresh import is_fresh
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.queries import reorders
+from ptlint.conversations.edits.rewinds import is_rewind
 from ptlint.conversations.edits.selections import Cut, Loss
 from ptlint.conversations.history.lists import Piece, Shape
 from ptlint.conversations.history.roles import Phase, Role
@@ -18,13 +19,11 @@ from ptlint.conversations.timing.expressions import (
     inserts_throughout,
     is_constant,
     is_last_index,
-    is_last_item,
     is_operation,
-    is_reversed,
     same_bound,
     stops_early,
 )
-from ptlint.conversations.timing.picks import is_by_key, picks_by_age, stays_in_last_turn
+from ptlint.conversations.timing.picks import is_by_key, picks_by_age
 from ptlint.conversations.timing.positions import Condition, conditions_of, explicit
 from ptlint.facts.records import (
     Action,
@@ -36,7 +35,6 @@ from ptlint.facts.records import (
     Items,
     Operation,
     Param,
-    Position,
     Slice,
     Value,
     Write,
@@ -79,12 +77,12 @@ class ListMutations:
             return None
         hits_sent_turns = is_stored or is_moving or (isinstance(write.key, Each) and picks_by_age(write.key))
         match write:
+            case Write(action=Action.DELETE | Action.SPLICE) if is_rewind(self.cadence, write):
+                return None
             case Write(action=Action.DELETE, key=Value() as index) if hits_sent_turns:
                 return self._of_deletion(write, index)
             case Write(action=Action.REMOVE) if hits_sent_turns and not write.place.handler:
                 return self._of_removal(write)
-            case Write(action=Action.SPLICE, key=Slice(upper=None)):  # a rewind
-                return None
             case Write(action=Action.SPLICE, key=Slice() as bounds) if not _is_empty_range(bounds):
                 return self._of_replacement(write, bounds, frame)
             case Write(action=Action.INSERT | Action.SPLICE, key=Value() as index, value=Value() as added):
@@ -117,11 +115,10 @@ class ListMutations:
         return any(isinstance(each, Index) and is_constant(each.index, 0) for each in roles)
 
     def _of_deletion(self, write: Write, index: Value) -> Loss | None:
-        if is_last_index(index) or isinstance(write.constant_key, str) or self.positions.is_last_reply(index, None):
+        if isinstance(write.constant_key, str) or self.positions.is_last_reply(index, None):
             return None
         if write.constant_key != 0:
-            is_retry = isinstance(index, Position) and stays_in_last_turn(index.loop, write)
-            return None if is_retry or _unwinds(write, index) else Loss.MIDDLE
+            return Loss.MIDDLE
         goes_into_next_list = any(flow.value is write.call for flow in self.history.of(Role.MESSAGE))
         return None if goes_into_next_list else Loss.WINDOW
 
@@ -135,7 +132,7 @@ class ListMutations:
                 further = set(removal.place.guards()) - set(addition.place.guards())
                 is_always = all(each.early or removed in close_operands(each.test) for each in further)
                 return Loss.TAKEN_BACK if is_always else None
-        return None if removed and is_last_item(removed) else Loss.MIDDLE
+        return None if is_rewind(self.cadence, removal) else Loss.MIDDLE
 
     def _of_replacement(self, write: Write, bounds: Slice, frame: Frame | None) -> Loss | None:
         if is_constant(bounds.upper, -1):  # only the newest message stays, and no thinking follows that
@@ -182,20 +179,6 @@ def _is_into_working_copy(insert: Write) -> bool:
 
 def _is_empty_range(bounds: Slice) -> bool:
     return same_bound(bounds.lower, bounds.upper) or is_constant(bounds.upper, 0)
-
-
-def _unwinds(deletion: Write, index: Value) -> bool:
-    """Whether a loop deletes from the end backward, and stops at the first message that is to stay."""
-    if not isinstance(index, Position) or not is_reversed(index.loop):
-        return False
-    exits = {guard.test for guard in stops_early(index.loop, deletion)}
-    tests = [
-        part
-        for guard in deletion.place.guards(index.loop)
-        for part in (guard.test, *guard.test.operands())
-        if guard.early
-    ]
-    return not exits.isdisjoint(tests) and all(guard.early for guard in deletion.place.guards(index.loop))
 
 
 def _is_repeated(write: Write) -> bool:
