@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from ptlint.facts.outline import Class
+from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import (
     Call,
     Choice,
@@ -30,6 +30,7 @@ from ptlint.flow.arithmetic import UNKNOWN, Sample, agreed, apply, combine, item
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Graph
 from ptlint.flow.kinds import Container
+from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.names import External
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.api import BLOCK_TYPES
@@ -42,15 +43,18 @@ _MOST_OUTCOMES = 60
 
 class Evaluator:
     def __init__(
-        self, graph: Graph, given: Callable[[Value], object], affected: frozenset[Value] = frozenset()
+        self,
+        graph: Graph,
+        given: Callable[[Value], object],
+        home: Function | None = None,
+        affected: frozenset[Value] = frozenset(),
     ) -> None:
         """`given` says what a value is assumed to be, or returns `UNKNOWN`.
 
-        `affected` holds all that depends on the sample in its own function. No other call there is entered.
+        `affected` holds all that is made from the sample in its `home`. No other call there is entered.
         """
-        self.graph, self.given, self._affected = graph, given, affected
+        self.graph, self.given, self._home, self._affected = graph, given, home, affected
         self.has_looked = False  # whether anything so far depended on what is in the sample
-        self._home = next((value.place.function for value in affected), None)
         self._results: dict[tuple[Value, Frame | None], object] = {}
         self._truths: dict[tuple[Value, Frame | None], bool | None] = {}
 
@@ -68,9 +72,15 @@ class Evaluator:
         return self._truths[key]
 
     def _truth(self, value: Value, frame: Frame | None) -> bool | None:
+        if self._affected and value not in self._affected and value.place.function is self._home:
+            truth, read = _without_sample(self.graph, value, frame)
+            if self._affected.isdisjoint(read):
+                return truth
         if isinstance(value, Operation) and value.operator in ("and", "or"):
             return combine([self.truth(part, frame) for part in value.parts], decisive=value.operator == "or")
         if isinstance(value, Choice | Call) and self.given(value) is UNKNOWN and not self._is_plain(value):
+            if self._is_given_nothing_known(value, frame):
+                return None
             ends = [(end, inner) for end, inner in self.outcomes(value, frame) if end is not value]
             truths = {self.truth(end, inner) for end, inner in ends if not isinstance(end, Choice)}
             return truths.pop() if len(truths) == 1 else None
@@ -83,6 +93,14 @@ class Evaluator:
             return False
         is_unaffected = value.place.function is self._home and value not in self._affected
         return is_unaffected or not self.graph.calls.callees(value)
+
+    def _is_given_nothing_known(self, value: Value, frame: Frame | None) -> bool:
+        """Such a call is not worth entering."""
+        if not isinstance(value, Call) or not isinstance(value.function, Global | Field | Imported):
+            return False
+        given = [each for each in (*value.arguments, *value.keywords.operands()) if not isinstance(each, Const)]
+        receivers = value.function.operands()
+        return bool(given) and all(self.value(each, frame) is UNKNOWN for each in (*given, *receivers))
 
     def outcomes(self, value: Value, frame: Frame | None) -> Iterator[tuple[Value, Frame | None]]:
         """The expressions that a value may turn out to be, past the branches and calls that the sample decides."""
@@ -138,7 +156,7 @@ class Evaluator:
                 return {key: self.value(item, frame) for key, item in value.entries.items()}
             case Call() if self._is_plain(value):
                 return self._library_call(value, frame)
-            case Choice() | Call():
+            case Choice() | Call() if not self._is_given_nothing_known(value, frame):
                 return agreed(
                     UNKNOWN if end is value else self.value(end, at) for end, at in self.outcomes(value, frame)
                 )
@@ -212,7 +230,8 @@ class Evaluator:
         return UNKNOWN
 
     def _truth_for(self, test: Value, element: Each, item: object, frame: Frame | None) -> bool | None:
-        inner = Evaluator(self.graph, lambda value: item if value is element else self.given(value), self._affected)
+        affected = self._affected | {element} if self._home else self._affected
+        inner = Evaluator(self.graph, lambda value: item if value is element else self.given(value), self._home, affected)
         truth = inner.truth(test, frame)
         self.has_looked |= inner.has_looked
         return truth
@@ -255,3 +274,15 @@ class Evaluator:
             if isinstance(target, Class | External)
         ]
         return names or ["?"]
+
+
+@remembered_in_graph
+def _without_sample(graph: Graph, test: Value, frame: Frame | None) -> tuple[bool | None, list[Value]]:
+    """A test's truth when nothing is assumed, and the values that it went by. Most tests are the same for any sample."""
+    read: list[Value] = []
+
+    def given(value: Value) -> object:
+        read.append(value)
+        return UNKNOWN
+
+    return Evaluator(graph, given, test.place.function).truth(test, frame), read

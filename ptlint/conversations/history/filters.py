@@ -16,7 +16,8 @@ from ptlint.knowledge.api import THINKING_TYPES
 
 
 def assuming(graph: Graph, element: Value, sample: object) -> Evaluator:
-    return Evaluator(graph, lambda value: sample if value is element else UNKNOWN, _made_from(graph, element))
+    home, affected = element.place.function, _made_from(graph, element)
+    return Evaluator(graph, lambda value: sample if value is element else UNKNOWN, home, affected)
 
 
 @remembered_in_graph
