@@ -1,6 +1,7 @@
 """What the analysis has seen of the files. An edit to anything else cannot change its result."""
 
 import re
+from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -10,6 +11,10 @@ Question = tuple[str, str]
 
 WHOLE_FILE = "<module>"
 
+# What a word can have in front of it in `words_in`.
+AS_MEMBER, AS_FUNCTION = ".", "def:"
+LEADS = ("", AS_MEMBER, AS_FUNCTION)
+
 
 class Spelling(NamedTuple):
     """A word in a context. The word is found as plain text, so no pattern is compiled for each one."""
@@ -18,9 +23,10 @@ class Spelling(NamedTuple):
     before: str = ""  # only look-behinds
     after: str = ""
 
-    @property
-    def question(self) -> Question:
-        return self.word, f"{self.before}{re.escape(self.word)}{self.after}"
+
+@cache
+def question_of(spelling: Spelling) -> Question:
+    return spelling.word, f"{spelling.before}{re.escape(spelling.word)}{spelling.after}"
 
 
 @dataclass(slots=True)
@@ -42,11 +48,13 @@ class Overview:
     slack: int = 1 << 62  # bytes by which the project can grow or shrink before it is treated differently
 
 
-_WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
+_WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte in b"_." or byte > 127 else ord(" ") for byte in range(256))
 
 
 def words_in(data: bytes) -> set[bytes]:
-    return set(data.translate(_WORD_BYTES).split())
+    """Each with its lead, since most searches want a word only as a member or only where it is defined."""
+    spaced = b" " + data.removeprefix(BOM_UTF8).translate(_WORD_BYTES)
+    return set(spaced.replace(b".", b" .").replace(b" def ", b" def:").split())
 
 
 @cache

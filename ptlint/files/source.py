@@ -10,7 +10,7 @@ from importlib.util import decode_source
 from itertools import accumulate, repeat
 from operator import add
 
-from ptlint.files.sight import Question, Sight, Spelling, compiled, compiled_for_bytes
+from ptlint.files.sight import Question, Sight, Spelling, compiled, compiled_for_bytes, question_of
 
 MAX_SOURCE_BYTES = 10_000_000
 
@@ -86,7 +86,7 @@ class SourceFile:
     def offsets_of(self, spelling: Spelling) -> list[int]:
         """Where in `text` a word is spelled so."""
         if (found := self._spelled.get(spelling)) is None:
-            self.sight.questions.add(spelling.question)
+            self.sight.questions.add(question_of(spelling))
             word, text = spelling.word, self.text
             precedes, follows = compiled(spelling.before).match, compiled(spelling.after).match
             found = [at for at in self._offsets_of_word(word) if precedes(text, at) and follows(text, at + len(word))]

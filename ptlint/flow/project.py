@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from operator import attrgetter
 
 from ptlint.facts.lowering import body_of
 from ptlint.facts.outline import Function, Module
 from ptlint.facts.records import Body
 from ptlint.files.scanning import containing
-from ptlint.files.sight import Overview, Spelling, compiled, compiled_for_bytes, words_in
+from ptlint.files.sight import LEADS, Overview, Spelling, compiled, compiled_for_bytes, words_in
 from ptlint.files.source import NotAnalysable, SourceFile
 from ptlint.flow.memo import remembered
 from ptlint.knowledge.senders import CLIENT_LIBRARIES
@@ -68,10 +69,14 @@ class Project:
                 yield (body := self.body(each))
                 pending += body.nested
 
+    @remembered()
     def holding(self, word: str) -> Sequence[SourceFile]:
         """The files in scope that have this word in them."""
-        self.overview.words.add(word)
-        return self._holders.get(word.encode(), ())
+        return sorted({source for lead in LEADS for source in self.holding_as(lead, word)}, key=attrgetter("path"))
+
+    def holding_as(self, lead: str, word: str) -> Sequence[SourceFile]:
+        self.overview.words.add(marked := lead + word)
+        return self._holders.get(marked.encode(), ())
 
     def holding_any(self, words: Iterable[str]) -> list[SourceFile]:
         return list(dict.fromkeys(source for word in words for source in self.holding(word)))

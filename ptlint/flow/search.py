@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, pairwise, zip_longest
 
 from ptlint.facts.outline import Class, Function, Module
-from ptlint.files.sight import Spelling
+from ptlint.files.sight import AS_MEMBER, Spelling
 from ptlint.files.source import SourceFile
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import Names
@@ -32,13 +32,13 @@ class Search:
 
     def attribute_users(self, owner: Class, spelling: Spelling, most: int = MOST_LINES_SEARCHED) -> list[Function]:
         aware = self._naming_family(owner) if self.names.is_common(spelling.word) else None
-        return self._nearest(owner.module, spelling.word, aware, lambda _: spelling, most)
+        return self._nearest(owner.module, self.project.holding_as(AS_MEMBER, spelling.word), aware, lambda _: spelling, most)
 
     def member_users(self, home: Module, name: str) -> list[Function]:
         """The functions that call `.name()` on anything."""
         if self.names.is_common(name):
             return []
-        return self._nearest(home, name, None, lambda _: Spelling(name, AFTER_DOT, r"\("), MOST_LINES_SEARCHED)
+        return self._nearest(home, self.project.holding_as(AS_MEMBER, name), None, lambda _: Spelling(name, AFTER_DOT, r"\("), MOST_LINES_SEARCHED)
 
     @remembered()
     def _naming_family(self, cls: Class) -> set[SourceFile]:
@@ -55,7 +55,7 @@ class Search:
             is_qualified = qualifiers and not qualifiers.isdisjoint(self._module_names(home, source))
             return Spelling(name, AFTER_DOT, after) if is_qualified else None
 
-        return self._nearest(home, name, aware, spelling_in, most)
+        return self._nearest(home, self.project.holding(name), aware, spelling_in, most)
 
     @remembered()
     def _naming_module(self, module: Module) -> set[SourceFile]:
@@ -65,14 +65,14 @@ class Search:
     def _nearest(
         self,
         home: Module,
-        word: str,
+        sources: Sequence[SourceFile],
         among: set[SourceFile] | None,
         spelling_in: Callable[[SourceFile], Spelling | None],
         most: int,
     ) -> list[Function]:
         found: list[tuple[SourceFile, int]] = []
         with_tests = self._is_test(home.source)  # how tests drive the code says nothing of how it runs
-        for source in islice(_nearest_first(self.project.holding(word), home.source.path), _MOST_FILES_SEARCHED):
+        for source in islice(_nearest_first(sources, home.source.path), _MOST_FILES_SEARCHED):
             is_searched = (among is None or source in among) and (with_tests or not self._is_test(source))
             if is_searched and (spelling := spelling_in(source)):
                 found += self.project.lines_spelling(spelling, [source])
