@@ -85,6 +85,9 @@ def _room_to_work() -> Iterator[None]:
     limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     gc.disable()
+    if gc.get_freeze_count():  # what an earlier analysis left, as in a round of fixes
+        gc.unfreeze()
+        gc.collect()
     try:
         yield
     finally:
