@@ -2,14 +2,7 @@
 
 from typing import NamedTuple
 
-from ptlint.facts.outline import Function
-from ptlint.facts.records import (
-    Each,
-    Index,
-    Items,
-    Slice,
-    Value,
-)
+from ptlint.facts.records import Body, Each, Index, Items, Slice, Value
 from ptlint.flow.calls import ELEMENT, Path, Site
 
 
@@ -35,15 +28,9 @@ class Alias(NamedTuple):
         """False for a field, which goes into a new dict when its message is converted."""
         return not self.wrapped and self.inside[-1:] in ((), (ELEMENT,))
 
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """What it is, as opposed to how it was reached."""
-        return (*self[:4], self.sites[-1].call) if self.sites and _serves_caller(self.sites[-1].function) else self[:4]
 
-
-def _serves_caller(function: Function) -> bool:
+def serves_caller(body: Body) -> bool:
     """Whether each call counts on its own, as for a helper that picks out some items or sets one key."""
-    if not (body := function.lowered) or not body.result:
-        return False
     is_setter = bool(body.writes) and not (body.loops or body.calls)
-    return is_setter or any(isinstance(each, Items | Slice | Each | Index) for each in body.result.operands())
+    returned = body.result.operands() if body.result else ()
+    return is_setter or any(isinstance(each, Items | Slice | Each | Index) for each in returned)

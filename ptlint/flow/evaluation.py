@@ -231,7 +231,9 @@ class Evaluator:
 
     def _truth_for(self, test: Value, element: Each, item: object, frame: Frame | None) -> bool | None:
         affected = self._affected | {element} if self._home else self._affected
-        inner = Evaluator(self.graph, lambda value: item if value is element else self.given(value), self._home, affected)
+        inner = Evaluator(
+            self.graph, lambda value: item if value is element else self.given(value), self._home, affected
+        )
         truth = inner.truth(test, frame)
         self.has_looked |= inner.has_looked
         return truth
@@ -278,7 +280,7 @@ class Evaluator:
 
 @remembered_in_graph
 def _without_sample(graph: Graph, test: Value, frame: Frame | None) -> tuple[bool | None, list[Value]]:
-    """A test's truth when nothing is assumed, and the values that it went by. Most tests are the same for any sample."""
+    """A test's truth when nothing is assumed, and the values that it went by. Most tests do not turn on a sample."""
     read: list[Value] = []
 
     def given(value: Value) -> object:

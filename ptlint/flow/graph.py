@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Generic, TypeVar
 
@@ -88,7 +88,7 @@ class Graph:
         for source, tag in starts:
             known.setdefault((*source[:3], tag), Flow(source, tag, None))
         flows = list(known.values())
-        entries: Counter[Hashable] = Counter()
+        entries: defaultdict[Hashable, int] = defaultdict(int)
         for flow in flows:
             if len(flows) > limit and (len(flows) > 2 * limit or not is_vital(flow.tag)):
                 flow.is_cut_off = True

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
+    Body,
     Call,
     Choice,
     Const,
@@ -25,9 +26,9 @@ from ptlint.facts.records import (
     Write,
     is_called,
 )
-from ptlint.flow.aliases import Alias
+from ptlint.flow.aliases import Alias, serves_caller
 from ptlint.flow.branches import can_take
-from ptlint.flow.calls import ELEMENT, Frame, Path, call_given
+from ptlint.flow.calls import ELEMENT, Frame, Path, Site, call_given
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Compartment, Slot, Slots
 
@@ -93,27 +94,42 @@ class Mutations:
         return self._search(self._first_aliases(start), wanted, key, into_methods)
 
     def _search(self, aliases: list[Alias], wanted: Path, key: str, into_methods: bool) -> tuple[Mutation, ...]:
-        seen = {alias.identity for alias in aliases}
+        seen = set(map(self._identity, aliases))
         found: list[Mutation] = []
         deepest = 1 if key and aliases and isinstance(aliases[0].value, Param) else _DEEPEST_CALL
         for alias in aliases:
-            onward = list(self._returned(alias))
-            for use in alias.value.uses:
-                if call := call_given(alias.value, use):
-                    if self._is_worth_entering(call, key, deepest - len(alias.sites), wanted):
+            value, calls_left = alias.value, deepest - len(alias.sites)
+            body = value.place.function.lowered
+            onward = list(self._returned(alias, body)) if body and value is body.result else []
+            for use in value.uses:
+                if type(use) is Field:
+                    if not is_called(use):
+                        onward += self._part(alias, use, use.key, wanted)
+                    elif into_methods and calls_left > 0:
+                        onward += self._as_receiver(alias, use)
+                elif type(use) is Write and use.target is value:
+                    if not (alias.wrapped or alias.copied) and self.is_plain(use):
+                        found.append(Mutation(use, alias))
+                elif call := call_given(value, use):
+                    if calls_left > 0 and self._is_worth_entering(call, key, calls_left == 1 and not wanted):
                         onward += self._entered(alias, call)
                     onward += self._in_record(alias, call)
-                elif isinstance(use, Field) and is_called(use):
-                    onward += self._as_receiver(alias, use) if into_methods and len(alias.sites) < deepest else ()
-                elif not (isinstance(use, Write) and use.target is alias.value):
+                else:
                     onward += self._onward(alias, use, wanted)
-                elif not (alias.wrapped or alias.copied) and self.is_plain(use):
-                    found.append(Mutation(use, alias))
             for each in onward:
-                if len(aliases) < _MOST_ALIASES and (identity := each.identity) not in seen:
+                if len(aliases) < _MOST_ALIASES and (identity := self._identity(each)) not in seen:
                     seen.add(identity)
                     aliases.append(each)
         return tuple(found)
+
+    def _identity(self, alias: Alias) -> tuple[object, ...]:
+        """What it is, as opposed to how it was reached."""
+        is_apart = alias.sites and self._serves_caller(alias.sites[-1].function)
+        return (*alias[:4], alias.sites[-1].call) if is_apart else alias[:4]
+
+    @remembered(False)
+    def _serves_caller(self, function: Function) -> bool:
+        return serves_caller(self.project.body(function))
 
     @remembered()
     def changed_reads(self, holder: Value, key: str) -> list[Alias]:
@@ -134,8 +150,6 @@ class Mutations:
         value = alias.value
         has_parts = len(alias.inside) < len(wanted) or bool(alias.wrapped)
         match use:
-            case Field():
-                yield from self._part(alias, use, use.key, wanted)
             case Each() | Index() if use.base is value:
                 index = use.index.value if isinstance(use, Index) and isinstance(use.index, Const) else None
                 yield from self._part(alias, use, index if isinstance(index, int) else ELEMENT, wanted)
@@ -169,17 +183,24 @@ class Mutations:
             inside = (*alias.inside, ELEMENT if _is_item(key) else key)
             yield alias._replace(value=part, inside=inside, copied=False, selectors=(*alias.selectors, part))
 
-    def _is_worth_entering(self, call: Call, key: str, calls_left: int, wanted: Path) -> bool:
-        if calls_left <= 0:
-            return False
-        may_matter = self._writes_key if calls_left == 1 and not wanted else self._spells_key
+    @remembered(False)
+    def _is_worth_entering(self, call: Call, key: str, is_last: bool) -> bool:
+        may_matter = self._writes_key if is_last else self._spells_key
         return any(not key or may_matter(site.function, key) for site in self.calls.callees(call))
 
     def _entered(self, alias: Alias, call: Call) -> list[Alias]:
+        value, inside, wrapped, copied, sites, detached, selectors = alias
         return [
-            alias._replace(value=parameter, wrapped=wrapped, sites=(*alias.sites, site))
-            for site, parameter, wrapped in self.calls.passing(call, alias.value, alias.wrapped)
-            if len(wrapped) <= _DEEPEST_WRAPPING and not (parameter.annotation and parameter.annotation.is_scalar)
+            Alias(parameter, inside, path, copied, (*sites, site), detached, selectors)
+            for site, parameter, path in self._arrivals(call, value, wrapped)
+        ]
+
+    @remembered()
+    def _arrivals(self, call: Call, value: Value, wrapped: Path) -> list[tuple[Site, Param, Path]]:
+        return [
+            (site, parameter, path)
+            for site, parameter, path in self.calls.passing(call, value, wrapped)
+            if len(path) <= _DEEPEST_WRAPPING and not (parameter.annotation and parameter.annotation.is_scalar)
         ]
 
     def _as_receiver(self, alias: Alias, method: Field) -> Iterator[Alias]:
@@ -196,8 +217,12 @@ class Mutations:
         if call.spelled == "SimpleNamespace":
             keys = [key for key, entry in call.keywords.entries.items() if entry is alias.value]
             yield from (alias._replace(value=call, wrapped=(key,)) for key in keys)
-        for _, name in self.calls.fields_given(call, alias.value):
+        for name in self._fields_given(call, alias.value):
             yield alias._replace(value=call, wrapped=(name,))
+
+    @remembered()
+    def _fields_given(self, call: Call, value: Value) -> list[str]:
+        return [name for _, name in self.calls.fields_given(call, value)]
 
     @remembered(False)
     def _spells_key(self, function: Function, key: str) -> bool:
@@ -225,13 +250,11 @@ class Mutations:
         elif write.action is Action.EXTEND and has_parts:
             yield alias._replace(value=write.target, copied=alias.stays_apart)
 
-    def _returned(self, alias: Alias) -> Iterator[Alias]:
+    def _returned(self, alias: Alias, body: Body) -> Iterator[Alias]:
         function = alias.value.place.function
-        if not function.lowered or alias.value is not function.lowered.result:
-            return
         if alias.sites:
             yield alias._replace(value=alias.sites[-1].call, sites=alias.sites[:-1])
         elif alias.detached and function.is_property:
             yield from (alias._replace(value=read) for read in self.calls.references(function))
-        elif alias.detached and len(function.lowered.calls) <= _MOST_CALLS_IN_GETTER:
+        elif alias.detached and len(body.calls) <= _MOST_CALLS_IN_GETTER:
             yield from (alias._replace(value=site.call) for site in self.calls.callers(function))

@@ -51,4 +51,4 @@ def implied_call(fact: Fact, function: Value, arguments: list[Value], spelled: s
 
 
 def is_called(value: Value) -> bool:
-    return any(isinstance(use, Call) and use.function is value for use in value.uses)
+    return value in [use.function for use in value.uses if type(use) is Call]

@@ -80,7 +80,7 @@ class Value(Fact):
 
     def writes(self) -> list[Write]:
         """The writes that its own function makes to it."""
-        return [use for use in self.uses if isinstance(use, Write) and use.target is self]
+        return [use for use in self.uses if type(use) is Write and use.target is self]
 
 
 @record

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptlint.facts.records.core import Guard, Loop, Value, record
@@ -124,7 +125,7 @@ class Mapping(Value):
     computed: list[tuple[Value, Value]]  # entries whose key is no string literal
 
     def operands(self) -> Sequence[Value]:
-        return [*self.entries.values(), *self.spreads, *(value for _, value in self.computed)]
+        return [*self.entries.values(), *self.spreads, *map(itemgetter(1), self.computed)]
 
 
 @record
