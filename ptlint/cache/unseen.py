@@ -44,7 +44,8 @@ def _seen_lines(source: SourceFile, sight: Sight) -> list[int]:
     parts = list(_parts(tree.body, sight, ""))
     certain = {line for part in parts if part.binds is None for line in part.lines}
     used = words_in("\n".join(source.lines[line - 1] for line in certain).encode())
-    wanted = [part for part in parts if any(name in sight.names or name.encode() in used for name in part.binds or ())]
+    names = sight.names.union(word.decode().rpartition(":")[2] for word in used)
+    wanted = [part for part in parts if not names.isdisjoint(part.binds or ())]
     return sorted(certain.union(*(part.lines for part in wanted)))
 
 

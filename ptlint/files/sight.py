@@ -12,8 +12,8 @@ Question = tuple[str, str]
 WHOLE_FILE = "<module>"
 
 # What a word can have in front of it in `words_in`.
-AS_MEMBER, AS_FUNCTION = ".", "def:"
-LEADS = ("", AS_MEMBER, AS_FUNCTION)
+AS_MEMBER, ON_SELF, AS_FUNCTION, INDENTED_ONCE = ".", "self:", "def:", "indented:"
+LEADS = ("", AS_MEMBER, ON_SELF, AS_FUNCTION, INDENTED_ONCE)
 
 
 class Spelling(NamedTuple):
@@ -48,13 +48,14 @@ class Overview:
     slack: int = 1 << 62  # bytes by which the project can grow or shrink before it is treated differently
 
 
-_WORD_BYTES = bytes(byte if chr(byte).isalnum() or byte in b"_." or byte > 127 else ord(" ") for byte in range(256))
+_KEPT = bytes(byte if chr(byte).isalnum() or byte in b"_.\n" or byte > 127 else ord(" ") for byte in range(256))
 
 
 def words_in(data: bytes) -> set[bytes]:
-    """Each with its lead, since most searches want a word only as a member or only where it is defined."""
-    spaced = b" " + data.removeprefix(BOM_UTF8).translate(_WORD_BYTES)
-    return set(spaced.replace(b".", b" .").replace(b" def ", b" def:").split())
+    """Each with its lead, since most searches want a word only as a member, or only where it is defined."""
+    text = b"\n" + data.removeprefix(BOM_UTF8).replace(b"\r", b"\n").translate(_KEPT).replace(b".", b" .")
+    text = text.replace(b"\ndef ", b" def:").replace(b" def ", b"  def:").replace(b" self .", b"  self:")
+    return set(text.replace(b"\n    ", b" indented:").split())
 
 
 @cache

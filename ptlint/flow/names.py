@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from ptlint.facts.outline import Class, Function, Module
-from ptlint.files.sight import Spelling
+from ptlint.files.sight import AS_FUNCTION, INDENTED_ONCE, ON_SELF, Spelling
 from ptlint.files.source import SourceFile
 from ptlint.flow.memo import remembered
 from ptlint.flow.project import Project
@@ -129,8 +129,13 @@ class Names:
 
     def aliases_in(self, source: SourceFile, name: str) -> list[str]:
         """What a file imports a name as."""
-        found = self.project.findall_beside(Spelling(name, after=" as "), r"\w+ as \w+", source)
-        return [each.removeprefix(f"{name} as ") for each in found if each.startswith(f"{name} as ")]
+        return [alias for original, alias in self.renamings(source) if original == name]
+
+    @remembered()
+    def renamings(self, source: SourceFile) -> list[tuple[str, str]]:
+        """Each `name as alias` of a file's imports."""
+        found = self.project.findall_beside(Spelling(" as ", after=r"\w+ *(?:[,)#;\\]|$)"), r"\b\w+ as \w+", source)
+        return [each.partition(" as ")[::2] for each in found]
 
     @remembered()
     def _base_names(self, source: SourceFile) -> set[str]:
@@ -168,16 +173,15 @@ class Names:
     def methods_named(self, name: str) -> tuple[Function, ...]:
         if self.is_common(name):
             return ()
-        lines = self.project.lines_spelling(Spelling(name, "(?<= def )", r"[(\[]"))
+        defining = self.project.holding(name, (AS_FUNCTION,))
+        lines = self.project.lines_spelling(Spelling(name, "(?<= def )", r"[(\[]"), defining)
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING:
             return ()
         return tuple(each for each in self.project.functions_at(lines) if each.owner and each.name == name)
 
-    @remembered(False)
     def is_defined(self, name: str) -> bool:
         """Whether the project has a function or method of this name."""
-        spelling = Spelling(name, "(?<=def )", r"\(")
-        return any(self.project.lines_spelling(spelling, [source]) for source in self.project.holding(name))
+        return bool(self.project.holding(name, (AS_FUNCTION,)))
 
     @remembered(False)
     def is_property(self, name: str) -> bool:
@@ -200,7 +204,8 @@ class Names:
         """The classes that an attribute of an untyped value may belong to, if they are few."""
         if self.is_common(attribute):
             return ()
-        lines = self.project.lines_spelling(Spelling(attribute, _ON_SELF_OR_IN_CLASS, _IS_DECLARED))
+        declaring = self.project.holding(attribute, (ON_SELF, INDENTED_ONCE))
+        lines = self.project.lines_spelling(Spelling(attribute, _ON_SELF_OR_IN_CLASS, _IS_DECLARED), declaring)
         if len({source for source, _ in lines}) > _MOST_FILES_DEFINING // 2:
             return ()
         modules = dict.fromkeys(self.project.module(source) for source, _ in lines)

@@ -13,7 +13,7 @@ from ptlint.facts.lowering import body_of
 from ptlint.facts.outline import Function, Module
 from ptlint.facts.records import Body
 from ptlint.files.scanning import containing
-from ptlint.files.sight import LEADS, Overview, Spelling, compiled, compiled_for_bytes, words_in
+from ptlint.files.sight import LEADS, Overview, Question, Spelling, compiled, compiled_for_bytes, words_in
 from ptlint.files.source import NotAnalysable, SourceFile
 from ptlint.flow.memo import remembered
 from ptlint.knowledge.senders import CLIENT_LIBRARIES
@@ -32,6 +32,7 @@ class Project:
         self.overview = overview
         self._modules: dict[str, Module | None] = {}
         self._containers: dict[str, list[SourceFile]] = {}
+        self._having: dict[Question, list[SourceFile]] = {}
 
     def module(self, source: SourceFile, whole: bool = False) -> Module | None:
         if source.path not in self._modules:
@@ -70,27 +71,25 @@ class Project:
                 pending += body.nested
 
     @remembered()
-    def holding(self, word: str) -> Sequence[SourceFile]:
-        """The files in scope that have this word in them."""
-        return sorted({source for lead in LEADS for source in self.holding_as(lead, word)}, key=attrgetter("path"))
-
-    def holding_as(self, lead: str, word: str) -> Sequence[SourceFile]:
-        self.overview.words.add(marked := lead + word)
-        return self._holders.get(marked.encode(), ())
+    def holding(self, word: str, leads: tuple[str, ...] = LEADS) -> Sequence[SourceFile]:
+        """The files in scope that have this word in them, after one of the leads."""
+        self.overview.words.update(marked := [lead + word for lead in leads])
+        found = {source for each in marked for source in self._holders.get(each.encode(), ())}
+        return sorted(found, key=attrgetter("path"))
 
     def holding_any(self, words: Iterable[str]) -> list[SourceFile]:
         return list(dict.fromkeys(source for word in words for source in self.holding(word)))
 
     def having(self, word: str, pattern: str = "") -> list[SourceFile]:
         """The files in scope with this text in them, and a match for the pattern. Needs no index of their words."""
-        self.overview.questions.add((word, pattern))
-        self.scan_for(word)
-        found = self._containers[word] if word else self.scope
-        if pattern:
-            found = [source for source in found if compiled_for_bytes(pattern).search(source.data)]
-        for source in found:
-            source.sight.questions.add((word, pattern))
-        return found
+        if (question := (word, pattern)) not in self._having:
+            self.overview.questions.add(question)
+            self.scan_for(word)
+            found = self._containers[word] if word else self.scope
+            self._having[question] = [each for each in found if compiled_for_bytes(pattern).search(each.data)]
+            for source in self._having[question]:
+                source.sight.questions.add(question)
+        return self._having[question]
 
     def scan_for(self, *words: str) -> None:
         """Get ready for `having` with each of these, which costs far less than one at a time."""
@@ -136,11 +135,12 @@ class Project:
 
     def matches(self, pattern: str, sources: Iterable[SourceFile]) -> list[tuple[SourceFile, int]]:
         """Each line on which a regular expression matches. Parses nothing."""
-        found, search = [], compiled(pattern).finditer
-        for source in sources:
-            source.sight.questions.add(("", pattern))
-            found += [(source, source.line_at(match.start())) for match in search(self._text(source))]
-        return found
+        return [(source, line) for source in sources for line in self._lines_matching(pattern, source)]
+
+    @remembered()
+    def _lines_matching(self, pattern: str, source: SourceFile) -> list[int]:
+        source.sight.questions.add(("", pattern))
+        return [source.line_at(match.start()) for match in compiled(pattern).finditer(self._text(source))]
 
     def functions_at(self, lines: Iterable[tuple[SourceFile, int]]) -> list[Function]:
         found = (module.function_at(line) for source, line in lines if (module := self.module(source)))
@@ -220,7 +220,7 @@ class Project:
             self._restrict([source for source in self.scope if source not in sources])
 
     def _restrict(self, scope: list[SourceFile]) -> None:
-        self.scope, self._containers = scope, {}
+        self.scope, self._containers, self._having = scope, {}, {}
 
     def _top_of(self, source: SourceFile) -> str:
         """The outermost package around a file, or its folder if it is in none."""

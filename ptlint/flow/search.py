@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, pairwise, zip_longest
 
 from ptlint.facts.outline import Class, Function, Module
-from ptlint.files.sight import AS_MEMBER, Spelling
+from ptlint.files.sight import AS_MEMBER, ON_SELF, Spelling
 from ptlint.files.source import SourceFile
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import Names
@@ -31,14 +31,16 @@ class Search:
         self.names, self.project = names, names.project
 
     def attribute_users(self, owner: Class, spelling: Spelling, most: int = MOST_LINES_SEARCHED) -> list[Function]:
-        aware = self._naming_family(owner) if self.names.is_common(spelling.word) else None
-        return self._nearest(owner.module, self.project.holding_as(AS_MEMBER, spelling.word), aware, lambda _: spelling, most)
+        leads = (AS_MEMBER,) if spelling.before == NOT_ON_SELF else (AS_MEMBER, ON_SELF)
+        sources: Sequence[SourceFile] = self.project.holding(spelling.word, leads)
+        if self.names.is_common(spelling.word):
+            sources = list(filter(self._naming_family(owner).__contains__, sources))
+        return self._nearest(owner.module, sources, lambda _: spelling, most)
 
     def member_users(self, home: Module, name: str) -> list[Function]:
         """The functions that call `.name()` on anything."""
-        if self.names.is_common(name):
-            return []
-        return self._nearest(home, self.project.holding_as(AS_MEMBER, name), None, lambda _: Spelling(name, AFTER_DOT, r"\("), MOST_LINES_SEARCHED)
+        sources = () if self.names.is_common(name) else self.project.holding(name, (AS_MEMBER, ON_SELF))
+        return self._nearest(home, sources, lambda _: Spelling(name, AFTER_DOT, r"\("), MOST_LINES_SEARCHED)
 
     @remembered()
     def _naming_family(self, cls: Class) -> set[SourceFile]:
@@ -46,7 +48,9 @@ class Search:
 
     def global_users(self, home: Module, name: str, after: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
         """The functions that can see a module's own name, and have it followed by a pattern."""
-        aware = self._naming_module(home) if self.names.is_common(name) else None
+        sources = self.project.holding(name)
+        if self.names.is_common(name):
+            sources = list(filter(self._naming_module(home).__contains__, sources))
 
         def spelling_in(source: SourceFile) -> Spelling | None:
             if source is home.source or self._imports(source, name):
@@ -55,7 +59,7 @@ class Search:
             is_qualified = qualifiers and not qualifiers.isdisjoint(self._module_names(home, source))
             return Spelling(name, AFTER_DOT, after) if is_qualified else None
 
-        return self._nearest(home, self.project.holding(name), aware, spelling_in, most)
+        return self._nearest(home, sources, spelling_in, most)
 
     @remembered()
     def _naming_module(self, module: Module) -> set[SourceFile]:
@@ -66,15 +70,13 @@ class Search:
         self,
         home: Module,
         sources: Sequence[SourceFile],
-        among: set[SourceFile] | None,
         spelling_in: Callable[[SourceFile], Spelling | None],
         most: int,
     ) -> list[Function]:
         found: list[tuple[SourceFile, int]] = []
         with_tests = self._is_test(home.source)  # how tests drive the code says nothing of how it runs
         for source in islice(_nearest_first(sources, home.source.path), _MOST_FILES_SEARCHED):
-            is_searched = (among is None or source in among) and (with_tests or not self._is_test(source))
-            if is_searched and (spelling := spelling_in(source)):
+            if (with_tests or not self._is_test(source)) and (spelling := spelling_in(source)):
                 found += self.project.lines_spelling(spelling, [source])
             if len(found) >= most:
                 break
@@ -97,12 +99,8 @@ class Search:
 
     def _module_names(self, module: Module, user: SourceFile) -> set[str]:
         """What another file may call a module, or a package that exports its names."""
-        return {*module.source.path.removesuffix(".py").split(os.sep), *self._aliases(user)}
-
-    @remembered()
-    def _aliases(self, source: SourceFile) -> list[str]:
-        lines = self.project.findall_beside(Spelling(" as "), r"import .* as .*|^\s*\w+ as \w.*", source)
-        return [alias for line in lines for alias in re.findall(r" as (\w+)", line)]
+        aliases = (alias for _, alias in self.names.renamings(user))
+        return {*module.source.path.removesuffix(".py").split(os.sep), *aliases}
 
     @remembered(False)
     def _is_test(self, source: SourceFile) -> bool:
