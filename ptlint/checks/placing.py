@@ -63,8 +63,9 @@ def _where_option_acts(change: Change) -> Fact:
     way = list(change.flow.onward())
     texts = [flow.value for flow in way if isinstance(flow.value, Text) and not flow.tag.chooses and not flow.path]
     writes = [flow.via for flow in way if isinstance(flow.via, Write) and flow.via.action is Action.APPEND]
-    tests = [flow.fact for flow in way if flow.fact and not isinstance(flow.value, Param)]
-    return [*texts[:1], *writes[-1:], *tests, change.origin][0]
+    uses = [flow for flow in way if not isinstance(flow.value, Param)]
+    tests = [flow for flow in uses if flow.tag.chooses]
+    return [*texts[:1], *writes[-1:], *(flow.fact for flow in (*tests[-1:], *uses) if flow.fact), change.origin][0]
 
 
 def _way_of(change: Change) -> Way:

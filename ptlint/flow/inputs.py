@@ -30,8 +30,9 @@ from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.keys import copied_entry
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.mutations import ANY, Mutation
+from ptlint.flow.paths import ELEMENT
 from ptlint.flow.slots import Slot
-from ptlint.flow.sources import Source
+from ptlint.flow.sources import SERIALISED, Source
 from ptlint.flow.targets import is_receiver
 
 BODY_PARTS = frozenset({"messages", "output_config", "system", "tools"})
@@ -58,6 +59,8 @@ def _inputs(graph: Graph, flow: Source) -> Iterator[Input]:
         sources = list(graph.sources.direct(value, path, frame))
     elif is_receiver(value) and not path and not (frame and _is_enum_member(value)):
         return
+    elif isinstance(value, Field) and value.key in ("content", "text") and not graph.sources.readers.getters(value):
+        sources = [Source(value.base, (value.key, *path), frame)]  # of this message, and not of all of its class
     else:
         sources = list(graph.sources.of(value, path, frame))
     if not path and (_is_own_container(value) or (isinstance(value, Param) and not sources)):
@@ -83,6 +86,11 @@ def _inputs(graph: Graph, flow: Source) -> Iterator[Input]:
         yield from (Input(test, chooses=True) for test in _tests_around_helpers(flow, source))
     if isinstance(value, Value):
         yield from _operands(graph, value, flow, bool(sources))
+
+
+def is_under_name(path: Path) -> bool:
+    """Whether a path leads to a field or a key, and not to an item."""
+    return bool(path) and isinstance(path[0], str) and path[0] not in (ELEMENT, SERIALISED)
 
 
 def _is_own_container(value: Value | Slot) -> bool:

@@ -6,6 +6,7 @@ from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Reading
 from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, root_of, wider_operands
+from ptlint.conversations.timing.writes import is_blank
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Const, Field, Operation, Param, Value
 from ptlint.flow.calls import Frame
@@ -63,16 +64,25 @@ def forbids_tools(cadence: Cadence, test: Operation, frame: Frame | None) -> boo
 
 
 def _is_left_to_callers(cadence: Cadence, value: Value, frame: Frame | None) -> bool:
-    """Whether a value is passed down, and not kept on the way, from a function that the project does not call."""
-    if is_receiver(value):
-        return False
-    for flow in cadence.graph.trace(value, (), frame):
-        is_open = isinstance(flow.value, Param) and not flow.frame and not is_receiver(flow.value)
-        if is_open and flow.fact and not any(isinstance(each.value, Slot) for each in flow.onward()):
-            function = flow.fact.place.function
-            if not cadence.graph.calls.callers(function) and cadence.is_entered_late(function):
+    """Whether a value is passed down, and not kept on the way, from outside the project or by only some callers."""
+    for flow in cadence.graph.trace(value, (), frame) if not is_receiver(value) else ():
+        is_given = isinstance(given := flow.value, Param) and not flow.frame and not is_receiver(given)
+        if is_given and isinstance(given, Param) and not any(isinstance(each.value, Slot) for each in flow.onward()):
+            function = given.place.function
+            is_open = not cadence.graph.calls.callers(function)
+            is_setting = any(isinstance(each.value, Slot) for each in flow.upstream())
+            if (is_open or (not is_setting and _is_optional(cadence, given))) and cadence.is_entered_late(function):
                 return True
     return False
+
+
+def _is_optional(cadence: Cadence, option: Param) -> bool:
+    """Whether some of the calls that send the history give an option, and others do not."""
+    calls = cadence.graph.calls
+    sites = calls.callers(option.place.function) if _is_named_as_option(option) else ()
+    sending = [site for site in sites if site.call in cadence.calls_that_send(site.call.place.function)]
+    given = [[value for value, inside in calls.arguments(site, option) if not inside] for site in sending]
+    return len({all(map(is_blank, values)) for values in given}) > 1
 
 
 def _is_flipped_by_caller(cadence: Cadence, parameter: Param) -> bool:

@@ -8,27 +8,24 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.requests.request import names_match, qualified
 from ptlint.conversations.timing.arguments import forbids_tools, is_request_option, varying_argument
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.changes import Change, Reading, anchor
+from ptlint.conversations.timing.changes import Change, Reading
 from ptlint.conversations.timing.configuration import environment_can_change, reads_own_files
 from ptlint.conversations.timing.expressions import (
+    body_of,
     is_constant,
-    is_last_item,
-    is_operation,
-    is_reversed,
+    is_own_attribute,
     is_same_read,
+    root_of,
 )
-from ptlint.conversations.timing.guards import known_empty
-from ptlint.conversations.timing.marks import is_nothing
-from ptlint.conversations.timing.variables import is_lazy, rebound_by_closure, rebound_in_loop
-from ptlint.facts.describe import text_of
+from ptlint.conversations.timing.guards import certainties
+from ptlint.conversations.timing.history_reads import HistoryReads
+from ptlint.conversations.timing.variables import rebound_by_closure, rebound_in_loop
 from ptlint.facts.records import (
     Call,
     Choice,
-    Const,
     Copy,
     Copying,
     Each,
-    Fact,
     Field,
     Global,
     Index,
@@ -38,7 +35,6 @@ from ptlint.facts.records import (
     Operation,
     Param,
     Position,
-    Slice,
     Text,
     Value,
 )
@@ -46,10 +42,16 @@ from ptlint.files.declarations import Declarations
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import Slot
-from ptlint.knowledge.effects import DIFFERS_BETWEEN_RUNS, MCP_LISTING, TIME_ARGUMENT, Changing, volatility_of
+from ptlint.knowledge.effects import (
+    DIFFERS_BETWEEN_RUNS,
+    MCP_LISTING,
+    REQUEST_OPTION,
+    TIME_ARGUMENT,
+    Changing,
+    volatility_of,
+)
 
 _STEPS_TO_DECODING = 4
-_MOST_FORMS_OF_ROLE = 30
 _MODEL_NAME = re.compile(r"(^|_)(model|provider|backend|client)(_?(id|name|info|meta))?$", re.IGNORECASE)
 # A test of one of these asks how the machine is set up, and gets the same answer each time.
 _STABLE_AS_TEST = frozenset(
@@ -57,23 +59,21 @@ _STABLE_AS_TEST = frozenset(
 )
 
 
-class VolatileReads:
+class VolatileReads(HistoryReads):
     def __init__(self, cadence: Cadence, declarations: Declarations) -> None:
-        self.cadence, self.history, self.graph, self.declared = cadence, cadence.history, cadence.graph, declarations
-
-    def is_late(self, flow: Flow[Reading]) -> bool:
-        return not flow.tag.once and self.cadence.is_late(read := anchor(flow)) and not is_lazy(self.cadence, read)
+        super().__init__(cadence)
+        self.declared = declarations
 
     def is_fixed(self, flow: Flow[Reading]) -> bool:
         """Whether a value is declared stable, names the model (on which a prompt may depend), or chooses only once."""
         match flow.value:
             case Call() as call:
                 return self._is_declared(call, self.declared.stable)
-            case Slot(name=name) if _MODEL_NAME.search(name):
+            case Slot(name=name) if _names_model(name):
                 return True
-            case Field(key=str(name)) | Param(name=str(name)) if not flow.path and _MODEL_NAME.search(name):
-                return True
-            case Choice(name=str(name)) if flow.tag.chooses and not flow.path and _MODEL_NAME.search(name):
+            case Field(key=str(name)) | Param(name=str(name)) if _names_model(name):
+                return flow.tag.chooses or not flow.path
+            case Choice(name=str(name)) if flow.tag.chooses and _names_model(name):
                 return True
         return flow.tag.once and flow.tag.chooses
 
@@ -89,54 +89,6 @@ class VolatileReads:
         is_sent = isinstance(call, Call) and call in self.history.route.sends and not self.graph.calls.callees(call)
         return is_sent and BODY_PARTS.isdisjoint(flow.path)
 
-    def walks_history(self, value: Value | Slot) -> bool:
-        """Whether a value is each message of the history in turn, or a field of it."""
-        match value:
-            case Field(base=Each() as message) | (Each() as message):
-                return self.history.holds_turns(message.base) or _tests_for_role(message, "system")
-        return False
-
-    def latest_input(self, flow: Flow[Reading]) -> Change | None:
-        """For the content of a message that a walk back through the history finds as the user's."""
-        content = flow.value
-        if not (isinstance(content, Field) and content.key == "content" and isinstance(content.base, Each)):
-            return None
-        is_newest = is_reversed(content.base.loop) and _tests_for_role(content.base, "user")
-        return Change(Changing.INPUT, content, flow) if is_newest and self.is_late(flow) else None
-
-    def reads_history(self, value: Value | Slot) -> bool:
-        """Whether a value is the history, a part of it or its length."""
-        match value:
-            case Index(base=turns) | Slice(base=turns) | Operation(operator="len", parts=[turns]):
-                if self.history.holds_turns(turns):
-                    return True
-        return isinstance(value, Value) and self.history.holds_turns(value)
-
-    def change_in_history(self, flow: Flow[Reading]) -> Change | None:
-        """Of what can be read from the history, its newest message and its length change."""
-        value, chooses = flow.value, flow.tag.chooses
-        if isinstance(value, Index) and is_last_item(value) and not chooses and self.is_late(flow):
-            return Change(Changing.INPUT, value, flow)
-        if not isinstance(value, Value):
-            return None
-        is_length = is_operation(value, "len")
-        if is_length and (not chooses or _is_compared_with_limit(value)) and self.is_late(flow):
-            return Change(Changing.COUNTER, value, flow)
-        if chooses and flow.parent and self._picks_for_first_request(flow, value.operands()[0] if is_length else value):
-            return Change(Changing.COUNTER, anchor(flow.parent), flow.parent)
-        return None
-
-    def _picks_for_first_request(self, flow: Flow[Reading], turns: Value) -> bool:
-        """As in `LONG if not turns else SHORT`, before the first turn is added."""
-        choice = next((each for each in flow.onward() if not each.tag.chooses), None)
-        if not choice or choice.frame or not choice.tag.whole or not isinstance(made := choice.value, Choice):
-            return False
-        is_tested = any(turns in known_empty(guard) for option in made.options for guard in option.guards)
-        are_fixed = all(isinstance(each, Const | Global) or is_nothing(self.graph, each) for each in made.operands())
-        added = [each for each in self.cadence.additions.writes if each.place.function is made.place.function]
-        is_before = bool(added) and all(made.order < each.order for each in added)
-        return is_tested and are_fixed and is_before and not choice.tag.once and self.cadence.is_late(made)
-
     def change_in(self, flow: Flow[Reading], value: Value) -> Change | None:
         if isinstance(value, Choice) and not flow.tag.once and (rebound := self._rebound(value)):
             kind_of_variable = Changing.STATE if flow.tag.whole else Changing.COUNTER
@@ -150,7 +102,7 @@ class VolatileReads:
 
     def _kind_of(self, flow: Flow[Reading], value: Value) -> Changing | None:
         match value:
-            case Param() | Field() if flow.tag.chooses and is_request_option(self.cadence, flow, value):
+            case Param() | Field() if is_request_option(self.cadence, flow, value):
                 return Changing.OPTION
             case Call() if self._is_declared(value, self.declared.volatile):
                 return Changing.DECLARED
@@ -161,7 +113,7 @@ class VolatileReads:
             case Call() if len(value.arguments) > TIME_ARGUMENT.get(value.spelled, len(value.arguments)):
                 return None
             case Call() if not self.graph.calls.callees(value):
-                otherwise = Changing.CALLBACK if not flow.tag.chooses and _stands_in_for_text(value) else None
+                otherwise = Changing.CALLBACK if _stands_in_for_value(value) else None
                 return next(filter(None, map(volatility_of, self.graph.calls.externals(value))), otherwise)
             case Field() | Index() if "os.environ" in self.graph.targets.externals(value.base):
                 return Changing.ENVIRONMENT
@@ -172,8 +124,10 @@ class VolatileReads:
                 return Changing.COUNTER
             case Index(advances=True, base=Call() as made) if len(made.place.loops) < len(value.place.loops):
                 return Changing.COUNTER
-            case Each() | Position() if len(flow.path) <= 1 and self._carries_on(value.loop, value):
-                return Changing.INPUT if isinstance(value, Each) else Changing.COUNTER
+            case Position() if self._carries_on(value.loop, value):
+                return Changing.COUNTER
+            case Each() if len(flow.path) <= 1 and self._carries_on(value.loop, value) and self._feeds_turns(value):
+                return Changing.INPUT
             case Copy(kind=Copying.UNORDERED) if _keeps_set_order(flow):
                 return Changing.SET_ORDER
             case Items() if value.kind is set and len(value.items) != 1 and _keeps_set_order(flow):
@@ -188,6 +142,15 @@ class VolatileReads:
         """Whether each pass of a loop adds turns to one history, and does not bring a history of its own."""
         is_sent = loop.element not in self.holding_history and self.cadence.is_turn_loop(loop, inside.place.function)
         return is_sent and self.cadence.additions.may_happen_in(loop, inside)
+
+    def _feeds_turns(self, element: Each) -> bool:
+        """False for a loop over agents or jobs, which leaves it to each of them to make its turns."""
+        calls = [call for call in body_of(element).calls if element.loop in call.place.loops]
+        helpers = {site.function for call in calls for site in self.graph.calls.callees(call)}
+        return any(
+            element.loop in write.place.loops or (write.place.function in helpers and _outlives_call(write.target))
+            for write in self.cadence.additions.writes
+        )
 
     @cached_property
     def holding_history(self) -> set[Value | Slot]:
@@ -221,26 +184,21 @@ class VolatileReads:
         return rebound_in_loop(self.cadence, variable) if self._carries_on(variable.loop, variable) else None
 
 
-def _stands_in_for_text(call: Call) -> bool:
+def _outlives_call(value: Value) -> bool:
+    return isinstance(root_of(value), Param | Global)
+
+
+def _names_model(name: str) -> bool:
+    return bool(_MODEL_NAME.search(name)) and not REQUEST_OPTION.fullmatch(name)
+
+
+def _stands_in_for_value(call: Call) -> bool:
     """As in `prompt() if callable(prompt) else prompt`, which is there to let the result vary."""
     options = [each for use in call.uses if isinstance(use, Choice) for each in use.operands()]
-    return isinstance(call.function, Field | Param) and any(is_same_read(each, call.function) for each in options)
-
-
-def _tests_for_role(message: Value, name: str) -> bool:
-    tests = [use for use in message.uses if is_operation(use, "isinstance") and name == "system"]
-    roles: list[Fact] = [use for use in message.uses if isinstance(use, Field) and use.key == "role"]
-    for role in islice(roles, _MOST_FORMS_OF_ROLE):
-        if isinstance(role, Field | Call | Copy | Text | Operation):
-            roles += role.uses  # such as `role.value` and `str(role).lower()`
-    tests += [each for each in roles if is_operation(each, "==", "!=", "in", "not in")]
-    return any(name in text_of(test).lower() for test in tests)
-
-
-def _is_compared_with_limit(count: Value) -> bool:
-    comparisons = [use for use in count.uses if is_operation(use, "<", ">", "<=", ">=", "==")]
-    limits = [part for each in comparisons for part in each.operands() if part is not count]
-    return any(isinstance(limit, Global) or (isinstance(limit, Const) and limit.value != 0) for limit in limits)
+    held = (test for guard in call.place.guards() for test, truth in certainties(guard) if truth)
+    tested = [each for test in held if isinstance(test, Call) and test.spelled == "callable" for each in test.arguments]
+    is_given = isinstance(call.function, Param | Each) or is_own_attribute(call.function)  # not a method that may exist
+    return any(is_same_read(each, call.function) for each in (options + tested if is_given else options))
 
 
 def _keeps_set_order(flow: Flow[Reading]) -> bool:

@@ -11,7 +11,7 @@ from ptlint.conversations.timing.expressions import (
 )
 from ptlint.conversations.timing.guards import empty_at
 from ptlint.conversations.timing.writes import is_blank
-from ptlint.facts.records import Choice, Fact, Global, Mapping, Value
+from ptlint.facts.records import Choice, Fact, Global, Mapping, Option, Value
 
 
 def rebound_in_loop(cadence: Cadence, variable: Choice) -> Value | None:
@@ -19,10 +19,16 @@ def rebound_in_loop(cadence: Cadence, variable: Choice) -> Value | None:
     pending = [option.value for option in variable.options[1:]]
     for value in pending:
         if isinstance(value, Choice) and value.name == variable.name:
-            pending += [each.value for each in value.options if each.value not in pending]
+            options = [each for each in value.options if not _goes_with_reset(cadence, each)]
+            pending += [each.value for each in options if each.value not in pending]
         elif variable.loop in value.place.loops and cadence.is_late(value) and variable not in _missing_at(value):
             return value
     return None
+
+
+def _goes_with_reset(cadence: Cadence, option: Option) -> bool:
+    resets = cadence.resets.within(option.value.place.function)
+    return any(reset.place.guard in option.guards for reset in resets)
 
 
 def rebound_by_closure(cadence: Cadence, variable: Choice) -> Value | None:

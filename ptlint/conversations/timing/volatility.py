@@ -31,9 +31,9 @@ from ptlint.facts.records import (
     Write,
 )
 from ptlint.files.declarations import Declarations
-from ptlint.flow.calls import ELEMENT, Frame, Site
+from ptlint.flow.calls import Frame, Site
 from ptlint.flow.graph import Flow
-from ptlint.flow.inputs import BODY_PARTS, Input, inputs
+from ptlint.flow.inputs import BODY_PARTS, Input, inputs, is_under_name
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import SERIALISED, Source
 from ptlint.flow.targets import is_receiver
@@ -110,7 +110,7 @@ class Volatility:
         value = flow.value
         if is_operation(value, "isinstance", "hasattr"):  # a value's type stays as it is
             return
-        if self.reads.reads_history(value):
+        if self.reads.reads_history(flow):
             if change := self.reads.change_in_history(flow):
                 yield change
             return
@@ -136,7 +136,7 @@ class Volatility:
             if (write and is_harmless(self.graph, write)) or self._is_other_keyword(flow, source):
                 continue
             edits_turns = write in self.history.mutations and value in self.history.lists
-            if edits_turns or self._is_other_end_of_storage(flow, source):
+            if edits_turns or self._is_other_end_of_storage(flow, source) or _is_written_in_slot(flow, source):
                 continue
             if chooses and isinstance(source.value, Value) and self.cadence.resets.depends_on(source.value):
                 continue
@@ -147,13 +147,8 @@ class Volatility:
                 if self._hands_over_prefix(flow, source):
                     reading = reading._replace(whole=True)
                 yield source, reading._replace(once=reading.once or self._is_evaluated_once(flow, value, source))
-                is_about_items = flow.path[:1] in ((), (ELEMENT,))
-                if (
-                    write
-                    and not chooses
-                    and is_about_items
-                    and (not flow.tag.chooses or depth_of(flow.frame) <= _NEAR_CALLS)
-                ):
+                is_near = not flow.tag.chooses or depth_of(flow.frame) <= _NEAR_CALLS
+                if write and not chooses and not flow.path and is_near:
                     as_source = as_part._replace(whole=False, shared=False)
                     yield from ((walked, as_source) for walked in self._walked_to_fill(value, write, source.frame))
 
@@ -183,8 +178,7 @@ class Volatility:
             return False
         if is_built(self.graph, call):
             return source.value is call.keywords
-        is_field = isinstance(flow.path[0], str) and flow.path[0] not in (ELEMENT, SERIALISED)
-        return is_field and source.value in (*call.arguments, call.keywords)
+        return is_under_name(flow.path) and source.value in (*call.arguments, call.keywords)
 
     def _is_other_end_of_storage(self, flow: Flow[Reading], source: Source) -> bool:
         """Whatever its module saves is only a guess at what a load gives."""
@@ -230,6 +224,15 @@ class Volatility:
         return is_computed and value.place.function in self.cadence.spine and not self.cadence.is_late(value)
 
 
+def _is_written_in_slot(container: Flow[Reading], source: Source) -> bool:
+    """Whether a write is made to what a slot started out as. The step through that slot has judged it already."""
+    write, maker = source.via, container.fact and container.fact.place.function
+    is_elsewhere = isinstance(write, Write) and maker is not None and maker is not write.place.function
+    if maker and maker.runs_at_import:
+        return False
+    return is_elsewhere and not source.frame and any(isinstance(each.value, Slot) for each in container.onward())
+
+
 def _without_presence_tests(found: list[Input]) -> Iterator[Input]:
     """In `if tools: body["tools"] = convert(tools)`, the test can change only if what it tests does."""
     parts = [each.source.value for each in found if not each.chooses and isinstance(each.source.value, Value)]
@@ -250,7 +253,9 @@ def _is_own_tools(value: Value) -> bool:
 
 
 def _passes_on(value: Value) -> bool:
-    """Whether an operation gives one of its operands, or joins lists."""
+    """Whether an operation gives one of its operands or a member of a tuple, or joins lists."""
+    if isinstance(value, Index):
+        return value.unpacks
     if is_operation(value, "+"):
         return not any(isinstance(part, Const | Text) for part in value.operands())
     return is_operation(value, "or", "default")
