@@ -6,14 +6,15 @@ from collections.abc import Collection, Iterator
 
 from ptlint.conversations.timing.guards import exclusive, runs_whenever
 from ptlint.facts.describe import spelling_of
-from ptlint.facts.outline import Function, Module
+from ptlint.facts.outline import Class, Function, Module
 from ptlint.facts.records import Call, Const, Fact, Field, Guard, Items, Operation, Value
 from ptlint.files.source import SourceFile
 from ptlint.flow.branches import can_take
 from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered, remembered_in_graph
+from ptlint.flow.names import stands_in_for
 from ptlint.flow.project import Project
-from ptlint.knowledge.senders import OTHER_MODEL, OTHER_VENDOR_CALLS, names_other_vendor
+from ptlint.knowledge.senders import CLAUDE_ADAPTER, OTHER_MODEL, OTHER_VENDOR_CALLS, names_other_vendor
 
 _IMPORTED_MODULE = r"^ *from +([\w.]+) +import"
 _STAND_IN = re.compile(r"mock|fake|stub|(?<![a-z])test|scripted")
@@ -61,9 +62,20 @@ def is_other_adapter(graph: Graph, function: Function, senders: list[Function]) 
 def _is_in_other_class(graph: Graph, function: Function, senders: list[Function]) -> bool:
     """A class that a sending one builds on is Claude's too, whatever it is called."""
     owner = function.owner
-    if not (owner and names_other_vendor(owner.name) and _ADAPTER.search(owner.name)):
+    if not owner or CLAUDE_ADAPTER.search(owner.name):
+        return False
+    is_named = names_other_vendor(owner.name) and _ADAPTER.search(owner.name)
+    if not (is_named or any(_is_rival(graph, owner, each) for each in senders)):
         return False
     return all(owner not in graph.names.ancestors(each.owner) for each in senders if each.owner)
+
+
+def _is_rival(graph: Graph, cls: Class, sender: Function) -> bool:
+    """Whether a class has its own version of the method by which Claude's adapter sends."""
+    own, ours = cls.methods.get(sender.name), sender.owner
+    if not (own and ours and CLAUDE_ADAPTER.search(ours.name)) or ours in graph.names.ancestors(cls):
+        return False
+    return stands_in_for(own, sender) or not set(graph.names.ancestors(cls)).isdisjoint(graph.names.ancestors(ours))
 
 
 class OtherVendors:
