@@ -1,5 +1,6 @@
 """Loops that copy a list of turns and leave all thinking behind, by keeping only text or by taking it out."""
 
+import re
 from functools import cached_property
 
 from ptlint.conversations.history import samples
@@ -9,21 +10,40 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import is_built, spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.blocks import Blocks, Content
-from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS, keys_of
-from ptlint.facts.records import Action, Call, Const, Each, Fact, Items, Mapping, Operation, Slice, Text, Value, Write
-from ptlint.flow.calls import Frame
+from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
+from ptlint.conversations.thinking.losses import Losses
+from ptlint.conversations.thinking.tool_turns import has_plain_keys
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Const,
+    Each,
+    Fact,
+    Field,
+    Items,
+    Mapping,
+    Operation,
+    Slice,
+    Text,
+    Value,
+    Write,
+)
+from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.evaluation import Evaluator, Sample
-from ptlint.flow.graph import Graph
 from ptlint.flow.keys import leaves_out
 from ptlint.flow.memo import remembered
 
-_HOLDS_MORE = ("tool", "call", "think", "reason", "block", "part", "raw", "native", "provider", "kwargs")
 _THINKING_KEYS = frozenset({"thinking", *CHAT_THINKING_KEYS})
 
 
 class Flattening:
-    def __init__(self, blocks: Blocks) -> None:
-        self.blocks, self.history, self.graph = blocks, blocks.history, blocks.graph
+    def __init__(self, losses: Losses) -> None:
+        self.losses, self.blocks, self.history, self.graph = losses, losses.blocks, losses.history, losses.graph
+
+    @cached_property
+    def content_is_text(self) -> bool:
+        """Whether the project's turns have their tool calls beside the content, and no reply's blocks in it."""
+        return not (self.losses.origins.raw or self.blocks.rebuilt) and bool(self.losses.turns.with_calls)
 
     @remembered(False)
     def makes(self, turns: Turn) -> bool:
@@ -56,7 +76,7 @@ class Flattening:
     def _is_plain(self, evaluator: Evaluator, message: Value, frame: Frame | None) -> bool:
         if any(leaves_out(write, key) for write in message.writes() for key in CHAT_THINKING_KEYS):
             return True
-        if not is_built(self.graph, message) or not has_plain_keys(self.graph, message):
+        if not is_built(self.graph, message) or not has_plain_keys(self.graph, message, frame):
             return False
         if self.history.route.speaks_only_chat:
             return not spreads_of(message) and self.history.role_of(message, frame) != "tool"
@@ -73,10 +93,12 @@ class Flattening:
             return True
         for each, at in evaluator.outcomes(content, frame):
             match each:
-                case Slice() | Operation(operator="+" | "or"):
+                case Slice() | Operation(operator="+" | "or" | "default"):
                     parts = [each.base] if isinstance(each, Slice) else each.operands()
                     is_words = all(self._is_words(evaluator, part, at) for part in parts)
-                case Call(meaning=Text()):
+                case Call(meaning=Text()) | Field(key="text"):
+                    is_words = True
+                case Field(key="content") if self.content_is_text:
                     is_words = True
                 case Items(items=[_, *_]) if not self.graph.mutations.of(each, ()):
                     is_words = all(isinstance(block, Mapping) and "text" in block.entries for block in each.items)
@@ -101,9 +123,24 @@ class Flattening:
                 ways += [(each.place.guards(), self.graph.calls.enter(site, frame)) for each in self._removals(result)]
         return any(all(_asks_for_form(evaluator, guard.test, at) for guard in guards) for guards, at in ways)
 
+    def deletes_thinking(self, write: Write) -> bool:
+        """For turns that keep their thinking, or all the reply's blocks, under a key of its own."""
+        is_emptied = isinstance(write.value, Const) or (isinstance(write.value, Items) and not write.value.items)
+        if not (write.action is Action.DELETE or is_emptied) or (write.call and write.call.uses):
+            return False
+        keys = self.graph.strings(write.key.base) if isinstance(write.key, Each) else [write.constant_key]
+        return not self.thinking_keys.isdisjoint(keys)
+
+    @cached_property
+    def thinking_keys(self) -> frozenset[object]:
+        """With the keys from which a turn's whole content is taken."""
+        paths = (flow.path for flow in self.history.flows if flow.tag.signed and flow.tag.role is Role.CONTENT)
+        keys = {path[1] for path in paths if len(path) > 1 and path[0] == ELEMENT}
+        return _THINKING_KEYS | {key for key in keys if not re.search("content|text|tool|call", str(key))}
+
     def _removals(self, beside: Fact) -> list[Fact]:
         function = beside.place.function
-        deletions = [each for each in self.graph.project.body(function).writes if deletes_thinking(self.graph, each)]
+        deletions = [each for each in self.graph.project.body(function).writes if self.deletes_thinking(each)]
         return [*deletions, *(each for each in self._stripped if each.place.function is function)]
 
 
@@ -113,25 +150,11 @@ def strips_among(blocks: Blocks) -> list[Content]:
     return [each for each in bare if any(goes_by_type(blocks.graph, walk) for walk in each.walks)]
 
 
-def has_plain_keys(graph: Graph, message: Value) -> bool:
-    keys = keys_of(graph, message)
-    return all(isinstance(key, str) and not any(word in key for word in _HOLDS_MORE) for key in keys)
-
-
-def deletes_thinking(graph: Graph, write: Write) -> bool:
-    """For turns that keep their thinking under a key of its own."""
-    is_emptied = isinstance(write.value, Const) or (isinstance(write.value, Items) and not write.value.items)
-    if not (write.action is Action.DELETE or is_emptied):
-        return False
-    keys = graph.strings(write.key.base) if isinstance(write.key, Each) else [write.constant_key]
-    return not _THINKING_KEYS.isdisjoint(keys)
-
-
 def _asks_for_form(evaluator: Evaluator, test: Value, frame: Frame | None) -> bool:
     """False for a test of a turn's age, or of a setting."""
     match test:
         case Operation(operator="not" | "and" | "or"):
             return all(_asks_for_form(evaluator, part, frame) for part in test.parts)
-        case Operation(operator="isinstance") | Operation(operator="in", parts=[Const() | Each(), _]):
+        case Operation(operator="isinstance") | Operation(operator="in" | "not in", parts=[Const() | Each(), _]):
             return True
     return evaluator.truth(test, frame) is not None

@@ -10,6 +10,7 @@ from ptlint.conversations.requests.vendors import calls_other_vendor
 from ptlint.conversations.thinking.blocks import Blocks
 from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS, keys_of
 from ptlint.conversations.thinking.replies import Replies
+from ptlint.conversations.thinking.tool_turns import is_of_round
 from ptlint.facts.records import Call
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.sources import SERIALISED
@@ -61,6 +62,12 @@ class Origins:
         return self.history.is_unknown(flow) and not self._is_text(flow) and not _is_bare_call(flow)
 
     @cached_property
+    def rounds(self) -> set[Turn]:
+        """The whole replies, tool calls and tool results that go into the history."""
+        built = (*self.history.built(Role.MESSAGE), *self.history.built(Role.BLOCK))
+        return {*self.raw, *(flow for flow, value in built if is_of_round(self.graph, value, flow.frame))}
+
+    @cached_property
     def unknown(self) -> list[Turn]:
         """Where turns come from outside the project."""
         return [flow for flow in self._ends if self.may_be_blocks(flow)]
@@ -69,7 +76,7 @@ class Origins:
     def text_turns(self) -> list[Turn]:
         """Where a reply is added to the history as text."""
         added = [flow for flow in self.history.flows if _is_new_content(flow)] or self._added_by_helpers()
-        texts = [flow for flow in added if self.history.is_text(flow.value) or self._is_text(flow)]
+        texts = [flow for flow in added if (self.history.is_text(flow.value) and not flow.path) or self._is_text(flow)]
         computed = [flow for flow in added if _is_bare_call(flow) and self.history.is_unknown(flow)]
         text_blocks = [each.flow for each in self.blocks.contents if each.kept <= TEXTS]
         return [*texts, *computed, *filter(_is_new_content, text_blocks)]

@@ -9,7 +9,7 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.thinking.blocks import Blocks, Content
-from ptlint.conversations.thinking.flattening import deletes_thinking, strips_among
+from ptlint.conversations.thinking.flattening import Flattening, strips_among
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import Replies
@@ -37,7 +37,8 @@ class Thinking:
         self.requests = history.route.requests
         self.origins = Origins(blocks, replies)
         self.losses = Losses(self.origins)
-        self.transcripts = Transcripts(self.origins)
+        self.flattening = Flattening(self.losses)
+        self.transcripts = Transcripts(self.flattening)
         self.text_only = TextOnly(self.losses, self.transcripts)
 
     @property
@@ -55,12 +56,15 @@ class Thinking:
             return Replay.NONE
         if self.raw or any(not self.blocks.lacks(each, "signature") for each in self.blocks.rebuilt):
             return Replay.POSSIBLE
-        if self.blocks.rebuilt or losses.type_filters or losses.readers.lose_thinking or losses.chat_turns:
+        if self.blocks.rebuilt:
             return Replay.LOST
+        if losses.type_filters or losses.readers.lose_thinking or losses.chat_turns:
+            return Replay.LOST if self.text_only.offers_tools or self._is_managed else Replay.NONE
         if losses.readers.of_stream:  # they take the signature, so it is kept somewhere
             return Replay.POSSIBLE
-        if losses.turns.have_tool_calls and self.text_only.offers_tools:
-            return Replay.LOST
+        has_results = any(each.tag.role is Role.BLOCK for each in self.origins.rounds)  # they need the calls replayed
+        if (losses.turns.have_tool_calls or has_results) and self.text_only.offers_tools:
+            return Replay.LOST if losses.turns.have_tool_calls else Replay.POSSIBLE
         return Replay.POSSIBLE if (self.unknown or self._is_managed) and not self.origins.text_turns else Replay.NONE
 
     @property
@@ -106,7 +110,7 @@ class Thinking:
         if not (loops := write.place.loops):
             return False
         if write.constant_key != "content":
-            return deletes_thinking(self.graph, write)
+            return self.flattening.deletes_thinking(write)
         turn = write.target
         is_for_all = isinstance(turn, Each) and isinstance(turn.base, Field) and self.history.holds_turns(turn.base)
         is_text = write.value is not None and self.history.is_text(write.value)
@@ -115,7 +119,7 @@ class Thinking:
     def _moments(self, removals: list[Fact], beside: Fact) -> list[Fact]:
         """The removals in a fact's function, and its calls that lead to one."""
         function, removing = beside.place.function, {each.place.function for each in removals}
-        calls = self.graph.project.body(function).calls
+        calls = (call for call in self.graph.project.body(function).calls if call not in self.history.route.sends)
         sites = (site for call in calls for site in self.graph.calls.callees(call))
         leading = [site.call for site in sites if self._reached_from(site.function, _CALLS_BELOW_AN_EDIT) & removing]
         return [*leading, *(each for each in removals if each.place.function is function)]

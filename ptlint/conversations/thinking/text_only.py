@@ -8,7 +8,7 @@ from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.transcripts import Transcripts, is_stray
 from ptlint.conversations.timing.escapes import Escapes
-from ptlint.facts.records import Field, Param
+from ptlint.facts.records import Field, Param, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
@@ -43,9 +43,11 @@ class TextOnly:
         """Whether not even tool calls are replayed, whatever is taken from the replies."""
         if self.origins.raw:
             return False
-        if self.transcripts.are_made_for_each_request or (not self.losses.turns.call_blocks and self._takes_only_text):
-            return True
         losses = self.losses
+        if self.transcripts.are_made_for_each_request:
+            return True
+        if self._takes_only_text and not (losses.turns.call_blocks or losses.turns.builders):
+            return True
         is_own = bool(self.origins.unknown) and (self._has_only_stray_sources or self._loads_own_text)
         return is_own and not (losses.blocks.rebuilt or losses.turns.have_tool_calls or losses.filters.picking)
 
@@ -96,8 +98,15 @@ class TextOnly:
 
         def step(flow: Flow[None]) -> list[tuple[Source, None]]:
             sources = self.graph.sources.of(flow.value, flow.path, flow.frame)
-            return [(source, None) for source in sources if self.history.follows(flow, source)]
+            return [(_walked_for(source), None) for source in sources if self.history.follows(flow, source)]
 
         starts = [(source, None) for request in self.requests for source in request.part("tools", ELEMENT)]
         flows = self.graph.walk(starts, step, _MOST_STEPS_TO_TOOLS)
-        return any(flow.is_cut_off or not flow.path or self.history.is_unknown(flow) for flow in flows)
+        return any(flow.is_cut_off or not (flow.path and flow.fact) or self.history.is_unknown(flow) for flow in flows)
+
+
+def _walked_for(item: Source) -> Source:
+    """An item that a loop adds is there only if the loop's own list has one."""
+    loops = item.via.place.loops if isinstance(item.via, Write) and not item.path else ()
+    walked = loops[-1].source if loops else None
+    return Source(walked, (ELEMENT,), item.frame) if walked else item

@@ -4,11 +4,11 @@ from functools import cached_property
 from itertools import dropwhile, pairwise
 
 from ptlint.conversations.history.lists import Shape
-from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.thinking.flattening import Flattening, has_plain_keys
-from ptlint.conversations.thinking.origins import Origins
+from ptlint.conversations.thinking.flattening import Flattening
+from ptlint.conversations.thinking.tool_turns import has_plain_keys
 from ptlint.conversations.timing.expressions import is_constant, is_first_turn
 from ptlint.facts.records import Const, Index, Items, Param, Value
 from ptlint.flow.calls import Site
@@ -19,9 +19,9 @@ _MOST_STEPS_TO_TEXT = 300
 
 
 class Transcripts:
-    def __init__(self, origins: Origins) -> None:
-        self.origins, self.history, self.graph = origins, origins.history, origins.graph
-        self._flattens = Flattening(origins.blocks).makes
+    def __init__(self, flattening: Flattening) -> None:
+        self.origins, self.history, self.graph = flattening.losses.origins, flattening.history, flattening.graph
+        self.flattening, self._flattens = flattening, flattening.makes
 
     @remembered(False)
     def is_text_only(self, turns: Turn) -> bool:
@@ -85,7 +85,8 @@ class Transcripts:
         pieces = [] if joined.path else self.history.pieces(joined)
         later = list(dropwhile(lambda each: each.source.value is not part.value, pieces))[1:]
         rest = (flow for each in later if not each.item for flow in self.history.at(Role.HISTORY, each.source))
-        whole = [each for flow in rest if not self.is_text_only(flow) for each in flow.upstream(_is_list)]
+        signed = (flow for flow in rest if not self.is_text_only(flow))
+        whole = [each for flow in signed for each in flow.upstream(self._is_list_of_whole_turns)]
         return bool(whole) and not set(whole).isdisjoint(part.upstream(_is_list))
 
     def _answers(self, added: list[Source]) -> set[bool | None]:
@@ -102,18 +103,27 @@ class Transcripts:
             return None if flow.sources or isinstance(message, Const) else False
         role = self.history.role_of(message, flow.frame)
         if role in ("user", "system"):
-            return None
-        if role == "tool" or spreads_of(message) or not has_plain_keys(self.graph, message):
+            return False if message in self._with_results else None
+        if role == "tool" or spreads_of(message):
+            return False
+        if not has_plain_keys(self.graph, message, flow.frame, self.flattening.thinking_keys):
             return False
         content = entries_of(self.graph, message).get("content")
         if isinstance(content, Const):  # a made-up turn, as after a summary, says nothing of the real ones
             return None
         return content is not None and self._has_text_content(flow)
 
+    @cached_property
+    def _with_results(self) -> set[object]:
+        """The turns that are added with tool results, which the API takes only after the replayed calls."""
+        blocks = (flow for flow in self.origins.rounds if flow.tag[:2] == (Role.BLOCK, Phase.NEW))
+        return {each.value for flow in blocks for each in flow.onward()}
+
     def _has_text_content(self, message: Turn) -> bool:
         for count, flow in enumerate(message.upstream(_may_be_answer)):
             is_blocks = isinstance(flow.value, Items) and not flow.path
-            if count > _MOST_STEPS_TO_TEXT or is_blocks or flow.is_cut_off or self.origins.may_be_blocks(flow):
+            is_unknown = self.origins.may_be_blocks(flow) and not self.flattening.content_is_text
+            if count > _MOST_STEPS_TO_TEXT or is_blocks or flow.is_cut_off or is_unknown:
                 return False
         return True
 

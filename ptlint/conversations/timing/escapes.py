@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Container, Iterable, Iterator
 
-from ptlint.conversations.history.shapes import is_built
+from ptlint.conversations.history.shapes import is_built, is_text
 from ptlint.conversations.thinking.keeping import is_dead_end
 from ptlint.conversations.timing.answers import keeper_of
 from ptlint.facts.describe import spelling_of
@@ -76,7 +76,7 @@ class Escapes:
             case Operation():
                 return use.operator in ("+", "|", "or", "default")
             case Field():
-                return use.key not in self.plain_keys
+                return use.key not in self.plain_keys and not is_text(self.graph, use)
             case Text():
                 return isinstance(held, Copy) and held.kind is Copying.ENCODED
         return not isinstance(use, Position) and use not in self.sends

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Role
-from ptlint.conversations.history.shapes import entries_of, label_of, spreads_of
+from ptlint.conversations.history.shapes import spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.timing.answers import files_answer, keeper_of
@@ -19,7 +19,6 @@ from ptlint.flow.calls import Site, call_given
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 
-_ROUND_KEYS = frozenset({"tool_call_id", "tool_calls", "tool_use_id", "toolResult", "toolUse"})
 _PLAIN_KEYS = frozenset(
     {"role", "type", "text", "name", "input", "arguments", "args", "function"}
     | {"usage", "model", "stop_reason", "finish_reason"}
@@ -32,6 +31,7 @@ class Runs:
 
     def __init__(self, cadence: Cadence, thinking: Thinking) -> None:
         self.cadence, self.thinking, self.history, self.graph = cadence, thinking, cadence.history, cadence.graph
+        self.origins = thinking.origins
 
     @cached_property
     def keep_rounds_to_themselves(self) -> bool:
@@ -58,7 +58,7 @@ class Runs:
         if not isinstance(fact, Items) or fact not in self.copies:
             return False
         turns = (flow for flow in self.history.of(Role.MESSAGE) if flow.value in fact.items)
-        return any(not self._rounds.isdisjoint(flow.upstream()) for flow in turns)
+        return any(not self.origins.rounds.isdisjoint(flow.upstream()) for flow in turns)
 
     def _made_around_turns(self, slot: Slot) -> tuple[Call, ...]:
         made = self.graph.calls.constructions(slot.viewer) if slot.viewer else ()
@@ -66,7 +66,7 @@ class Runs:
 
     @cached_property
     def _with_rounds(self) -> list[Value | Slot]:
-        return [store for store, feed in self._feeds.items() if not self._rounds.isdisjoint(feed)]
+        return [store for store, feed in self._feeds.items() if not self.origins.rounds.isdisjoint(feed)]
 
     @cached_property
     def _feeds(self) -> dict[Value | Slot, set[Turn]]:
@@ -89,23 +89,17 @@ class Runs:
         sends = self.cadence.calls_that_send(literal.place.function)
         return bool(literal.items) and any(call.order < literal.order for call in sends)
 
-    @cached_property
-    def _rounds(self) -> set[Turn]:
-        """The whole replies, tool calls and tool results that go into the history."""
-        built = (*self.history.built(Role.MESSAGE), *self.history.built(Role.BLOCK))
-        return {*self.thinking.raw, *(flow for flow, value in built if self._is_of_round(flow, value))}
-
-    def _is_of_round(self, flow: Turn, value: Value) -> bool:
-        keys = [*entries_of(self.graph, value), *(write.constant_key for write in value.writes())]
-        return not _ROUND_KEYS.isdisjoint(keys) or label_of(self.graph, value, "type", flow.frame) == "tool_use"
+    @property
+    def _are_in_objects(self) -> bool:
+        return any(isinstance(store, Slot) for store in self._with_rounds)
 
     def _has_transcript(self) -> bool:
-        if any(isinstance(store, Slot) for store in self._with_rounds):
+        if self._are_in_objects:
             return False
         sends = (call for copy in self.copies for call in self.cadence.calls_that_send(copy.place.function))
-        if not self.thinking.origins.text_turns or not any(call.place.loops for call in sends):
+        if not self.origins.text_turns or not any(call.place.loops for call in sends):
             return False
-        return any(self._rounds.isdisjoint(feed) and self._is_transcript(feed) for feed in self._feeds.values())
+        return any(self.origins.rounds.isdisjoint(feed) and self._is_transcript(feed) for feed in self._feeds.values())
 
     def _is_transcript(self, feed: set[Turn]) -> bool:
         """Whether a list gets answers, and no message with keys that are out of sight."""
@@ -113,7 +107,7 @@ class Runs:
         if any(spreads_of(message) for message, _ in messages):
             return False
         has_answers = any(self.history.role_of(*message) == "assistant" for message in messages)
-        return has_answers or not feed.isdisjoint(self.thinking.origins.text_turns)
+        return has_answers or not feed.isdisjoint(self.origins.text_turns)
 
     @cached_property
     def _added(self) -> list[Value]:
@@ -151,7 +145,7 @@ class Runs:
         """Whether what a run starts from comes from outside, or is put together by code that could make rounds."""
         loaded = [flow for flow in self.thinking.unknown if flow.path or isinstance(flow.value, Call)]
         contents = set().union(*(self._feeds[store] for store in self._with_rounds))
-        return any(not self.is_within(anchor(flow)) for flow in contents & {*self._rounds, *loaded})
+        return any(not self.is_within(anchor(flow)) for flow in contents & {*self.origins.rounds, *loaded})
 
     def _parts_of_replies(self) -> list[Value]:
         """Each read of what the rounds are made from, since they may be saved in another form."""
@@ -175,10 +169,23 @@ class Runs:
             return True
         if own and function in self.cadence.spine and not any(isinstance(copy, Param) for copy in own):
             return False
+        if self._only_starts_runs(function):
+            return False
         calls = [site.call for site in self.graph.calls.callers(function)]
         if not calls:
             return not own and (function in self._handlers or self._is_callback(function))
         return any((own and call.place.function is function) or self.is_within(call) for call in calls)
+
+    @remembered(False)
+    def _only_starts_runs(self, function: Function) -> bool:
+        """Whether it sends the earlier turns and never has a copy, so that a tool which calls it starts a new run."""
+        if function.outer or function not in self.cadence.spine or self._are_in_objects:
+            return False
+        feed: set[Turn] = set()
+        for flow in self.history.flows:
+            if flow.tag.role is Role.HISTORY and flow.fact and flow.fact.place.function is function:
+                feed.update(flow.upstream(lambda each: each.tag.role is Role.HISTORY and each not in feed))
+        return not any(each.value in self.copies for each in feed)
 
     def _is_callback(self, function: Function) -> bool:
         """Whether a function is given to something that may call it at any time, and no list outlasts the copy."""
