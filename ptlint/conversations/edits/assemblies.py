@@ -13,10 +13,12 @@ from ptlint.conversations.timing.expressions import (
     counts_back,
     is_last_index,
     is_loop_variable,
+    is_operation,
     same_bound,
 )
 from ptlint.conversations.timing.guards import exclusive
-from ptlint.facts.records import Action, Call, Choice, Copy, Field, Index, Items, Slice, Value, Write
+from ptlint.facts.describe import text_of
+from ptlint.facts.records import Action, Call, Choice, Const, Copy, Field, Index, Items, Operation, Slice, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.sources import Source
 
@@ -120,16 +122,31 @@ class Assemblies(Contents):
 
 def meet(head: Slice, tail: Slice) -> bool:
     """False for a tail that a loop cuts again and again."""
-    return same_bound(head.upper, tail.lower) and not (is_loop_variable(tail.base) and tail.base is not head.base)
+    is_after_head = is_operation(tail.lower, "len") and tail.lower is not None and head in tail.lower.operands()
+    back = _steps_from_end(head.upper)
+    is_same = same_bound(head.upper, tail.lower) or (back is not None and back == _steps_from_end(tail.lower))
+    return (is_same or is_after_head) and not (is_loop_variable(tail.base) and tail.base is not head.base)
+
+
+def _steps_from_end(bound: Value | None) -> str | None:
+    """The `n` of `-n` and of `len(turns) - n`."""
+    match bound:
+        case Const(value=int(number)) if number < 0:
+            return str(-number)
+        case Operation(operator="negative", parts=[n]) | Operation(operator="-", parts=[Operation(operator="len"), n]):
+            return text_of(n)
+    return None
 
 
 def _is_part(piece: Piece, made: Value) -> bool:
-    """False for a write that replaces the list's start, or that reaches it only on a later pass of a loop."""
+    """False for a write that replaces the list's start, or reaches it only on a later pass or once it is stored."""
     match piece.fact:
         case Write(action=Action.SPLICE, key=bounds):
             return isinstance(bounds, Slice) and bounds.lower is not None
         case Write() as write if write.place.function is made.place.function:
             return write.order >= made.order
+        case Write(action=Action.APPEND, target=Field(attribute=True)) if not piece.source.frame:
+            return not isinstance(made, Items)
     return True
 
 

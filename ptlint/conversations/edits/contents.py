@@ -12,7 +12,8 @@ from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.positions import Positions
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import Call, Const, Field, Index, Items, Operation, Param, Slice, Value, Write
-from ptlint.flow.calls import ELEMENT, Frame
+from ptlint.flow.calls import ELEMENT, Frame, Path
+from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
 
 _COMPACTION_BLOCK = re.compile(r"compaction|\w*compaction_block")
@@ -58,13 +59,19 @@ class Contents:
             return False
         source = piece.source
         flows = self.graph.trace(source.value, source.path, source.frame)[:_STEPS_TO_SUBSCRIPT]
-        return any(isinstance(flow.value, Index) and self.positions.is_message(flow.value) for flow in flows)
+        return any(map(self._is_picked, flows))
 
-    def messages_in(self, piece: Piece) -> list[tuple[Value, Frame | None]]:
-        """The messages in a piece that the project builds itself."""
-        source = piece.item or piece.source
-        origins = self.graph.origins(source.value, (ELEMENT,) if piece.shape is Shape.LIST else (), source.frame)
-        built = [flow for flow in origins if is_built(self.graph, flow.value)]
+    def has_kept_message(self, piece: Piece) -> bool:
+        """Also if it is picked by a helper, or is in a list, as in `[turns[0]] + ...`."""
+        return any(map(self._is_picked, self.graph.trace(*_messages_of(piece))))
+
+    def _is_picked(self, flow: Flow[None]) -> bool:
+        return not flow.path and isinstance(flow.value, Index) and self.positions.is_message(flow.value)
+
+    def messages_in(self, piece: Piece, only_new: bool = False) -> list[tuple[Value, Frame | None]]:
+        """The messages in a piece that the project builds itself. One that is picked from the history is not new."""
+        built = [flow for flow in self.graph.origins(*_messages_of(piece)) if is_built(self.graph, flow.value)]
+        built = [flow for flow in built if not (only_new and any(map(self._is_picked, flow.onward())))]
         return [(flow.value, flow.frame) for flow in built if isinstance(flow.value, Value)]
 
     def is_made_for_request(self, piece: Piece) -> bool:
@@ -96,7 +103,7 @@ class Contents:
         """Whether a piece has a message with computed text that is not the system prompt."""
         return any(
             not self._is_prompt(message, frame) and not self.has_fixed_text(message, frame)
-            for message, frame in self.messages_in(piece)
+            for message, frame in self.messages_in(piece, only_new=True)
         )
 
     def _is_prompt(self, message: Value, frame: Frame | None) -> bool:
@@ -116,6 +123,11 @@ class Contents:
             if any(self.is_summary(piece) for piece in pieces if not self.history.has_past(piece.source)):
                 return True
         return False
+
+
+def _messages_of(piece: Piece) -> tuple[Value | Slot, Path, Frame | None]:
+    source = piece.item or piece.source
+    return source.value, (ELEMENT,) if piece.shape is Shape.LIST else (), source.frame
 
 
 def _is_local_list(flow: Turn) -> bool:

@@ -11,10 +11,10 @@ from ptlint.conversations.edits.selections import Cut, Loss
 from ptlint.conversations.edits.tails import Tails
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase
-from ptlint.conversations.timing.expressions import body_of, is_constant, same_bound
+from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, same_bound
 from ptlint.conversations.timing.guards import exclusive
 from ptlint.conversations.timing.positions import conditions_at, explicit
-from ptlint.facts.records import Fact, Guard, Operation, Slice, Value, Write
+from ptlint.facts.records import Fact, Guard, Operation, Position, Slice, Value, Write
 
 _STEPS_TO_SLICE = 4
 
@@ -54,7 +54,7 @@ class Cuts:
             is_also_sent_alone = tail.flow.tag.phase is Phase.KEPT and tail.flow.value in on_the_wire
             if not is_also_sent_alone:
                 explained.add(tail.fact)
-        yield from filter(None, map(self._insertion, self.assemblies.all))
+        yield from filter(None, (self._insertion(each) or self._gap(each) for each in self.assemblies.all))
         yield from (cut for cut in self.selections.all.values() if cut.fact not in explained)
         tails = Tails(self.selections)
         yield from (*tails.put_back(), *tails.picked_one_by_one(), *tails.handed_back(), *tails.left_in_storage())
@@ -83,7 +83,7 @@ class Cuts:
         fact = last.fact if isinstance(last.fact, Write) and last.shape is Shape.LIST else assembly.value
         if any(map(self.assemblies.is_summary, added)) or any(map(self.assemblies.holds_summary, assembly.turns[:-1])):
             return Cut(Loss.SUMMARY, fact, assembly.flow, tail.fact)
-        if heads or any(map(self.assemblies.is_kept_message, assembly.before)):
+        if heads or any(map(self.assemblies.has_kept_message, assembly.before)):
             return Cut(Loss.MIDDLE, fact, assembly.flow, tail.fact)
         return tail
 
@@ -99,6 +99,20 @@ class Cuts:
         if flow.tag.phase is Phase.KEPT or not flow.frame or self.positions.is_moving(conditions):
             return Cut(Loss.REPLACED if assembly.between else Loss.MIDDLE, assembly.value, flow)
         return None
+
+    def _gap(self, assembly: Assembly) -> Cut | None:
+        """`turns[:i] + turns[j:]`, where a search by role has found `i`, and `j` lies some way after it."""
+        if assembly.tail or assembly.between or len(assembly.turns) != 2:
+            return None
+        head, flow = self.assemblies.head_of(assembly.turns[0]), assembly.flow
+        near = (each.value for each in islice(self.assemblies.unjoined(assembly.turns[1]), _STEPS_TO_SLICE))
+        rest = next((each for each in near if isinstance(each, Slice)), None)
+        if not (head and isinstance(at := head.upper, Position) and rest and rest.lower and not rest.upper):
+            return None
+        if at not in close_operands(rest.lower)[1:] or self.positions.names(conditions_at(rest, flow.frame), "system"):
+            return None
+        is_late = self.selections.occasions.is_made_afterwards(flow, assembly.value)
+        return self._around_one_message(assembly, at) if is_late else None
 
     def _insertion(self, assembly: Assembly) -> Cut | None:
         """Something put between the two halves of the history."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ptlint.conversations.edits.parts import READ_KEYS
+from ptlint.conversations.edits.presence import asks_converter, checks_lookup, is_precondition
 from ptlint.conversations.edits.queries import is_stored_order
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming, guards_in_loop
@@ -13,6 +14,8 @@ from ptlint.conversations.history.refills import refills
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.expressions import (
     body_of,
+    close_operands,
+    is_constant,
     is_operation,
     is_reversed,
     root_of,
@@ -54,7 +57,7 @@ _OF_TEXT = frozenset({"group", "groups", "split", "strip", "startswith"})
 _NOT_OF_TURNS = re.compile(r"(session|thread|conversation|chat|user)_id|\w*summary")
 SEARCHES = frozenset({"split", "search", "match", "find", "startswith", "endswith"})
 _ROLES = ("assistant", "user")
-_READ_FOR_PRESENCE = frozenset({"content", "role", "tool_calls", "strip", "get"})
+_READ_FOR_PRESENCE = frozenset({"content", "parts", "blocks", "role", "tool_calls", "strip", "get"})
 _NO_MARKS = _READ_FOR_PRESENCE.union(_ROLES, _TOOL_USE, SEARCHES, ["", "metadata", "system", "text", "tool", "type"])
 _DIFFERS_BY_REQUEST = (Changing.INPUT, Changing.CLOCK, Changing.RETRIEVAL)
 
@@ -117,9 +120,10 @@ class Filters:
 
     def is_selective(self, walk: Piece, guard: Guard, frame: Frame | None) -> bool:
         """Whether a test picks among the messages, and does more than leave out empty or malformed ones."""
-        if walk.element not in computed_from([guard.test]) or _asks_converter(walk, guard):
+        if walk.element not in computed_from([guard.test]) or asks_converter(walk, guard):
             return False
-        tests = [test for test, _ in certainties(guard) if not _checks_lookup(test)]
+        tests = [test for test, truth in certainties(guard) if not (truth and is_precondition(walk, test))]
+        tests = [test for test in tests if not checks_lookup(test)]
         tested = [each for test in tests for each in self.positions.inputs(test, frame)]
         keys = {each.key for each in tested if isinstance(each, Field) and each.base is walk.element}
         if keys and all(map(_NOT_OF_TURNS.fullmatch, keys)):
@@ -197,24 +201,6 @@ def _is_method(use: Fact) -> bool:
     return isinstance(use, Field) and use.key in _OF_TEXT and is_called(use)
 
 
-def _checks_lookup(test: Value) -> bool:
-    """`table.get(kind) is not None`, or whether a count or a cursor has run out."""
-    match test:
-        case Operation(operator=">" | ">=", parts=[_, Const(value=0)]):
-            return True
-        case Operation(operator="==" | "!=", parts=[Call(spelled="get"), Const(value=None)]):
-            return True
-    return False
-
-
-def _asks_converter(walk: Piece, guard: Guard) -> bool:
-    """Whether a test only checks that a conversion has given something."""
-    converted = walk.item.value if walk.item else None
-    parts = guard.test.operands()
-    parts = parts[0].operands() if is_operation(guard.test, "not") and isinstance(parts[0], Operation) else parts
-    return isinstance(converted, Call) and converted in parts
-
-
 def _is_content(value: Value) -> bool:
     """Whether a value is a message's content, or a variable that holds it in another form."""
     parts = computed_from([value]) if isinstance(value, Items | Choice) else [value]
@@ -235,7 +221,7 @@ def _asks_more_than_presence(part: Value) -> bool:
 def dropping_guards(write: Write, loop: Loop) -> list[Guard]:
     """The tests that a message must pass to get into the list in any form, merged into another included."""
     body = body_of(write)
-    additions = _additions(write, loop)
+    additions = [each for each in _additions(write, loop) if not _is_added_once(each, loop)]
     ways_in = [guards_in_loop(each, loop) for each in additions or [write]]
     skips = [jump for jump in body.jumps if jump.kind == "continue" and jump.place.loops[-1:] == (loop,)]
     drops = [jump for jump in skips if not any(set(way) <= set(jump.place.guards(loop)) for way in ways_in)]
@@ -244,6 +230,13 @@ def dropping_guards(write: Write, loop: Loop) -> list[Guard]:
         common = [guard for guard in common if not guard.early]
     innermost = [guard for jump in drops if (guard := next(jump.place.guards(loop), None))]
     return common or [guard._replace(truth=not guard.truth) for guard in innermost]
+
+
+def _is_added_once(addition: Write, loop: Loop) -> bool:
+    """Whether a flag lets a write run for only one of the messages, as that of a summary in their place does."""
+    flags = [test for guard in addition.place.guards(loop) for test, truth in certainties(guard) if not truth]
+    values = close_operands(*(each for each in flags if isinstance(each, Choice) and each.loop is loop))
+    return any(is_constant(each, True) and each.place is addition.place for each in values)
 
 
 def _additions(write: Write, loop: Loop | None) -> list[Write]:

@@ -8,7 +8,8 @@ from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.queries import reorders
 from ptlint.conversations.edits.rewinds import is_rewind
 from ptlint.conversations.edits.selections import Cut, Loss
-from ptlint.conversations.history.lists import Piece, Shape
+from ptlint.conversations.edits.shrinking import shrinks_to_fit
+from ptlint.conversations.history.lists import Piece, Shape, moments_in
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import Turn
@@ -24,10 +25,11 @@ from ptlint.conversations.timing.expressions import (
     stops_early,
 )
 from ptlint.conversations.timing.picks import is_by_key, picks_by_age
-from ptlint.conversations.timing.positions import Condition, conditions_of, explicit
+from ptlint.conversations.timing.positions import Condition, conditions_at, conditions_of, explicit
 from ptlint.facts.records import (
     Action,
     Call,
+    Const,
     Copy,
     Each,
     Field,
@@ -63,7 +65,11 @@ class ListMutations:
     def _loss(self, flow: Turn, mutation: Mutation, is_stored: bool) -> Loss | None:
         write, frame = mutation.write, self.graph.mutations.frame(mutation, flow.frame)
         conditions = conditions_of(write, mutation.alias.sites, frame)
-        is_moving = self.positions.is_moving(conditions)
+        if flow.fact and (outer := flow.fact.place.function) is write.place.function.outer:
+            conditions += [each for call in moments_in(outer, write) for each in conditions_at(call, frame)]
+        is_from_front = write.action is Action.DELETE and is_constant(write.key, 0, 1, 2)
+        shrinks = is_from_front and shrinks_to_fit(self.positions, write, write.target, frame)
+        is_moving = shrinks or self.positions.is_moving(conditions)
         nearest = explicit(conditions)[:_NEAREST_TESTS]
         is_once = write.constant_key == 0 or any(stops_early(loop, write) for loop in write.place.loops[-1:])
         if is_once and not is_moving and self.positions.names(nearest, "system") and not _is_repeated(write):
@@ -72,7 +78,7 @@ class ListMutations:
             return None  # a history that does not open with a user turn was never accepted
         if is_by_key(write) or self._is_primitive(write) or self._arranges_opening(write, flow):
             return None
-        may_repair = write.action is not Action.SORT and not _drops_unseen(write)
+        may_repair = write.action is not Action.SORT and not shrinks
         if may_repair and is_repair(self.positions, write, conditions, frame):
             return None
         hits_sent_turns = is_stored or is_moving or (isinstance(write.key, Each) and picks_by_age(write.key))
@@ -81,6 +87,8 @@ class ListMutations:
                 return None
             case Write(action=Action.DELETE, key=Value() as index) if hits_sent_turns:
                 return self._of_deletion(write, index)
+            case Write(action=Action.STORE, value=Const(value=None)) if hits_sent_turns:  # to be filtered out later
+                return Loss.MIDDLE
             case Write(action=Action.REMOVE) if hits_sent_turns and not write.place.handler:
                 return self._of_removal(write)
             case Write(action=Action.SPLICE, key=Slice() as bounds) if not _is_empty_range(bounds):
@@ -164,12 +172,6 @@ class ListMutations:
     def _fills_new_list(self, insert: Write) -> bool:
         pieces = (piece for flow in self.history.of(Role.HISTORY) for piece in self.history.pieces(flow))
         return any(piece.fact is insert and piece.shape is Shape.WALK for piece in pieces)
-
-
-def _drops_unseen(write: Write) -> bool:
-    """Whether a loop pops the oldest message without a look at it."""
-    parts = [part for guard in write.place.guards() for part in close_operands(guard.test)]
-    return write.constant_key == 0 and _is_repeated(write) and not any(isinstance(each, Index) for each in parts)
 
 
 def _is_into_working_copy(insert: Write) -> bool:

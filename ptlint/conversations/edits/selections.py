@@ -10,6 +10,7 @@ from ptlint.conversations.edits.fresh import is_fresh
 from ptlint.conversations.edits.occasions import Occasions
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.queries import reorders, takes_newest
+from ptlint.conversations.edits.shrinking import shrinks_to_fit
 from ptlint.conversations.history.lists import Piece, Shape, pieces_of
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
@@ -22,6 +23,7 @@ from ptlint.conversations.timing.expressions import (
     is_operation,
     is_range,
     is_reversed,
+    is_same_read,
     stops_early,
 )
 from ptlint.conversations.timing.positions import Positions, conditions_at, explicit
@@ -89,7 +91,7 @@ class Selections:
 
     def _selection(self, flow: Turn) -> Cut | None:
         match value := flow.value:
-            case Slice() if self._is_window(value, flow.frame):
+            case Slice() if self._is_window(value, flow):
                 return Cut(Loss.WINDOW, value, flow)
             case Copy(kind=Copying.BOUNDED):
                 return Cut(Loss.WINDOW, value, flow)
@@ -109,12 +111,23 @@ class Selections:
                 walks.setdefault(piece.loop, piece)
         return next(filter(None, (self._cut_by_loop(flow, walk) for walk in walks.values())), None)
 
-    def _is_window(self, part: Slice, frame: Frame | None) -> bool:
+    def _is_window(self, part: Slice, flow: Turn) -> bool:
+        frame = flow.frame
         if not self.history.has_past(Source(part.base, (), frame)):
             return False
         if part.lower is None:
             return part.upper is not None and not counts_back(part.upper) and _is_newest_first(part.base)
-        return not is_page(part) and not self._is_of_one_role(part.base, frame) and self.starts_late(part, frame)
+        lists = [part.base, *([flow.parent.value] if flow.parent and not part.name else ())]
+        if is_page(part) or any(self._is_of_one_role(each, frame) for each in lists):
+            return False
+        return self.starts_late(part, frame) or self._shortens_store(part, flow)
+
+    def _shortens_store(self, part: Slice, flow: Turn) -> bool:
+        """`self.turns = self.turns[2:]`, which needs no test of size to be a cut."""
+        match part:
+            case Slice(lower=Const(value=int(start)), upper=None, name=None) if start > 1:
+                return flow.tag.phase is Phase.KEPT and self.occasions.replaces_store(flow)
+        return False
 
     def starts_late(self, part: Slice, frame: Frame | None) -> bool:
         """Whether a slice of the history leaves out its oldest turns, and keeps more than the newest message."""
@@ -123,21 +136,27 @@ class Selections:
                 return False
             case Const(value=int()) if part.upper:
                 return False
+            case Operation(operator="-", parts=[Operation(operator="len", parts=[whole]), Const(value=1)], name=None):
+                return not is_same_read(whole, part.base)
             case Const(value=int(start)) if start < 0:
                 return start < -1
             case Const(value=int(start)):  # a fixed start cuts only if it is taken once the history has grown
                 conditions = conditions_at(part, frame)
                 is_occasional = bool(part.place.handler) or self.positions.is_moving(conditions)
+                if is_loop_variable(part.base) and part in part.base.operands():
+                    is_occasional = is_occasional or shrinks_to_fit(self.positions, part, part.base, frame)
                 return is_occasional and not (start == 1 and self.positions.names(explicit(conditions)[:1], "system"))
             case Choice(loop=None) if all(is_constant(each, 0, 1) for each in part.lower.operands()):  # past the prompt
                 return False
+            case Index(base=Items(items=[]), index=Const(value=int(nth)), unpacks=False) if nth > 0:  # of many starts
+                return True
             case Operation(operator="len", parts=[Slice(lower=None) as head]):
                 return not head.upper or not self.positions.is_boundary(head.upper, frame)
         if part.upper and isinstance(part.lower, Choice) and part.lower.loop in part.place.loops:  # one of many groups
             return False
         return not (self.positions.earlier_lengths(part.lower, frame) or self.positions.is_boundary(part.lower, frame))
 
-    def _is_of_one_role(self, turns: Value, frame: Frame | None) -> bool:
+    def _is_of_one_role(self, turns: object, frame: Frame | None) -> bool:
         walks = pieces_of(self.graph, turns, frame) if isinstance(turns, Items) else []
         guards = [guard for walk in walks for guard in walk.fact.place.guards(walk.loop)]
         return len(walks) == 1 and self.filters.drops_a_role(walks[0], guards, frame)
@@ -204,4 +223,6 @@ def _is_newest_first(turns: Value) -> bool:
 
 def is_page(part: Slice) -> bool:
     """`rows[offset : offset + limit]`."""
-    return is_operation(part.upper, "+") and part.upper is not None and part.lower in part.upper.operands()
+    is_capped = isinstance(part.upper, Call) and part.upper.spelled == "min"
+    ends = part.upper.operands() if part.upper and is_capped else [part.upper]
+    return any(end and is_operation(end, "+") and part.lower in end.operands() for end in ends)

@@ -80,7 +80,7 @@ class Growth:
                 return
             case Call():
                 yield from (Source(each, (), flow.frame) for each in (*value.arguments, *value.keywords.operands()))
-            case Each() | Index() | Slice():
+            case Each() | Index() | Slice() | Field(base=Each()):
                 yield from (Source(each, (), flow.frame) for each in value.operands())
         yield from (each.source for each in inputs(self.graph, flow))
 
