@@ -25,7 +25,7 @@ _CUTS = {
     Loss.ORDER: ("PTL307", "{edit} changes the order of what was already sent in {history}"),
 }
 _NEAR_CALLS = 2
-_DIFFERS_WHEN_CONVERTED_AGAIN = (Changing.FILE, Changing.CLOCK)
+_DIFFERS_WHEN_CONVERTED_AGAIN = (Changing.FILE, Changing.CLOCK, Changing.RETRIEVAL)
 
 
 def cut_history(conversation: Conversation) -> Iterator[Problem]:
