@@ -19,7 +19,7 @@ NO_BETAS = FORWARDED + "the `anthropic-beta` header"
 NO_OTHER_PARAMETERS = FORWARDED + "the parameters that it does not list"
 NO_TRANSFORMATIONS = "The reply goes back to the caller without `input_transformations`"
 
-_PATH = r"[\"'][\w/{}]*/messages[\"']"
+_PATH = r"[\"'](?:[\w/{}]*/v1|[\w/]*)/messages[\"']"  # not `/chats/{id}/messages`
 _ROUTE = rf"(?:@[\w.]+\.(?:post|route|api_route)|\.add_(?:post|api_route)|\bweb\.post|\bRoute)\(\s*{_PATH}"
 _READS_BETAS = (
     r"(?i)(?:headers\.\w+\(|headers\[|alias=| in .*|== )[\"']anthropic-beta[\"'](?!\] *=)|anthropic_beta: "
