@@ -2,12 +2,14 @@
 
 from functools import cached_property
 
-from ptlint.conversations.history.roles import Role
+from ptlint.conversations.history.lists import Piece, Shape
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.expressions import is_first_turn
-from ptlint.facts.records import Call, Value
+from ptlint.conversations.timing.expressions import body_of, is_first_turn
+from ptlint.facts.records import Call, Items, Value
+from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 
@@ -34,6 +36,20 @@ class Exposure:
         is_reset = any(reset.order < call.order for reset in self.cadence.resets.along_with(call))
         return (is_reset or all(send.is_self_contained for send in sends)) and not self.cadence.is_late(call)
 
+    def asks_about_turns(self, call: Value) -> bool:
+        """Whether a call sends earlier turns as they are and a question of its own, and adds nothing to them."""
+        history, adders = self.history, self.cadence.additions.adders
+        later = (each for each in body_of(call).calls if each.order > call.order)
+        if any(site.function in adders for each in later for site in history.graph.calls.callees(each)):
+            return False
+        given = call.given() if isinstance(call, Call) else []
+        flows = [flow for each in given for flow in self._flows.get(each, [])]
+        made = (each for flow in flows if flow in history.with_past for each in flow.upstream(_is_made_for_request))
+        for pieces in (history.pieces(each) for each in made if not each.path and not history.is_store(each)):
+            if pieces and _is_question(pieces[-1]) and not any(piece.item for piece in pieces):
+                return self.replays_thinking(call)
+        return False
+
     def keeps_reply(self, call: Value) -> bool:
         return any("text" not in flow.path for flow in self._flows.get(call, []))
 
@@ -52,6 +68,14 @@ class Exposure:
         history = self.history
         lists = (flow for flow in history.with_past if flow.tag.role is Role.HISTORY)
         return {flow.value for flow in lists if history.is_store(flow) or history.is_unknown(flow)}
+
+
+def _is_made_for_request(flow: Turn) -> bool:
+    return flow.tag.role is Role.HISTORY and flow.tag.phase is Phase.WIRE and not isinstance(flow.via, Site)
+
+
+def _is_question(piece: Piece) -> bool:
+    return piece.shape is Shape.ITEM or (isinstance(piece.source.value, Items) and bool(piece.source.value.items))
 
 
 def _may_hold_thinking(flow: Turn) -> bool:

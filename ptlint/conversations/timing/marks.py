@@ -19,6 +19,7 @@ from ptlint.facts.records import (
     Param,
     Text,
     Value,
+    Write,
 )
 from ptlint.flow.calls import Frame, Path
 from ptlint.flow.graph import Flow, Graph
@@ -41,12 +42,7 @@ def marks_of(graph: Graph, starts: list[Source]) -> tuple[set[object], list[tupl
             yield Source(slot, flow.path[1:]), None
         if _is_attribute(flow) or (isinstance(value, Param) and not flow.frame):
             return
-        if isinstance(value, Field) and _is_in_request_record(graph, value):
-            yield Source(value.base, (value.key, *flow.path), flow.frame), None
-            return
-        yield from ((source, None) for source in graph.sources.of(value, flow.path, flow.frame))
-        if not flow.path:
-            yield from ((Source(inner, (), flow.frame), None) for inner in _unwrapped(graph, value))
+        yield from ((source, None) for source in _earlier_forms(graph, flow))
 
     marks: set[object] = set()
     parameters: list[tuple[Param, Path]] = []
@@ -62,6 +58,15 @@ def marks_of(graph: Graph, starts: list[Source]) -> tuple[set[object], list[tupl
             case _ if not flow.sources and not is_nothing(graph, value, flow.path):
                 marks.add(UNKNOWN if flow.path else (spelling_of(value), _fixed_arguments(flow.frame)))
     return marks, parameters
+
+
+def _earlier_forms(graph: Graph, flow: Flow[None]) -> list[Source]:
+    """One step back to the same prompt or tools, through whatever only converts or carries them."""
+    value, path, frame = flow.value, flow.path, flow.frame
+    if isinstance(value, Field) and _is_in_request_record(graph, value):
+        return [Source(value.base, (value.key, *path), frame)]
+    inner = [Source(each, (), frame) for each in _unwrapped(graph, value)] if not path else []
+    return inner if inner and isinstance(value, Call) else [*graph.sources.of(value, path, frame), *inner]
 
 
 def is_nothing(graph: Graph, value: Value, path: Path = ()) -> bool:
@@ -98,8 +103,13 @@ def _is_in_request_record(graph: Graph, read: Field) -> bool:
 def _is_in_options(flow: Flow[None]) -> bool:
     """Whether the value is only sought among the extra options that an object keeps, as in `**self.options`."""
     way = list(flow.onward())
-    is_kept = any(isinstance(each.value, Slot) and each.path in (("system",), ("tools",)) for each in way)
-    return is_kept and all(each.path for each in way)
+    kept = (each.value for each in way if isinstance(each.value, Field))
+    return all(each.path for each in way) and any(map(_is_merged, kept))
+
+
+def _is_merged(options: Value) -> bool:
+    updates = (use.value for use in options.uses if isinstance(use, Write) and use.action is Action.UPDATE)
+    return options in updates or any(isinstance(use, Mapping) and options in use.spreads for use in options.uses)
 
 
 def _unwrapped(graph: Graph, value: Value | Slot) -> list[Value]:
@@ -122,8 +132,8 @@ def _unwrapped(graph: Graph, value: Value | Slot) -> list[Value]:
 
 
 def _prefix_given(graph: Graph, made: Value) -> list[Value]:
-    """What a function is passed as its tools, if a new list or a library's result is made from those."""
-    if isinstance(made, Call) and graph.calls.callees(made):
+    """What a function is passed as its tools, if a new list or a converter's result is made from those."""
+    if isinstance(made, Call) and graph.calls.callees(made) and len(made.given()) > 1:
         return []
     return [each for each in computed_from([made]) if isinstance(each, Param) and names_prefix(each.name or "")]
 

@@ -1,7 +1,7 @@
 """The different values of `system` or `tools` that one history is sent with from different places."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
 from ptlint.conversations.history.sends import Seeking, Send
@@ -10,7 +10,7 @@ from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.exposure import Exposure
 from ptlint.conversations.timing.marks import UNKNOWN, is_nothing, marks_of
-from ptlint.conversations.timing.purposes import is_side_task
+from ptlint.conversations.timing.purposes import is_side_task, names_prefix
 from ptlint.conversations.timing.sharing import Sharing, is_given_turns
 from ptlint.facts.describe import name_of, span_of
 from ptlint.facts.records import Call, Mapping, Param, Value
@@ -41,7 +41,7 @@ class Variants:
         requests = [each for each in self.history.route.requests if each.client is not Client.ASSUMED]
         requests = [each for each in requests if part != "system" or not each.reasoning_key]  # it is a message there
         variants = [variant for request in requests for variant in self._of(request, part)]
-        giving = {variant.call for variant in variants if variant.marks}  # to one adapter, if not to all
+        giving = {each.call for each in variants if each.marks}  # to one adapter, if not to all
         variants = [variant for variant in variants if variant.marks or variant.call not in giving]
         found: dict[Value, tuple[Variant, Variant]] = {}
         for usual, odd in combinations(sorted(variants, key=lambda each: self._oddness(each, variants)), 2):
@@ -50,8 +50,28 @@ class Variants:
             are_rivals = _differ(usual, odd) and self.sharing.can_follow_each_other(usual.call, odd.call)
             if usual.call not in found and are_rivals and (odd.is_compaction or self._matters(odd, usual)):
                 found.setdefault(odd.call, (odd, usual))
+        if part == "tools":
+            found = self._asides_without_tools(variants) | found
         counts = [call for call, (odd, _) in found.items() if odd.only_counts]
         return [pair for call, pair in found.items() if call not in counts[1:]]  # one count stands for all
+
+    def _asides_without_tools(self, variants: list[Variant]) -> dict[Value, tuple[Variant, Variant]]:
+        """A question about earlier turns needs their tools, though the way from the loop that made them is unseen."""
+        bare = [each for each in variants if not each.marks]
+        if any(self.exposure.keeps_reply(each.call) for each in bare):
+            return {}
+        asides = [each for each in bare if self.exposure.asks_about_turns(each.call)]
+        return {odd.call: (odd, usual) for odd in asides for usual in islice(self._with_tools(odd), 1)}
+
+    def _with_tools(self, odd: Variant) -> Iterator[Variant]:
+        """The other calls of the same sender that give it tools."""
+        calls = self.graph.calls
+        for function in [site.function for site in calls.callees(odd.call)] if isinstance(odd.call, Call) else ():
+            tools = self.graph.project.body(function).parameters.get("tools")
+            for site in calls.callers(function) if tools else ():
+                given = [value for value, inside in calls.arguments(site, tools) if not inside] if tools else []
+                if given and not is_nothing(self.graph, given[0]):
+                    yield Variant(odd.request, site.call, given[0], frozenset([UNKNOWN]), False)
 
     def _matters(self, odd: Variant, usual: Variant) -> bool:
         """Whether thinking that is made under one of two variants can be replayed under the other."""
@@ -98,12 +118,20 @@ class Variants:
                 yield from (Variant(request, each, None, inner_marks, False) for each in self._users_of(call))
                 continue
             value = self._as_given(call, starts)
-            if parameters:
+            named = None if marks else self._given_by_name(call, part)
+            if parameters or named:
                 marks.add(UNKNOWN)
+                value = value or named
             if part == "system" and value and self._is_taken_from_history(value):
                 continue
             decided = request.call if not (value or marks) and _always_compacts(request) else call
             yield Variant(request, decided, value, inner_marks | marks, self._is_compaction(request, decided))
+
+    def _given_by_name(self, call: Value, part: str) -> Value | None:
+        """What a call passes under the part's name is taken to be sent, though its way to the request is lost."""
+        keywords = call.keywords.entries if isinstance(call, Call) else {}
+        given = (each for key, each in keywords.items() if names_prefix(key) and ("tool" in key) == (part == "tools"))
+        return next((each for each in given if not is_nothing(self.graph, each)), None)
 
     def _is_in_adapter(self, call: Value) -> bool:
         """Where a provider has one method with tools and one without, the fault is to call the wrong one."""
