@@ -23,7 +23,7 @@ class Opening(NamedTuple):
     sources: list[Source]
     flow: Turn
     is_system: bool
-    may_be_saved: bool = False  # along with the turns, and so be rendered only for a new history
+    is_only_for_new: bool = False  # a resumed history does not get it
 
 
 def openings_of(conversation: Conversation) -> Iterator[Opening]:
@@ -35,7 +35,7 @@ def openings_of(conversation: Conversation) -> Iterator[Opening]:
         seen.update(each for piece in appended for each, _ in conversation.assemblies.messages_in(piece))
         for piece in assembly.before if assembly.flow not in cut else ():
             messages = conversation.assemblies.messages_in(piece)
-            is_system = {history.role_of(*message) for message in messages} == {"system"}
+            is_system = bool(messages) and all("system" in history.roles_of(*message) for message in messages)
             is_stored = assembly.flow.tag.phase is Phase.KEPT or history.is_store(assembly.flow)
             is_turn = not is_system and (is_stored or _is_new_turn(conversation, piece.fact))
             if is_turn or _are_events(conversation, messages) or _grows(conversation, piece.fact):
@@ -43,7 +43,8 @@ def openings_of(conversation: Conversation) -> Iterator[Opening]:
             seen.update(each for each, _ in messages)
             sources = [piece.source, piece.item] if piece.item else [piece.source]
             may_be_saved = is_stored and _may_be_saved(conversation, piece.fact)
-            yield Opening(piece.fact, sources, assembly.flow, is_system, may_be_saved)
+            is_only_for_new = may_be_saved or (is_stored and not _can_be_resumed(conversation, assembly.flow))
+            yield Opening(piece.fact, sources, assembly.flow, is_system, is_only_for_new)
     for flow, message in _unstored_system_messages(conversation):
         if message not in seen:
             seen.add(message)
@@ -75,6 +76,13 @@ def _may_be_saved(conversation: Conversation, opening: Fact) -> bool:
     return is_only_if_missing or not (is_set_on_resume or resumption.follows_new_opening)
 
 
+def _can_be_resumed(conversation: Conversation, turns: Turn) -> bool:
+    """False for a list that gets all its turns in the run that makes it."""
+    places = conversation.volatility.resumption.places
+    lists = turns.upstream(lambda each: each.tag.role is Role.HISTORY and each.tag.phase is not Phase.NEW)
+    return turns.tag.phase is Phase.KEPT or any(not each.fact or each.fact in places for each in lists)
+
+
 def _unstored_system_messages(conversation: Conversation) -> Iterator[tuple[Turn, Value]]:
     """Those that are made for each request or each run, by whatever steps they get in front of the turns."""
     history = conversation.history
@@ -83,7 +91,7 @@ def _unstored_system_messages(conversation: Conversation) -> Iterator[tuple[Turn
             continue
         is_made_late = flow.tag.phase is Phase.WIRE and conversation.cadence.is_late(anchor(flow))
         is_stored = history.is_kept(flow) or any(_adds_to_store(conversation, each) for each in flow.onward())
-        is_reopened = flow.tag.phase is Phase.KEPT and _is_put_before_old_turns(conversation, anchor(flow))
+        is_reopened = flow.tag.phase is not Phase.WIRE and _is_put_before_old_turns(conversation, flow)
         if (is_made_late and not is_stored and _joins_turns(conversation, flow)) or is_reopened:
             yield flow, message
 
@@ -99,9 +107,9 @@ def _joins_turns(conversation: Conversation, message: Turn) -> bool:
     return True
 
 
-def _is_put_before_old_turns(conversation: Conversation, opening: Fact) -> bool:
-    if conversation.cadence.is_late(opening):
-        return conversation.cadence.resets.is_followed_by_old_turns(opening)
+def _is_put_before_old_turns(conversation: Conversation, message: Turn) -> bool:
+    if conversation.cadence.is_late(opening := anchor(message)):
+        return message.tag.phase is Phase.KEPT and conversation.cadence.resets.is_followed_by_old_turns(opening)
     return conversation.volatility.resumption.follows_new_opening
 
 

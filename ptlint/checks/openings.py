@@ -14,6 +14,7 @@ from ptlint.conversations.timing.changes import Change, anchor
 from ptlint.conversations.timing.expressions import same_bound
 from ptlint.conversations.timing.hoisting import asks_for_system
 from ptlint.conversations.timing.positions import conditions_at
+from ptlint.conversations.timing.resumption import without_settings
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote, text_of
 from ptlint.facts.records import Action, Const, Fact, Field, Global, Guard, Mapping, Operation, Value, Write
@@ -32,7 +33,7 @@ def rerendered_opening(conversation: Conversation) -> Iterator[Problem]:
     for opening in openings_of(conversation):
         visits[opening.fact] += 1
         problem = _change_in(conversation, opening) if visits[opening.fact] <= _MOST_CONTEXTS else None
-        if problem and not (problem.code == "PTL104" and opening.may_be_saved):
+        if problem and not (problem.code == "PTL104" and opening.is_only_for_new):
             found.setdefault((problem.fact.place.function, problem.code, problem.only_cache), problem)
     yield from found.values()
 
@@ -46,7 +47,7 @@ def rewritten_opening(conversation: Conversation) -> Iterator[Problem]:
         roles = [
             role for role in ("system", "user", "tool") if conversation.positions.names(conditions_at(write), role)
         ]
-        if not roles and any(map(_matches_by_identity, write.place.guards())):
+        if roles == ["tool"] or (not roles and any(map(_matches_by_identity, write.place.guards()))):
             continue
         is_system = roles == ["system"] or (not roles and conversation.opens_with_system_message)
         if problem := _change_in(conversation, Opening(write, sources, rewrite.flow, is_system)):
@@ -71,9 +72,11 @@ def _rewrites_of_first(conversation: Conversation) -> Iterator[Rewrite]:
     found = [rewrite for rewrite in conversation.rewrites.all if rewrite.which is Which.FIRST]
     yield from found
     yield from _rewrites_by_own_name(conversation)
+    resuming = {each.place.function for each in conversation.volatility.resumption.places}
     for write, reach in conversation.rewrites.reaches.by_write.items():
         is_copied = isinstance(write.value, Field) and write.value.attribute and write.constant_key == "content"
-        if write.value and is_copied and reach.which is Which.FIRST and all(each.fact is not write for each in found):
+        may_differ = is_copied or (write.action is Action.STORE and write.place.function in resuming)
+        if write.value and may_differ and reach.which is Which.FIRST and all(each.fact is not write for each in found):
             yield Rewrite(Which.FIRST, write, reach.flow, Source(write.value, (), reach.frame), reach.is_stored)
 
 
@@ -118,7 +121,7 @@ def _change_in(conversation: Conversation, opening: Opening) -> Problem | None:
     survey = conversation.volatility.survey(starts, once=not conversation.cadence.is_late(made))
     changes = [each for each in survey.changes if not _is_beside_content(each)]
     survey = survey._replace(changes=[each for each in changes if not _waits_for_system_message(conversation, each)])
-    for line, change in reported_changes(conversation, survey, at_join=True):
+    for line, change in reported_changes(conversation, without_settings(survey), at_join=True):
         if _is_weak(conversation, opening, change):
             continue
         code, at = ("PTL101", line) if is_system else ("PTL304", fact)
@@ -172,7 +175,8 @@ def _is_weak(conversation: Conversation, opening: Opening, change: Change) -> bo
     """Whether the link between a change and an opening is of a kind that is seldom real."""
     is_local_state = isinstance(change.origin, Write) and not isinstance(change.flow.value, Slot)
     is_remote = change.origin.place.function is not opening.fact.place.function
-    if is_remote and change.is_direct and (is_local_state or change.flow.path):
+    is_in_turn = isinstance(change.origin, Write) and change.origin.constant_key == "content"
+    if is_remote and (is_in_turn or (change.is_direct and (is_local_state or change.flow.path))):
         return True  # a write to some message, or to an object that holds much else
     if is_remote and change.kind is Changing.RANDOM and not opening.is_system:
         return True  # the name of a file or a record

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from ptlint.checks.changes import describe, reported_changes
+from ptlint.checks.heads import openings_of
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
-from ptlint.conversations.history.lists import moments_in
+from ptlint.conversations.history.lists import computed_from, moments_in
 from ptlint.conversations.requests.request import Request
 from ptlint.conversations.thinking.replay import Replay
 from ptlint.conversations.timing.changes import Change, Reading, anchor
 from ptlint.conversations.timing.expressions import is_operation, is_same_read
 from ptlint.conversations.timing.guards import empty_at, parting_tests
 from ptlint.conversations.timing.hoisting import hoisting_tests
+from ptlint.conversations.timing.resumption import without_settings
 from ptlint.conversations.timing.system_messages import late_system_messages, takes_callers_history
 from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.describe import name_of, quote
@@ -21,9 +23,11 @@ from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import Changing
 
+_NEAR_CALLS = 3
+
 
 def changing_system(conversation: Conversation) -> Iterator[Problem]:
-    for fact, change in reported_changes(conversation, conversation.survey("system"), at_join=True):
+    for fact, change in reported_changes(conversation, without_settings(conversation.survey("system")), at_join=True):
         yield describe(conversation, _system_code(change), fact, change, "system")
 
 
@@ -110,8 +114,8 @@ def _is_settled_which(conversation: Conversation, one: Fact, other: Fact) -> boo
     has_nothing_to_pass = any(is_same_read(empty, given) for empty in empty_at(one) for given in passed)
     is_argument = any(isinstance(each, Param) and not is_receiver(each) for each in _tested(tests))
     is_up_to_caller = is_argument and conversation.cadence.is_entered_late(one.place.function)
-    if not tests or (is_up_to_caller and not has_nothing_to_pass):
-        return False
+    if not tests or has_nothing_to_pass or is_up_to_caller:
+        return bool(tests) and has_nothing_to_pass
     return not conversation.volatility.survey(tests, as_test=True).changes
 
 
@@ -150,12 +154,26 @@ def _requests_fed_by(conversation: Conversation, flow: Flow[Reading]) -> list[Re
     return own or conversation.requests
 
 
+def _is_conversion(message: Value) -> bool:
+    """Whether a message is made from one other, and takes that one's place."""
+    return any(loop.element in computed_from([message]) for loop in message.place.loops)
+
+
+def _hoists(conversation: Conversation) -> list[Flow[Reading]]:
+    """Where a library makes `system` from message zero, what goes into that."""
+    if found := conversation.survey("system").hoists:
+        return found
+    pieces = [each.sources[0] for each in openings_of(conversation) if each.is_system]
+    prompts = [each for each in pieces if isinstance(each.value, Call | Mapping) and not _is_conversion(each.value)]
+    return conversation.volatility.survey(prompts, deepest=_NEAR_CALLS).hoists
+
+
 def hoisted_system_messages(conversation: Conversation) -> Iterator[Problem]:
     late = next(late_system_messages(conversation.cadence), None)
-    if not late and not takes_callers_history(conversation.history):
+    if not late and not takes_callers_history(conversation.history, conversation.opens_with_system_message):
         return
     added = [(late, "a system message is added after the first request")] if late else []
-    for test, flow in hoisting_tests(conversation.graph, conversation.survey("system").hoists):
+    for test, flow in hoisting_tests(conversation.graph, _hoists(conversation)):
         if late or any(_can_carry_thinking(conversation, each) for each in _requests_fed_by(conversation, flow)):
             message = f"{quote(test)} moves system messages from anywhere in the history into `system`"
             yield Problem("PTL103", test, message, (*added, *path_to_request(conversation, flow, "system")), flow)

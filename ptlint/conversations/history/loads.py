@@ -25,9 +25,17 @@ def is_load(graph: Graph, flow: Flow[Tag]) -> bool:
         return is_whole and not flow.path and not flow.sources and reads_storage(flow.value)
     if not _is_copy(flow, Copying.DECODED) or any(_is_copy(each, Copying.ENCODED) for each in flow.sources):
         return False  # `loads(dumps(history))` is only a deep copy
+    if "messages" in flow.path and not is_read_by_name(flow):
+        return False
     if is_whole or (flow.tag.role is Role.MESSAGE and not flow.path):
         return True
     return flow.tag.role is Role.MESSAGE and _is_from_storage(flow)
+
+
+def is_read_by_name(flow: Flow[Any]) -> bool:
+    """False for extra options, in which `messages` is sought only because they are merged into the body."""
+    names = (each.value.key if isinstance(each.value, Field) else each.value.name for each in flow.onward())
+    return "messages" in names
 
 
 def loads_behind(graph: Graph, message: Value, frame: Frame | None, sends: Container[object]) -> list[Flow[None]]:

@@ -65,9 +65,12 @@ def _hoisting_test(graph: Graph, message: Each, flow: Flow[Reading]) -> Value | 
     if any(map(_holds_only_at_start, guards)):
         return None
     for_user_turn = assuming(graph, message, samples.message("user")._replace(is_a=_is_class_of_user_turn))
-    picking = [each for each in guards if asks_for_system(each) or not for_user_turn.allows([each], flow.frame)]
-    picking = [each for each in picking if not takes_first or asks_for_system(each)]
-    if not picking or _walks_head(graph, message, flow.frame):
+    others = guards if not takes_first else []
+    picking = [each for each in others if _asks_for_class(each) or not for_user_turn.allows([each], flow.frame)]
+    picking += filter(asks_for_system, guards)
+    if not picking or not assuming(graph, message, samples.message("system")).allows(guards, flow.frame):
+        return None
+    if _walks_head(graph, message, flow.frame):
         return None
     return min((guard.test for guard in picking), key=lambda test: test.order)
 
@@ -90,6 +93,16 @@ def asks_for_system(guard: Guard) -> bool:
     held = [test for test, truth in certainties(guard) if truth != is_operation(test, "!=", "not in")]
     parts = [each for test in held if not is_operation(test, "in", "not in") for each in test.operands()]
     return any(is_constant(each, "system") or (isinstance(each, Field) and each.key == "SYSTEM") for each in parts)
+
+
+def _asks_for_class(guard: Guard) -> bool:
+    """The other classes in such a test are the project's own kinds of system message."""
+    return (
+        guard.truth
+        and not guard.early
+        and "SystemMessage" in text_of(guard.test)
+        and not is_operation(guard.test, "not")
+    )
 
 
 def _walks_head(graph: Graph, message: Each, frame: Frame | None) -> bool:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from ptlint.conversations.history.loads import reads_shelf, reads_storage
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.changes import Change, Reading
+from ptlint.conversations.timing.changes import Change, Reading, Survey
 from ptlint.conversations.timing.expressions import body_of, is_operation
 from ptlint.conversations.timing.guards import runs_whenever
 from ptlint.facts.describe import text_of
@@ -37,10 +38,12 @@ from ptlint.facts.records import (
 from ptlint.flow.calls import Path
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
+from ptlint.knowledge.effects import Changing
 
 # Storage is often beyond the walk: behind a database, an event log or a framework. The way there has such a name.
 _RESUMING_NAME = re.compile(r"resume|restore|(^|_)a?(re)?load|replay|hydrate|deseriali|from_(dict|json)")
 _NAMES_TURNS = re.compile(r"messages|history|conversation")
+_STEPS_TO_PARSER = 5
 
 
 class Resumption:
@@ -68,9 +71,9 @@ class Resumption:
         ways = [each for flow in self.history.loads for each in flow.onward()]
         writes, values = {each.via for each in ways}, {each.value for each in ways}
         extensions = [write for write in self.cadence.additions.writes if _adds_many(write, values)]
-        saved = [write for write in extensions if write in writes or (self.places and _leaves_out_system(write))]
         is_joined = any(_keeps_own_head(each, values) for each in ways)
-        return is_joined or not all(map(self._follows_emptying, saved))
+        is_joined |= bool(self.places) and any(map(_leaves_out_system, extensions))
+        return is_joined or not all(self._follows_emptying(each) for each in extensions if each in writes)
 
     def _follows_emptying(self, addition: Write) -> bool:
         if isinstance(addition.target, Items) and not addition.target.items and addition.target.writes()[0] is addition:
@@ -106,7 +109,8 @@ class Resumption:
             return False
         if isinstance(flow.value, Copy) and flow.value.kind is Copying.DECODED and flow.path:
             return any(each.place.function.module is flow.value.place.function.module for each in self.places)
-        return isinstance(flow.via, Write) and self.restores(flow.via)
+        is_copied = isinstance(flow.value, Field) and flow.value.attribute and bool(flow.path)  # a whole set-up
+        return isinstance(flow.via, Write) and self.restores(flow.via) and not is_copied
 
     @cached_property
     def _records(self) -> set[Value]:
@@ -120,6 +124,16 @@ class Resumption:
         is_read = isinstance(write.value, Field | Index | Choice) or is_operation(write.value, "or", "default")
         is_read |= reads_storage(write.value)
         return is_read and _is_resuming(function) and any(each.place.function is function for each in self.places)
+
+
+def without_settings(survey: Survey) -> Survey:
+    """A file that is parsed at the start defines the agent, and changes no more between runs than its code does."""
+    return survey._replace(changes=[each for each in survey.changes if not (each.between_runs and _is_parsed(each))])
+
+
+def _is_parsed(change: Change) -> bool:
+    copies = (flow.value for flow in islice(change.flow.onward(), _STEPS_TO_PARSER) if isinstance(flow.value, Copy))
+    return change.kind is Changing.FILE and any(each.kind is Copying.DECODED for each in copies)
 
 
 def _is_resuming(function: Function) -> bool:

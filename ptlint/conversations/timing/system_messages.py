@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ptlint.conversations.history.lists import Piece, computed_from
-from ptlint.conversations.history.loads import reads_storage
+from ptlint.conversations.history.loads import is_read_by_name, reads_storage
 from ptlint.conversations.history.roles import Phase, Role, is_open
 from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import History, Turn
@@ -96,14 +96,16 @@ def _may_be_system(history: History, message: Value, frame: Frame | None) -> boo
     return "system" in roles if roles or role else any(is_constant(each, "system") for each in entries.values())
 
 
-def takes_callers_history(history: History) -> bool:
+def takes_callers_history(history: History, has_own_prompt: bool) -> bool:
     """Whether code outside the project hands in the history, and so may have put a system message anywhere in it."""
     functions = [anchor(flow).place.function for flow in history.flows if _is_given(history, flow)]
+    functions = [each for each in functions if each.decorators or not each.outer]  # a closure is for the project's use
     if any(map(is_handler, functions)):
         return True
-    # In an interactive program, the caller is the program itself, by a way that was not found.
-    is_interactive = any(map(history.graph.project.having, TERMINAL_INTERFACES))
-    return not is_interactive and not all(each.outer for each in functions)
+    # An interactive program is itself the caller, by a way that was not found, unless it only ships with an adapter.
+    if has_own_prompt and any(map(history.graph.project.having, TERMINAL_INTERFACES)):
+        return False
+    return not all(any(map(each.module.source.has, TERMINAL_INTERFACES)) for each in functions)
 
 
 def _is_given(history: History, flow: Turn) -> bool:
@@ -112,7 +114,8 @@ def _is_given(history: History, flow: Turn) -> bool:
         return False
     value = flow.value
     if not isinstance(value, Call):
-        return _is_argument(history, value, flow.frame)
+        is_keyword = isinstance(value, Param) and value.stars == 2 and is_read_by_name(flow)
+        return is_keyword or _is_argument(history, value, flow.frame)
     if reads_storage(value) or "load" in value.spelled:  # the project's own turns
         return False
     is_body = bool(flow.path) and is_handler(value.place.function)
@@ -123,8 +126,7 @@ def _is_whole_history(flow: Turn) -> bool:
     """False for extra options, in which `messages` is sought only because they are merged into the body."""
     if flow.tag.role is not Role.HISTORY or flow.path[-1:] not in ((), ("messages",)):
         return False
-    is_read = any(isinstance(each.value, Field) and each.value.key == "messages" for each in flow.onward())
-    return not flow.path or is_read or is_handler(anchor(flow).place.function)
+    return not flow.path or is_read_by_name(flow) or is_handler(anchor(flow).place.function)
 
 
 def _is_argument(history: History, value: Value | Slot, frame: Frame | None) -> bool:
