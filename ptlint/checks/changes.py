@@ -8,11 +8,13 @@ from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.timing.changes import Change, Reading, Survey, anchor
 from ptlint.conversations.timing.expressions import is_operation
+from ptlint.conversations.timing.instances import are_apart, attributes_in, owners_read
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote
 from ptlint.facts.records import Call, Fact, Mapping, Text, Write
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
+from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.effects import Changing
 
 _NEAR_FUNCTIONS = 4
@@ -85,10 +87,24 @@ def _placed(group: list[Change], at_join: bool) -> tuple[Fact, Change]:
 
 def _credible(conversation: Conversation, changes: list[Change]) -> list[Change]:
     changes = [each for each in changes if not _only_stamps_record(conversation, each)]
+    changes = [each for each in changes if not _is_to_another_object(conversation, each)]
     if conversation.route.is_diffuse:
         return list(filter(_is_plain, changes))
     changes = [each for each in changes if not _is_far_fetched(each)]
     return [each for each in changes if _is_plain(each) or not _crosses_wide_dispatch(conversation, each)]
+
+
+def _is_to_another_object(conversation: Conversation, change: Change) -> bool:
+    """Whether an attribute is written between requests only on objects that the value is not read from."""
+    graph, slot, write = conversation.graph, change.flow.value, change.origin
+    if not isinstance(slot, Slot) or not slot.viewer or len(graph.calls.constructions(slot.viewer)) < 2:
+        return False
+    written = [owner for owner, each in attributes_in(graph, write) if each.identity == slot.identity]
+    if written and is_receiver(written[0]):
+        sites = graph.calls.callers(write.place.function)
+        written = [site.receiver or site.call for site in sites if conversation.cadence.is_late(site.call)]
+    *_, start = change.flow.onward()
+    return are_apart(graph, [(each, None) for each in written], owners_read(start.upstream(), slot))
 
 
 def _only_stamps_record(conversation: Conversation, change: Change) -> bool:
@@ -139,12 +155,14 @@ def _crosses_wide_dispatch(conversation: Conversation, change: Change) -> bool:
 
 
 def _without_echoes(changes: list[Change]) -> list[Change]:
-    """A write to the value itself stands for its other uses, and for the tests that its function makes."""
+    """A write to the value itself stands for the input that it stores, its other uses, and its function's tests."""
     writes = {change.origin for change in changes if change.is_direct}
     containers = {change.flow.fact for change in changes if change.is_direct and change.flow.fact}
     writers = {each.place.function for each in (*writes, *containers)}
 
     def is_echo(change: Change) -> bool:
+        if change.kind is Changing.INPUT and any(flow.via in writes for flow in change.flow.onward()):
+            return True
         return change.origin in writes or (change.flow.tag.chooses and anchor(change.flow).place.function in writers)
 
     return [change for change in changes if change.is_direct or not is_echo(change)]

@@ -3,6 +3,7 @@
 from ptlint.conversations.history.sends import Send, Sends
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.additions import Additions
+from ptlint.conversations.timing.expressions import is_own_attribute
 from ptlint.conversations.timing.guards import empty_at, exclusive, short_at
 from ptlint.conversations.timing.purposes import (
     is_example,
@@ -12,6 +13,7 @@ from ptlint.conversations.timing.purposes import (
     restores_session,
     runs_on_first_use,
     sets_up_or_tears_down,
+    starts_or_ends_use,
 )
 from ptlint.conversations.timing.setting_up import SetUp
 from ptlint.conversations.timing.spine import Spine
@@ -30,7 +32,7 @@ class Cadence(Spine):
     def __init__(self, sends: Sends, history: History) -> None:
         super().__init__(sends, history)
         self.additions = Additions(history)
-        self.set_up = SetUp(self.graph, self.calls_that_send)
+        self.set_up = SetUp(self, self.is_late)
 
     @remembered(False)
     def is_late(self, fact: Fact) -> bool:
@@ -93,7 +95,8 @@ class Cadence(Spine):
     def _is_occasion(self, site: Site) -> bool:
         """Whether a call can come between two requests, other than to make a new object."""
         caller = site.call.place.function
-        is_factory = makes_new_object(caller.name) and caller not in self.spine
+        is_on_own_object = site.receiver and (is_receiver(site.receiver) or is_own_attribute(site.receiver))
+        is_factory = makes_new_object(caller.name) and caller not in self.spine and not is_on_own_object
         if is_factory or self.set_up.configures_new(site.call, site.receiver):
             return False
         return self.is_between_requests(site.call)
@@ -104,7 +107,7 @@ class Cadence(Spine):
             return function.runs_at_import and self._is_run_for_each_input(function)
         if any(function in request.hooks for request in self.history.route.requests):
             return True
-        if function in self.spine:
+        if function in self.spine and not all(send.call in self.calls_over_global for send in self.spine[function]):
             return any(map(self._is_sent_again, self.spine[function]))
         in_closures = [send for send in self.all_sends if send.function.outer is function]
         if in_closures and not any(send.parameters for send in in_closures):  # it makes the history that they send
@@ -162,12 +165,23 @@ class Cadence(Spine):
 
     def _is_offered(self, function: Function) -> bool:
         """Whether a library offers a function beside those that send. A part's methods are for assembling the whole."""
+        if starts_or_ends_use(function):
+            return False
         if not function.owner:
             return self._is_library and not function.name.startswith("register")
         if self._is_library:
             return function.owner in self.conversing_classes
         is_fluent = function.has("return self", r"return self\b(?!\.)")
-        return function.owner in self.holders and not function.name.startswith("_") and not is_fluent
+        is_holder = any(function.owner in self.graph.names.ancestors(each) for each in self.holders)
+        return is_holder and not function.name.startswith("_") and not is_fluent
+
+    @remembered(False)
+    def is_seen_to_run(self, function: Function) -> bool:
+        """False if a function is late only for being open to the project's users."""
+        sites = self.graph.calls.callers(function)
+        if function in self.spine or not sites:
+            return function in self.spine or self._is_called_back(function)
+        return any(self.is_late(site.call) and self.is_seen_to_run(site.call.place.function) for site in sites)
 
     def _is_called_back(self, function: Function) -> bool:
         """Whether a function is a handler, is handed on, or may be what a late call on an untyped value means."""

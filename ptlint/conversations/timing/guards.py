@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from operator import eq, ge, gt, le, lt
 
-from ptlint.facts.records import Const, Fact, Guard, Operation, Value
+from ptlint.facts.records import Const, Fact, Guard, Items, Operation, Value
 
 _COMPARISONS = {"==": eq, "<": lt, "<=": le, ">": gt, ">=": ge}
 
@@ -29,7 +29,7 @@ def known_empty(guard: Guard) -> Iterator[Value]:
     """The values that are `None` or empty when a guard holds."""
     for test, truth in certainties(guard):
         match test:
-            case Operation(operator="==" | "!=", parts=[subject, Const(value=None | 0 | "")]):
+            case Operation(operator="==" | "!=", parts=[subject, Const(value=None | 0 | "") | Items(items=[])]):
                 if truth == (test.operator == "=="):
                     yield subject.parts[0] if isinstance(subject, Operation) and subject.operator == "len" else subject
             case Operation(operator="in" | "not in", parts=[_, whole]) if truth == (test.operator == "not in"):

@@ -10,10 +10,11 @@ _SIDE_TASK_NAME = re.compile(
     r"summar|compact|title|recap|digest|condens|(?<![a-z])count(?![a-z])|classif|judge|extract|suggest|reflect"
 )
 _SUMMARY_DOCSTRING = re.compile(r"\A[^\n]*(summari[sz]e|compact)", re.IGNORECASE)
-_RESTORING_NAME = re.compile(r"load|restore|resume|reset|clear")
+_RESTORING_NAME = re.compile(r"(?<!re)load|restore|resume|reset|clear")
 _TEARDOWN_NAME = re.compile(r"_*(on_)?(a?close|shutdown|clean_?up|tear_?down|dispose|a?exit|unmount|del__)(_all|_*)$")
 _START_UP_HOOK = re.compile(r"_*(lifespan|on_(mount|ready|start_?up)|startup_event)$")
 _FIRST_USE_NAME = re.compile(r"_*(ensure_|a?(initiali[sz]e|set_?up|startup)$)")
+_LIFE_CYCLE_NAME = re.compile(r"a?(start|stop|(dis)?connect)$|with_|__\w+__")
 _FACTORY_NAME = re.compile(r"_*a?(create|make|build|new|bootstrap|from)(_|$)")
 _PREFIX_NAME = re.compile(r"_*(system(_\w+)?|instructions|(\w+_)?tools|tool_(defs|definitions|schemas|specs))")
 _EXAMPLE = re.compile(r"(^|[\W_])(examples?|demos?|samples?|smoke)($|[\W_])")
@@ -54,6 +55,11 @@ def makes_new_object(name: str) -> bool:
 
 def runs_on_first_use(function: Function) -> bool:
     return bool(_FIRST_USE_NAME.match(function.name))
+
+
+def starts_or_ends_use(function: Function) -> bool:
+    """Whether users can be expected to call a method only before an object's first request, or after its last."""
+    return bool(_LIFE_CYCLE_NAME.match(function.name)) or runs_on_first_use(function)
 
 
 def names_prefix(name: str) -> bool:

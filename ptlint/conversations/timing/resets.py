@@ -7,8 +7,10 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.sends import Send
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant
+from ptlint.conversations.timing.instances import Instances
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Action, Choice, Each, Fact, Guard, Items, Operation, Slice, Spread, Value, Write
+from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -17,8 +19,8 @@ _DEEPEST_HELPER = 2
 
 
 class Resets:
-    def __init__(self, history: History, spine: dict[Function, list[Send]]) -> None:
-        self.history, self.graph, self.spine = history, history.graph, spine
+    def __init__(self, history: History, spine: dict[Function, list[Send]], instances: Instances) -> None:
+        self.history, self.graph, self.spine, self.instances = history, history.graph, spine, instances
 
     def is_reset(self, fact: Fact) -> bool:
         return fact in self._by_function.get(fact.place.function, [])
@@ -48,7 +50,7 @@ class Resets:
         for call in self.graph.project.body(function).calls:
             if call.spelled not in self._helper_names(depth):
                 continue
-            if any(self._always_resets(site.function, depth - 1) for site in self.graph.calls.callees(call)):
+            if any(self._always_resets(site, depth - 1) for site in self.graph.calls.callees(call)):
                 found.append(call)
         return found
 
@@ -60,36 +62,47 @@ class Resets:
             helpers += [site.call.place.function for each in helpers for site in self.graph.calls.callers(each)]
         return frozenset(each.name for each in helpers)
 
-    def _always_resets(self, helper: Function, depth: int) -> bool:
-        if helper.is_constructor or helper in self.spine:
+    def _always_resets(self, site: Site, depth: int) -> bool:
+        if site.function.is_constructor or site.function in self.spine:
             return False
-        return any(all(guard.early for guard in reset.place.guards()) for reset in self.within(helper, depth))
+        resets = [each for each in self.within(site.function, depth) if all(it.early for it in each.place.guards())]
+        return any(not self.instances.is_about_another(each, site.receiver) for each in resets)
 
     @cached_property
     def _by_function(self) -> dict[Function, list[Fact]]:
         sends = [send for sends in self.spine.values() for send in sends]
         resets = [birth for send in sends for birth in send.births if self._starts_over(birth)]
+        resets += filter(_is_empty_slice, (flow.fact for flow in self.history.of(Role.HISTORY) if flow.fact))
         resets += [write for write in self.history.mutations if self._empties(write)]
         for slot in dict.fromkeys(slot for send in sends for slot in send.slots):
-            assignments = self.graph.slots.assignments(slot)
-            resets += [
-                write
-                for write in assignments
-                if write.value and self._is_fresh(write.value) and not self.is_followed_by_old_turns(write)
-            ]
+            writes = self.graph.slots.assignments(slot) if self._leads_to_turns(slot) else ()
+            resets += [write for write in writes if self._replaces(write)]
         by_function: dict[Function, list[Fact]] = {}
-        for reset in resets:
+        for reset in (each for each in resets if not self.instances.is_about_another(each)):
             by_function.setdefault(reset.place.function, []).append(reset)
         return by_function
+
+    def _leads_to_turns(self, slot: Slot) -> bool:
+        """False for what else a request's body is made from, such as an adapter's options."""
+        is_home = any(slot.identity in send.homes for sends in self.spine.values() for send in sends)
+        return not is_home or any(isinstance(it, Slot) and it.identity == slot.identity for it in self.history.lists)
+
+    def _replaces(self, write: Write) -> bool:
+        """Whether a list, or an object around one, gives way to another with none of its turns."""
+        new = write.value
+        if new is None or not (_is_empty_slice(new) or self._is_fresh(new)) or self.is_followed_by_old_turns(write):
+            return False
+        return not (isinstance(new, Items) and self._has_old_turns(new))
 
     def _starts_over(self, birth: Fact) -> bool:
         """Whether a new list takes the place of the history in one branch or pass of its function."""
         if not isinstance(birth, Items) or not birth.place.outer or not self._is_fresh(birth):
             return False
-        flows = self.history.at(Role.HISTORY, Source(birth))
-        pieces = [piece for flow in flows for piece in self.history.pieces(flow)]
-        has_old_turns = any(piece.shape is not Shape.ITEM and self.history.has_past(piece.source) for piece in pieces)
-        return not has_old_turns and not _goes_into_another_list(birth)
+        return not self._has_old_turns(birth) and not _goes_into_another_list(birth)
+
+    def _has_old_turns(self, made: Items) -> bool:
+        pieces = [piece for flow in self.history.at(Role.HISTORY, Source(made)) for piece in self.history.pieces(flow)]
+        return any(piece.shape is not Shape.ITEM and self.history.has_past(piece.source) for piece in pieces)
 
     def _is_fresh(self, value: Value) -> bool:
         """Whether a list is made without any of the stored turns."""
@@ -108,7 +121,7 @@ class Resets:
         match write:
             case Write(action=Action.SPLICE, key=Slice(lower=lower, upper=None)):
                 keeps_turns = write.value is not None and self.history.holds_turns(write.value)
-                return (lower is None or is_constant(lower, 1)) and not keeps_turns
+                return (lower is None or is_constant(lower, 0, 1)) and not keeps_turns
             case Write(action=Action.CLEAR):
                 return not self._is_refilled(write)
         return False
@@ -121,6 +134,10 @@ class Resets:
 
     def _is_refilled(self, clear: Write) -> bool:
         return any(part is clear.target or self.history.holds_turns(part) for part in _refill_of(clear))
+
+
+def _is_empty_slice(fact: Fact) -> bool:
+    return isinstance(fact, Slice) and is_constant(fact.upper, 0)
 
 
 def _refill_of(clear: Write) -> list[Value]:

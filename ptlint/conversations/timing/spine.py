@@ -1,10 +1,12 @@
 """The functions and classes that take part in sending one history."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from ptlint.conversations.history.sends import Send, Sends
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.expressions import is_own_attribute, results_of
+from ptlint.conversations.timing.instances import Instances
 from ptlint.conversations.timing.resets import Resets
 from ptlint.facts.outline import Class, Function
 from ptlint.facts.records import Call, Loop, Value
@@ -16,6 +18,8 @@ _MOST_SPINE_SENDS = 150
 class Spine:
     def __init__(self, sends: Sends, history: History) -> None:
         self.sends, self.history, self.graph = sends, history, history.graph
+        self.instances = Instances(history)
+        self.calls_over_global: set[Value] = set()  # they send the history without being given it
 
     @cached_property
     def spine(self) -> dict[Function, list[Send]]:
@@ -25,7 +29,7 @@ class Spine:
         for send in pending:
             if len(pending) >= _MOST_SPINE_SENDS:
                 break
-            for _, outer in self.sends.outer(send, None):
+            for outer in [outer for _, outer in self.sends.outer(send, None)] or self._callers_over_global(send):
                 if outer not in found:
                     found[outer] = None
                     pending.append(outer)
@@ -34,13 +38,21 @@ class Spine:
             spine.setdefault(send.function, []).append(send)
         return spine
 
+    def _callers_over_global(self, send: Send) -> list[Send]:
+        if send.parameters or all(slot.viewer for slot in send.slots) or not send.outlives:
+            return []
+        calls = [site.call for site in self.graph.calls.callers(send.function)]
+        calls = [call for call in calls if call not in self.calls_over_global and call not in self.history.route.sends]
+        self.calls_over_global.update(calls)
+        return [replace(send, call=call, births=[]) for call in calls]
+
     @cached_property
     def all_sends(self) -> list[Send]:
         return [send for sends in self.spine.values() for send in sends]
 
     @cached_property
     def resets(self) -> Resets:
-        return Resets(self.history, self.spine)
+        return Resets(self.history, self.spine, self.instances)
 
     def calls_that_send(self, function: Function) -> list[Value]:
         return [send.call for send in self.spine.get(function, [])]
