@@ -61,7 +61,7 @@ def is_own_attribute(value: Value) -> bool:
     return isinstance(value, Field) and value.attribute and is_receiver(root_of(value))
 
 
-def arguments_in(*values: Value) -> list[Value]:
+def arguments_in(*values: Value) -> list[Param]:
     """The parameters, other than the receiver, that values are computed from."""
     return [each for each in wider_operands(*values) if isinstance(each, Param) and not is_receiver(each)]
 

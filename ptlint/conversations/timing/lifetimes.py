@@ -1,13 +1,14 @@
 """Objects that are made again while one history lives on, and so do not keep `system` or `tools` as they were."""
 
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.expressions import body_of
+from ptlint.conversations.timing.expressions import body_of, is_own_attribute
 from ptlint.facts.outline import Class
 from ptlint.facts.records import Action, Call, Copy, Field, Write
 from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 
 _MOST_CONSTRUCTIONS = 8
+_MESSAGE_FIELDS = ("content", "text")
 
 
 class Lifetimes:
@@ -23,9 +24,15 @@ class Lifetimes:
     def _constructions(self, cls: Class) -> tuple[Call, ...]:
         return self.calls.constructions(cls)[:_MOST_CONSTRUCTIONS]
 
-    def is_scratch(self, slot: Slot) -> bool:
-        """Whether a slot's object also serves no more than one request, so that a write to it only builds that."""
-        return slot.viewer is not None and self._is_made_for_each_request(slot.viewer) and not self._lasts(slot.viewer)
+    def only_builds(self, slot: Slot, write: Write) -> bool:
+        """Whether a write is to a record that serves no more than one request, and that no other object keeps."""
+        cls, target = slot.viewer, write.target
+        owner = target.base if isinstance(target, Field) and write.action is not Action.ASSIGN else target
+        if not cls or not self.calls.names.is_record(cls):
+            return False
+        if is_own_attribute(owner) and write.place.function.owner is not cls:
+            return False
+        return slot.name in _MESSAGE_FIELDS or (self._is_made_for_each_request(cls) and not self._lasts(cls))
 
     def is_remade(self, slot: Slot) -> bool:
         """Whether a slot's object can be made anew, and so the slot filled anew, for the same history."""
@@ -42,9 +49,7 @@ class Lifetimes:
         made = self._constructions(cls)
         writes = [use for each in made for use in each.uses if isinstance(use, Write) and use.value is each]
         is_stored = any(write.action is Action.ASSIGN for write in writes)
-        return (bool(sends) or not self.calls.names.is_record(cls)) and (
-            is_stored or cls in self.cadence.conversing_classes
-        )
+        return bool(sends) and (is_stored or cls in self.cadence.conversing_classes)
 
     @remembered(False)
     def takes_over_turns(self, construction: Call) -> bool:

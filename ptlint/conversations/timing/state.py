@@ -11,6 +11,7 @@ from ptlint.conversations.timing.expressions import (
     body_of,
     close_operands,
     is_constant,
+    is_operation,
     is_own_attribute,
     wider_operands,
 )
@@ -21,7 +22,7 @@ from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.resumption import Resumption
 from ptlint.conversations.timing.variables import fills_closure
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Call, Const, Fact, Field, Global, Items, Mapping, Param, Value, Write
+from ptlint.facts.records import Action, Call, Choice, Const, Fact, Field, Global, Items, Mapping, Param, Value, Write
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS, is_cache_marker
@@ -53,7 +54,7 @@ class State:
 
     def alters(self, container: Flow[Reading], write: Write, frame: Frame | None) -> bool:
         """Whether a write changes a container between requests, as opposed to helping to build it."""
-        if write.action is Action.UPDATE and container.path and not _may_update(write.value, container.path[0]):
+        if container.path and writes.updates_other_keys(write, container.path[0]):
             return False
         if (container.tag.once and (container.path or not container.tag.shared)) or isinstance(container.value, Field):
             return False
@@ -65,7 +66,9 @@ class State:
             is_in_use = not is_routine and self._is_sent_between(made, written)
         else:
             is_in_use = made.place.function.runs_at_import
-        return is_in_use and self.cadence.is_late(written)
+        is_repeatable = write.action is Action.STORE and write.constant_key and not writes.accumulates(write)
+        is_conversion = is_repeatable and _is_entered_on_the_way(container, write.place.function)
+        return is_in_use and not is_conversion and self.cadence.is_late(written)
 
     def _is_sent_between(self, made: Fact, written: Fact) -> bool:
         """Whether a local container is sent both before and after a write."""
@@ -85,7 +88,11 @@ class State:
             yield from self._mutated(flow, slot)
 
     def is_cached(self, value: Value) -> bool:
-        """Whether a value is computed on first use, and kept from then on."""
+        """Whether a value is computed on first use or as the history starts over, and kept from then on."""
+        is_rebound = not isinstance(value, Choice) and any(isinstance(use, Choice) for use in value.uses)
+        is_in_turns = bool(value.place.loops) and value.place.function in self.cadence.spine
+        if is_rebound and is_in_turns and not self.cadence.is_late(value):
+            return True
         slots = list(writes.caches_of(self.graph, value))
         return not any(map(self._is_invalidated, slots)) if slots else fills_closure(value)
 
@@ -119,8 +126,7 @@ class State:
 
     def _late_assignments(self, slot: Slot) -> list[Write]:
         late = list(filter(self.cadence.is_late_write, self.graph.slots.assignments(slot)))
-        late = [write for write in late if not (self.resumption.restores(write) or self._comes_with_turns(write))]
-        return [] if late and self.lifetimes.is_scratch(slot) else late
+        return [write for write in late if not (self.resumption.restores(write) or self._comes_with_turns(write))]
 
     def _comes_with_turns(self, write: Write) -> bool:
         """Whether the history is taken from the same object, as when another session becomes the current one."""
@@ -137,16 +143,17 @@ class State:
         sources = list(self.graph.sources.direct(slot, flow.path, None))
         for source in sources:
             write = source.via
-            if not isinstance(write, Write) or write not in late:
+            if not isinstance(write, Write) or write not in late or self.lifetimes.only_builds(slot, write):
                 is_set_again = isinstance(write, Write) and self._is_made_again(flow, slot)
                 yield source, flow.tag if is_set_again else once
                 continue
             others = [each.value for each in sources if each is not source and isinstance(each.value, Value)]
-            only_invalidates = is_cache and writes.is_blank(write.value)
+            only_invalidates = writes.is_blank(write.value) and (is_cache or writes.precedes_one_of(write, late))
             if self._fills_cache(flow, slot, write):
                 yield source, again if is_invalidated else once
             elif self._only_rebuilds(flow, write, others):
                 yield source, again
+                yield from [self._change(write, flow, slot)] if self._is_told(flow, write) else ()
             elif not (
                 only_invalidates
                 or writes.is_for_older_models(self.graph, write)
@@ -163,20 +170,31 @@ class State:
 
     def _only_rebuilds(self, flow: Flow[Reading], write: Write, others: list[Value]) -> bool:
         """Whether an assignment gives the same as before, unless what it is made from has changed."""
-        if writes.only_holds(self.graph, write, flow.path) or (flow.tag.chooses and _amends_other_fields(flow, write)):
+        if writes.only_holds(self.graph, write, flow.path) or _amends_other_fields(flow, write):
             return True
         if write.value and is_own_attribute(write.value) and self.cadence.set_up.is_routine(write, []):
             return True  # handed on as each turn opens
+        if _is_only_tested_for_presence(flow) and writes.renews(write):
+            return True
         if flow.tag.chooses and isinstance(write.value, Param) and _is_entered_on_the_way(flow, write.place.function):
             return True  # what a builder's cache is valid for
         is_in_adapter = any(each.call.place.function is write.place.function for each in self.history.route.requests)
-        if is_in_adapter and not write.place.loops and _converts_arguments(write.value):
+        if is_in_adapter and not write.place.loops and writes.converts_arguments(write.value):
             return True
-        if not write.value or not writes.builds_as_usual(write, others):
+        is_usual = writes.builds_as_usual(write, others)
+        return is_usual and write.value is not None and not writes.picks_another(self.graph, write.value)
+
+    def _is_told(self, flow: Flow[Reading], write: Write) -> bool:
+        """Whether what is assigned goes by an argument that users or a command choose."""
+        function, calls = write.place.function, self.graph.calls
+        is_elsewhere = flow.tag.chooses or BODY_PARTS.intersection(flow.path[:1]) or _amends_other_fields(flow, write)
+        if is_elsewhere or function in self.cadence.spine or not write.value:
             return False
-        is_for_users = not flow.tag.chooses and not self.graph.calls.callers(write.place.function)
-        is_told = is_for_users and self.is_new(write)
-        return not is_told and not writes.picks_another(self.graph, write.value)
+        parameters = [each for each in arguments_in(write.value) if not self.history.holds_turns(each)]
+        late = [site for site in calls.callers(function) if self.cadence.is_between_requests(site.call)]
+        commands = [site for site in late if not self.cadence.set_up.opens_each_turn(site.call)]
+        given = [value for site in commands for each in parameters for value, _ in calls.arguments(site, each)]
+        return bool(parameters) and (not late or not all(map(is_own_attribute, given)))
 
     def _is_made_again(self, flow: Flow[Reading], slot: Slot) -> bool:
         is_prefix = flow.tag.whole or names_part(flow, slot.name)
@@ -186,7 +204,8 @@ class State:
         for read, mutation in self._mutations(flow, slot):
             write, sites = mutation.write, mutation.alias.sites
             is_late = self.cadence.is_late_use(sites[0].call, read) if sites else self.cadence.is_late_write(write)
-            is_scratch = is_late and (self.lifetimes.is_scratch(slot) or self._is_filled_anew(flow, slot, write))
+            is_late = is_late and not self._only_registers(slot, write)
+            is_scratch = is_late and self._is_filled_anew(flow, slot, write)
             is_listed = not flow.path and not flow.tag.chooses
             is_cached = writes.fills_in(write, slot.name) and not (is_listed and writes.adds_entry(write))
             if is_late and not (is_scratch or is_cached or _is_conversion(flow, mutation)):
@@ -195,12 +214,18 @@ class State:
                 source = Source(write.value, (), self.graph.mutations.frame(mutation, None), write)
                 yield source, flow.tag._replace(once=flow.tag.once or not is_scratch)
 
+    def _only_registers(self, slot: Slot, write: Write) -> bool:
+        """Whether users add to a registry. They do that as they assemble an agent, unless it is seen otherwise."""
+        is_registry = slot.viewer is not None and slot.viewer not in self.cadence.conversing_classes
+        adds = write.action in (Action.STORE, Action.APPEND)
+        return is_registry and adds and not self.cadence.is_seen_to_run(write.place.function)
+
     def _is_filled_anew(self, flow: Flow[Reading], slot: Slot, write: Write) -> bool:
-        """Whether the builder that reads a slot has first emptied it, and so uses it as a local variable."""
+        """Whether a slot serves as a local variable: its object is new, or the builder that reads it emptied it."""
         builder = write.place.function
         starts = [each for each in self.graph.slots.assignments(slot) if each.place.function is builder]
         is_emptied = any(isinstance(each.value, Items | Mapping) and runs_whenever(each, write) for each in starts)
-        return is_emptied and _is_entered_on_the_way(flow, builder)
+        return self.lifetimes.only_builds(slot, write) or (is_emptied and _is_entered_on_the_way(flow, builder))
 
     def _mutations(self, flow: Flow[Reading], slot: Slot) -> Iterator[tuple[Value, Mutation]]:
         """The writes into the part of a slot that the walk is after."""
@@ -216,10 +241,6 @@ class State:
                 is_elsewhere |= flow.tag.once and len(mutation.alias.inside) < len(flow.path)  # it was taken out before
                 if not is_elsewhere and not writes.is_harmless(self.graph, mutation.write):
                     yield read, mutation
-
-
-def _may_update(given: Value | None, key: str | int) -> bool:
-    return isinstance(given, Mapping) and (key not in BODY_PARTS or key in given.entries)
 
 
 def _is_conversion(flow: Flow[Reading], mutation: Mutation) -> bool:
@@ -239,8 +260,9 @@ def _amends_other_fields(flow: Flow[Reading], write: Write) -> bool:
     return False
 
 
-def _converts_arguments(value: Value | None) -> bool:
-    return isinstance(value, Call) and bool(value.given()) and all(isinstance(each, Param) for each in value.given())
+def _is_only_tested_for_presence(slot: Flow[Reading]) -> bool:
+    read = slot.parent.value if slot.parent and slot.tag.chooses else None
+    return isinstance(read, Value) and all(is_operation(use, "bool", "not") for use in read.uses)
 
 
 def _is_entered_on_the_way(flow: Flow[Reading], function: Function) -> bool:

@@ -13,7 +13,7 @@ from ptlint.conversations.timing.expressions import (
     is_own_attribute,
     is_same_read,
 )
-from ptlint.conversations.timing.guards import certainties, empty_at
+from ptlint.conversations.timing.guards import certainties, empty_at, runs_whenever
 from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.records import (
     Action,
@@ -80,6 +80,27 @@ def _added_by(write: Write) -> list[Value]:
         ) if reads_old_value(write, [old]):
             return items
     return []
+
+
+def updates_other_keys(write: Write, key: str | int) -> bool:
+    may_have_key = isinstance(write.value, Mapping) and (key not in BODY_PARTS or key in write.value.entries)
+    return write.action is Action.UPDATE and not may_have_key
+
+
+def converts_arguments(value: Value | None) -> bool:
+    return isinstance(value, Call) and bool(value.given()) and all(isinstance(each, Param) for each in value.given())
+
+
+def precedes_one_of(write: Write, others: list[Write]) -> bool:
+    """Whether a write only gives a starting value, which its function goes on to replace."""
+    later = (each for each in others if each.place.function is write.place.function and each.order > write.order)
+    return any(runs_whenever(write, each) for each in later)
+
+
+def renews(write: Write) -> bool:
+    """Whether an attribute gets a value only while it has one, as a token that is refreshed does."""
+    present = [test for guard in write.place.guards() for test, truth in certainties(guard) if truth]
+    return not is_blank(write.value) and reads_old_value(write, present)
 
 
 def is_for_older_models(graph: Graph, write: Write) -> bool:
@@ -154,8 +175,11 @@ def normalises(write: Write) -> bool:
     own, parts = computed_from([write.target]), computed_from(filter(None, [write.value]))
     tested = computed_from(guard.test for guard in write.place.guards() if not guard.early)
     parts += [each for each in tested if not isinstance(each, Param)]
-    accumulates = isinstance(write.value, Text) or is_operation(write.value, "+")
-    return not accumulates and all(each in own for each in parts if _comes_from_elsewhere(each))
+    return not accumulates(write) and all(each in own for each in parts if _comes_from_elsewhere(each))
+
+
+def accumulates(write: Write) -> bool:
+    return isinstance(write.value, Text) or is_operation(write.value, "+")
 
 
 def _comes_from_elsewhere(value: Value) -> bool:
