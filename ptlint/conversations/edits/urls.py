@@ -1,5 +1,6 @@
 """Images and documents that are sent by a URL whose content evidently changes."""
 
+import re
 from collections.abc import Iterator
 
 from ptlint.conversations.history.roles import Phase, Role
@@ -10,6 +11,8 @@ from ptlint.conversations.timing.changes import anchor
 from ptlint.facts.records import Const, Value
 from ptlint.flow.calls import Frame
 from ptlint.knowledge.effects import MUTABLE_URL
+
+_NAMES_A_VIEW = re.compile(r"cam(era)?|feed|frame|image|img|photo|picture|screen(shot)?|still|view|\d{1,2}")
 
 
 def changing_urls(cadence: Cadence) -> Iterator[tuple[Turn, Value, Value]]:
@@ -28,7 +31,7 @@ def changing_urls(cadence: Cadence) -> Iterator[tuple[Turn, Value, Value]]:
 
 def _changes(cadence: Cadence, block: Turn, url: Value, frame: Frame | None) -> bool:
     """By what the URL says, or because it is added again and again, which has a point only if its content is new."""
-    if any("/" in part and MUTABLE_URL.search(part) for part in cadence.graph.strings(url, frame)):
+    if any("/" in part and _says_it_changes(part) for part in cadence.graph.strings(url, frame)):
         return True
     return (
         isinstance(url, Const)
@@ -36,3 +39,14 @@ def _changes(cadence: Cadence, block: Turn, url: Value, frame: Frame | None) -> 
         and block.tag.phase is Phase.NEW
         and cadence.is_late(anchor(block))
     )
+
+
+def _says_it_changes(url: str) -> bool:
+    """For `/live/`, `current-frame.jpg` and `latest_report.pdf`, but not for `live-music.jpg` or a host's name."""
+    for segment in re.split(r"[/?&=]", re.sub(r"^\w+://[^/]*", "", url.lower())):
+        words = re.findall(r"[a-z]+|\d+", segment.partition(".")[0])
+        telling = [word for word in words if not _NAMES_A_VIEW.fullmatch(word)]
+        says = [word for word in telling if MUTABLE_URL.fullmatch(word) or MUTABLE_URL.fullmatch(f"/{word}")]
+        if "latest" in says or (says and says == telling):
+            return True
+    return False
