@@ -4,16 +4,17 @@ from functools import cached_property
 
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import is_built
-from ptlint.conversations.history.walk import History, Turn
-from ptlint.facts.records import Each, Index, Value
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.timing.cadence import Cadence
+from ptlint.facts.records import Choice, Each, Index, Value
 from ptlint.flow.slots import Slot
 
 _LISTS_AND_TURNS = (Role.HISTORY, Role.MESSAGE)
 
 
 class Carriers:
-    def __init__(self, history: History) -> None:
-        self.history = history
+    def __init__(self, cadence: Cadence) -> None:
+        self.cadence, self.history = cadence, cadence.history
 
     @cached_property
     def all(self) -> dict[Value | Slot, Turn]:
@@ -21,7 +22,7 @@ class Carriers:
         return {slot: flow for slot, flow in slots.items() if self._is_carrier(flow)}
 
     def is_store(self, flow: Turn) -> bool:
-        return flow.value not in self.all and self.history.is_store(flow)
+        return not self._only_carries(flow.value) and self.history.is_store(flow)
 
     @cached_property
     def stored(self) -> set[Turn]:
@@ -34,8 +35,16 @@ class Carriers:
         return found
 
     def _passes(self, flow: Turn) -> bool:
-        slots = [each.value for each in flow.onward() if isinstance(each.value, Slot)] if self.all else []
-        return bool(slots) and all(each in self.all for each in slots)
+        way = list(flow.onward())
+        holders = [each for each in way if isinstance(each.value, Slot)]
+        holders = holders or [each for each in way if each.tag.phase is Phase.WIRE][:1]
+        return bool(holders) and all(self._only_carries(each.value) for each in holders)
+
+    def _only_carries(self, holder: Value | Slot) -> bool:
+        """Also for a variable that takes a list through the stages of a pipeline."""
+        if isinstance(holder, Choice) and holder.loop:
+            return not self.cadence.is_turn_loop(holder.loop, holder.place.function)
+        return holder in self.all
 
     def _is_carrier(self, slot: Turn) -> bool:
         """It is set from a history that is kept elsewhere, and neither gets the replies nor is written back."""

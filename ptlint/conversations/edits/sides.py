@@ -6,7 +6,7 @@ from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.expressions import body_of
-from ptlint.facts.records import Fact, Value
+from ptlint.facts.records import Fact, Field, Value, Write
 from ptlint.flow.slots import Slot
 
 
@@ -15,17 +15,33 @@ class Sides:
         self.cadence, self.history = cadence, cadence.history
 
     def discards_reply(self, made: Fact) -> bool:
-        """Whether a function has the history at hand, and the reply to its next request is not added to it."""
-        send = self._next_send(made)
-        if not send or not self._kept_replies or send in self._kept_replies:
+        """Whether a function sends a list, and the reply is neither added to the history nor handed on."""
+        sends = self.cadence.spine.get(made.place.function, [])
+        later = sorted((each.call for each in sends if each.call.order >= made.order), key=lambda call: call.order)
+        given = [call for call in later if made in computed_from([call])] or later[:1]
+        if not given or self._kept_replies.intersection(given):
             return False
-        result = body_of(made).result
-        has_history = any(each.homes for each in self.cadence.spine[made.place.function])
-        return has_history or not result or send not in computed_from([result])
+        if self._kept_replies:
+            return any(each.homes for each in sends) or not any(map(self._is_returned, given))
+        return not any(self._is_returned(send) or self._may_be_stored(send) for send in given)
 
-    def _next_send(self, made: Fact) -> Value | None:
-        later = [each.call for each in self.cadence.spine.get(made.place.function, []) if each.call.order >= made.order]
-        return min(later, key=lambda call: call.order, default=None)
+    def _is_returned(self, send: Value) -> bool:
+        """Whether more than text and numbers from a reply leaves its function."""
+        returns = send.place.function.returns
+        parts: list[Value] = [] if returns and returns.is_scalar else [send]
+        for part in parts:
+            uses = [use.target if isinstance(use, Write) else use for use in part.uses]
+            made = [use for use in uses if isinstance(use, Value) and not self.history.is_text(use)]
+            parts += [use for use in made if use not in parts and not (isinstance(use, Field) and use.key == "usage")]
+        return body_of(send).result in parts
+
+    def _may_be_stored(self, send: Value) -> bool:
+        """Whether a function goes on to add a turn, itself or by a helper."""
+        additions, body, calls = self.cadence.additions, body_of(send), self.history.graph.calls
+        called = {site.function for call in body.calls if call.order > send.order for site in calls.callees(call)}
+        helpers = {site.call.place.function for adder in additions.adders for site in calls.callers(adder)}
+        is_added_here = any(each.order > send.order and each in additions.writes for each in body.writes)
+        return is_added_here or not called.isdisjoint(helpers | additions.adders)
 
     @cached_property
     def _kept_replies(self) -> set[Value | Slot]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice, takewhile
 
-from ptlint.conversations.edits.alterations import Alterations
+from ptlint.conversations.edits.alterations import Alterations, is_wording
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
 from ptlint.conversations.edits.carriers import Carriers
 from ptlint.conversations.edits.reaches import Rewrite, Which
@@ -29,6 +29,7 @@ from ptlint.facts.records import (
     Param,
     Slice,
     Spread,
+    Text,
     Value,
     Write,
 )
@@ -47,7 +48,7 @@ class Transients:
     def __init__(self, assemblies: Assemblies, alterations: Alterations) -> None:
         self.assemblies, self.alterations, self.cadence = assemblies, alterations, assemblies.cadence
         self.history, self.graph = assemblies.history, assemblies.graph
-        self.sides, self.carriers = Sides(assemblies.cadence), Carriers(self.history)
+        self.sides, self.carriers = Sides(assemblies.cadence), Carriers(self.cadence)
 
     def all(self) -> Iterator[Rewrite]:
         yield from self._added_to_copy()
@@ -174,12 +175,20 @@ class Transients:
 
     def _is_users_input(self, text: Value) -> bool:
         """The caller can be expected to store what it passes in, unless this function stores the user's turn."""
-        if isinstance(text, Param):
+        if isinstance(text, Param) and (not self._wraps_stored_text(text) or self.sides.discards_reply(text)):
             stored = [made for flow, made in self.history.built(Role.MESSAGE) if flow.tag.phase is Phase.NEW]
             own = [made for made in stored if made.place.function is text.place.function]
             questions = [made for made in own if self.history.role_of(made, None) == "user"]
             return not questions or text in computed_from(questions)
         return isinstance(text, Call) and text.spelled == "input"
+
+    def _wraps_stored_text(self, text: Param) -> bool:
+        """Whether a caller puts words around a text, and it is the bare text that is stored."""
+        made = [(flow.value, flow.frame) for flow in self.graph.origins(text) if isinstance(flow.value, Text)]
+        new = [each for each in self.history.built(Role.MESSAGE) if each[0].tag.phase is Phase.NEW] if made else []
+        stored = {each.value for flow, message in new for each in self.graph.trace(message, ("content",), flow.frame)}
+        parts = [(part, at) for each, at in made if is_wording(each) and each not in stored for part in each.parts]
+        return any(flow.value in stored for part, at in parts for flow in self.graph.trace(part, (), at))
 
     def _setting_in(self, message: Value, frame: Frame | None) -> Value | None:
         """A message's text, if it is an attribute of the sending object that no stored message is made from."""
