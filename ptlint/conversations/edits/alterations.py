@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.conversations.edits.filtering import SEARCHES, dropping_guards
-from ptlint.conversations.edits.parts import READ_KEYS, Parts
+from ptlint.conversations.edits.parts import READ_KEYS, Parts, own_pieces, reads_content
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import Piece, Shape, pieces_of
@@ -20,9 +20,11 @@ from ptlint.facts.records import (
     Const,
     Copy,
     Copying,
+    Each,
     Fact,
     Field,
     Guard,
+    Index,
     Items,
     Mapping,
     Param,
@@ -40,6 +42,7 @@ _DEEPEST_HELPER = 3
 _MOST_PARTS = 200
 _TEXT_EDITORS = frozenset({"sub", "subn", "replace", "shorten", "truncate", "removeprefix", "removesuffix"})
 _SAME_TEXT = frozenset({"strip", "lstrip", "rstrip"})
+_NO_PAYLOAD = ("thinking", "reasoning", "system")
 _PAYLOAD = frozenset({Kind.TEXT, Kind.IMAGE, Kind.TOOL_RESULT, Kind.TOOL_USE})
 
 
@@ -73,7 +76,15 @@ class Alterations:
         if write.action is Action.UPDATE and isinstance(write.value, Param):  # nothing shows which keys it sets
             return False
         empties = write.constant_key in READ_KEYS and bool(write.place.loops) and _is_blank(write.value)
-        return empties or self.first(write.value, frame) is not None
+        return empties or self.first(write.value, frame) is not None or self._is_other_text(write, write.value)
+
+    def _is_other_text(self, write: Write, new: Value) -> bool:
+        """Whether a function picks a message itself, and gives it content that owes nothing to any message."""
+        text = entries_of(self.graph, new).get("content", new)
+        if isinstance(text, Param) and (write.place.loops or not isinstance(root_of(write.target), Param)):
+            return self.history.is_text(text)
+        is_looked_up = isinstance(text, Each | Index) and write.constant_key in ("content", "text")
+        return is_looked_up and not reads_content(close_operands(text))
 
     def all(self, value: Value, frame: Frame | None, write: Fact) -> Iterator[Alteration]:
         """Each altering expression in a new message, with the conditions under which it is used."""
@@ -148,7 +159,7 @@ class Alterations:
 
     def _drops_payload(self, blocks: Items, frame: Frame | None) -> bool:
         """Whether a loop over a turn's blocks can leave out something other than thinking or blank text."""
-        walks = [piece for piece in pieces_of(self.graph, blocks, frame) if piece.shape is Shape.WALK]
+        walks = [piece for piece in own_pieces(self.graph, blocks, frame) if piece.shape is Shape.WALK]
         if not walks:
             return False
         if len(walks) > 1 or not (block := walks[0].element):
@@ -160,7 +171,8 @@ class Alterations:
             return True
         if all(assuming(self.graph, block, samples.block(kind, True)).ensures(guards, frame) for kind in _PAYLOAD):
             return False
-        return not self.positions.names([(guard, frame) for guard in guards], "thinking")
+        words = (word for guard in guards for word in self.positions.words(guard.test, frame))
+        return not any(kind in word for word in words for kind in _NO_PAYLOAD)
 
     def _swaps_images(self, walk: Piece, frame: Frame | None) -> bool:
         """`[stand_in(block) if is_image(block) else block for ...]`."""

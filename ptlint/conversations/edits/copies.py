@@ -6,10 +6,11 @@ from functools import cached_property
 from ptlint.conversations.edits.alterations import Alteration, Alterations, edits_text, is_wording
 from ptlint.conversations.edits.assemblies import Assemblies
 from ptlint.conversations.edits.filtering import walks_messages
-from ptlint.conversations.edits.flags import reads_late_mark
+from ptlint.conversations.edits.flags import late_test, stands_in
 from ptlint.conversations.edits.pairing import is_named_repair, is_repair
-from ptlint.conversations.edits.parts import READ_KEYS
+from ptlint.conversations.edits.parts import READ_KEYS, reads_content
 from ptlint.conversations.edits.reaches import Reaches, Rewrite, Which
+from ptlint.conversations.edits.rereads import rereads
 from ptlint.conversations.edits.routines import way_to
 from ptlint.conversations.history.lists import Piece, Shape, computed_from, grows
 from ptlint.conversations.history.roles import Phase, Role
@@ -18,7 +19,7 @@ from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import close_operands, is_constant, is_operation
 from ptlint.conversations.timing.guards import runs_whenever
 from ptlint.conversations.timing.positions import Timing, conditions_at, explicit
-from ptlint.facts.records import Action, Call, Copy, Each, Field, Param, Slice, Text, Value, Write
+from ptlint.facts.records import Action, Call, Copy, Each, Param, Slice, Text, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.slots import Slot
@@ -43,6 +44,7 @@ class Copies:
                 if piece.item and self.history.has_past(piece.source):
                     if self._replaces_messages(piece, piece.fact, message.value):
                         yield from self._changed(flow, piece, message.value, message.frame)
+                        yield from rereads(self.graph, flow, piece.element, piece.source.frame)
                 elif piece.shape is Shape.ITEM and isinstance(flow.value, Slot):
                     yield from self._changed_when_saved(flow, piece.fact, message.value, message.frame)
 
@@ -67,7 +69,13 @@ class Copies:
                 yield from [] if is_stored else [Rewrite(Which.NEWEST, alteration.copy, flow)]
             elif timing is Timing.MOVING or self._comes_too_late(flow, walk, alteration):
                 yield Rewrite(Which.EARLIER, alteration.copy, flow, is_stored=is_stored)
-            elif isinstance(change, Call | Text):
+            elif not is_wording(change):
+                continue
+            elif test := late_test(self.graph, change, alteration.conditions, self._marks_of_age):
+                is_beside = alteration.copy.place.function is test.place.function
+                edit = alteration.copy if is_beside and self._keeps_format(flow, walk, alteration) else test
+                yield Rewrite(Which.EARLIER, edit, flow, is_stored=is_stored)
+            elif isinstance(change, Text) and not stands_in(change):  # it may stamp each turn with the time
                 yield Rewrite(Which.EVERY, alteration.copy, flow, Source(change, (), alteration.frame))
 
     def _comes_too_late(self, flow: Turn, walk: Piece, alteration: Alteration) -> bool:
@@ -77,15 +85,12 @@ class Copies:
             return True
         if _cuts_content(change) and self.occasions.is_only_saved(flow):
             return True
-        if is_wording(change) and reads_late_mark(alteration.conditions, self._marks_of_age):
-            return True
         if not _is_evident(change):
             return False
         is_head = self.assemblies.is_old_part(walk)
         if not is_head and not self.occasions.is_made_afterwards(flow, walk.fact):
             return False
-        is_loss = _cuts_content(change) or _goes_by_size(alteration) or (is_head and is_wording(change))
-        if not is_loss and not self._keeps_format(flow, walk, alteration):
+        if not (_cuts_content(change) or _goes_by_size(alteration) or self._keeps_format(flow, walk, alteration)):
             return False
         filters = [(guard, alteration.frame) for write in change.writes() for guard in write.place.guards()]
         return not is_repair(self.positions, change, alteration.conditions + filters, alteration.frame)
@@ -101,12 +106,13 @@ class Copies:
             return not _joins(alteration.change)
         items = [piece.item for piece in self.history.pieces(flow) if piece.item and piece.loop is walk.loop]
         ends = [each.value for item in items for each in self.graph.trace(*item[:3], NEARBY_STEPS) if not each.path]
-        return walk.element in ends and is_wording(alteration.change)
+        members = [loop.element for loop in walk.fact.place.loops if loop.source is walk.element]  # of a group of turns
+        return any(each in ends for each in (walk.element, *members)) and is_wording(alteration.change)
 
     def _timing(self, walk: Piece, alteration: Alteration) -> Timing:
         conditions = [each for each in alteration.conditions if not self.selections.filters.admits_turns(walk, *each)]
         timing = self.positions.timing(conditions)
-        if isinstance(cut := alteration.change, Slice) and self._is_cut_by_age(cut, alteration.frame):
+        if timing is Timing.FIXED and self._is_cut_by_age(alteration.change, alteration.frame):
             return Timing.MOVING
         decisive = conditions if is_wording(alteration.change) else explicit(conditions)
         if timing is Timing.NEWEST and self.positions.spares_newest(decisive):
@@ -114,15 +120,17 @@ class Copies:
         only_follows_its_test = timing is Timing.NEWEST and self.positions.timing(explicit(conditions)) is Timing.FIXED
         return Timing.FIXED if only_follows_its_test else timing
 
-    def _is_cut_by_age(self, cut: Slice, frame: Frame | None) -> bool:
-        is_of_text = cut.upper is not None and not cut.lower and not self.history.holds_turns(cut.base)
-        return is_of_text and cut.upper is not None and self.positions.growth.is_measured_by(cut.upper, cut, frame)
+    def _is_cut_by_age(self, cut: Value, frame: Frame | None) -> bool:
+        if not isinstance(cut, Slice) or not cut.upper or cut.lower or self.history.holds_turns(cut.base):
+            return False
+        return self.positions.growth.is_measured_by(cut.upper, cut, frame)
 
     def _changed_when_saved(self, store: Turn, write: Write, message: Value, frame: Frame | None) -> Iterator[Rewrite]:
         """A message that was sent from a working list, and is changed on its way into the store."""
         elements = (each for each in computed_from([message]) if isinstance(each, Each))
         original = next((each for each in elements if each.loop in write.place.loops), None)
-        if not original or is_repair(self.positions, write, conditions_at(write, frame), frame):
+        is_block = original and reads_content([original.base, *original.base.operands()])
+        if not original or is_block or is_repair(self.positions, write, conditions_at(write, frame), frame):
             return
         lists = [flow.value for flow in self.graph.trace(original.base, (ELEMENT,), frame)[:_STEPS_TO_WORKING_LIST]]
         if any(isinstance(each, Value) and each in self._sent and self.history.holds_turns(each) for each in lists):
@@ -142,9 +150,10 @@ class Copies:
 
 def _is_extra(message: Value, write: Write) -> bool:
     """Whether what a loop adds here is a message of its own, not the one that it is at in another form."""
-    if len({*write.place.loops} - {*write.target.place.loops}) <= 1:
+    loops = [loop for loop in write.place.loops if loop not in write.target.place.loops]
+    if len(loops) <= 1 or loops[-1].source is loops[-2].element:  # a group of turns
         return False
-    return not any(isinstance(each, Field) and each.key in READ_KEYS for each in computed_from([message]))
+    return not reads_content(computed_from([message]))
 
 
 def _goes_by_size(alteration: Alteration) -> bool:
@@ -154,9 +163,7 @@ def _goes_by_size(alteration: Alteration) -> bool:
 
 
 def _cuts_content(change: Value) -> bool:
-    return isinstance(change, Slice) and any(
-        isinstance(each, Field) and each.key in READ_KEYS for each in (change.base, *change.base.operands())
-    )
+    return isinstance(change, Slice) and reads_content([change.base, *change.base.operands()])
 
 
 def _is_evident(change: Value) -> bool:

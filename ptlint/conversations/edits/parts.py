@@ -1,10 +1,10 @@
 """What the model reads of a message or block that the project makes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from ptlint.conversations.history.lists import pieces_of
+from ptlint.conversations.history.lists import Piece, pieces_of
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
 from ptlint.conversations.history.walk import History
@@ -25,10 +25,13 @@ from ptlint.facts.records import (
     Param,
     Position,
     Value,
+    Write,
 )
 from ptlint.flow.calls import Frame
-from ptlint.flow.graph import NEARBY_STEPS, Flow
+from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
+from ptlint.flow.keys import copied_entry
 from ptlint.flow.mutations import ANY
+from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 
@@ -88,7 +91,7 @@ class Parts:
             return
         yield from self.graph.sources.direct(value, (), frame)
         if isinstance(value, Items | Operation):
-            yield from (piece.item or piece.source for piece in pieces_of(self.graph, value, frame))
+            yield from (piece.item or piece.source for piece in own_pieces(self.graph, value, frame))
         elif is_built(self.graph, value):
             entries = entries_of(self.graph, value)
             yield from (Source(entries[key], (), frame) for key in entries if self._holds_text(key, entries[key]))
@@ -111,7 +114,7 @@ class Parts:
         for mutation in self.graph.mutations.within(value, (ANY, ANY, ANY) if _is_deep(value) else (), frame):
             write = mutation.write
             is_block = write.action in _FILLS_LIST and not isinstance(write.constant_key, str)
-            if write.value and (write.constant_key in self.read_keys or (is_block and _is_copied_content(value))):
+            if write.value and (write.constant_key in self.read_keys or (is_block and _takes_any_key(value, write))):
                 yield Source(write.value, (), self.graph.mutations.frame(mutation, frame))
 
 
@@ -126,7 +129,20 @@ def _keys_on_way_to(text: Value) -> list[str]:
     return keys if is_in_loop else []
 
 
-def _is_copied_content(value: Value) -> bool:
+def reads_content(values: Iterable[Value]) -> bool:
+    return any(isinstance(each, Field) and each.key in READ_KEYS for each in values)
+
+
+def own_pieces(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Piece]:
+    """Without what is added once a list has been put in an attribute."""
+    pieces = pieces_of(graph, value, frame)
+    return [each for each in pieces if not (isinstance(each.fact, Write) and isinstance(each.fact.target, Field))]
+
+
+def _takes_any_key(value: Value, write: Write) -> bool:
+    """For a copy of a turn's blocks, and for a dict that is filled key by key with changed entries."""
+    if isinstance(value, Mapping):
+        return not value.operands() and not (isinstance(write.value, Each | Index) and copied_entry(write))
     originals = (value.base, *value.base.operands()) if isinstance(value, Copy) else ()
     return any(isinstance(each, Field) and each.key in ("content", "parts", "blocks") for each in originals)
 

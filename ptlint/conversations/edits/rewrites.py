@@ -11,6 +11,7 @@ from ptlint.conversations.edits.fresh import is_fresh
 from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.parts import READ_KEYS
 from ptlint.conversations.edits.reaches import Reach, Reaches, Rewrite, Which, statement_of
+from ptlint.conversations.edits.rereads import rereads
 from ptlint.conversations.edits.traces import Traces
 from ptlint.conversations.edits.transients import Transients
 from ptlint.conversations.history.lists import Piece, Shape
@@ -21,7 +22,7 @@ from ptlint.conversations.timing.expressions import body_of, close_operands
 from ptlint.conversations.timing.guards import exclusive, runs_whenever
 from ptlint.conversations.timing.picks import is_by_key
 from ptlint.conversations.timing.purposes import is_side_task
-from ptlint.facts.records import Action, Const, Field, Index, Mapping, Position, Slice, Value, Write
+from ptlint.facts.records import Action, Const, Field, Index, Items, Mapping, Position, Slice, Spread, Value, Write
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.inputs import is_cache_marker
 from ptlint.flow.mutations import Mutation
@@ -59,6 +60,8 @@ class Rewrites:
             write, edit = reach.mutation.write, statement_of(reach.mutation)
             if not self._changes_content(write, reach) or self._merges(write):
                 continue
+            if reach.which is Which.EVERY and not reach.is_stored:
+                yield from rereads(self.graph, reach.flow, next(iter(reach.mutation.alias.selectors), None), None)
             if is_repair(self.positions, write, reach.conditions, reach.frame) or _keeps_records(write, reach):
                 continue
             value = Source(write.value, (), reach.frame) if write.value else None
@@ -148,10 +151,13 @@ class Rewrites:
             case Which.NEWEST:
                 return not reach.is_stored and not is_side_task(write.place.function)
             case Which.EVERY:
-                if reach.is_stored and self._is_followed_by_note(write):
+                if not reach.is_stored or self._is_followed_by_note(write):
+                    return reach.is_stored
+                change = write.value and self.alterations.first(write.value, reach.frame)
+                if isinstance(change, Items | Slice) and self.occasions.is_only_saved(reach.flow):
                     return True
                 calls = [site.call for site in reversed(reach.mutation.alias.sites)]
-                return reach.is_stored and not self.routines.precedes_first_send([write, *calls])
+                return not _only_wraps(write) and not self.routines.precedes_first_send([write, *calls])
         return True
 
     def _is_followed_by_note(self, write: Write) -> bool:
@@ -180,6 +186,14 @@ class Rewrites:
         if not set(made.place.loops) <= set(write.place.loops):  # the last pass may have made it after its send
             return False
         return any(made.order < call.order < write.order for call in self.cadence.calls_that_send(function))
+
+
+def _only_wraps(write: Write) -> bool:
+    """Whether a write puts a turn's whole text in a block, to bring it into a format."""
+    blocks = write.value.items[:1] if isinstance(write.value, Items) else []
+    parts = close_operands(*(each for each in blocks if not isinstance(each, Spread)))
+    has_old = any(isinstance(each, Field) and each.key == write.constant_key for each in parts)
+    return has_old and not any(isinstance(each, Slice) for each in parts)
 
 
 def _is_dict(turns: Turn) -> bool:

@@ -202,6 +202,9 @@ class Positions(Readings):
         """Whether an equality is with the last message, or between a position and something computed."""
         if any(is_last_item(side) and self._is_of_turns(side) for side in sides):
             return True
+        found = (self.finds_newest(side, frame) for side in sides if isinstance(side, Choice))  # by an earlier loop
+        if any(map(self.is_message, sides)) and any(found):
+            return True
         is_of_label = any(isinstance(side, Field) and side.key in ("role", "type") for side in sides)
         return not (is_of_label or any(isinstance(side, Const) for side in sides)) and self._has_position(sides, frame)
 
