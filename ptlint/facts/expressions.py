@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable
 
 from ptlint.facts import idioms
+from ptlint.facts.annotations import read_annotation
 from ptlint.facts.builder import Builder
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
@@ -169,6 +170,10 @@ class Expressions(Builder):
 
     def _call(self, node: ast.Call) -> Value:
         match node:
+            case ast.Call(ast.Name("cast") | ast.Attribute(attr="cast"), [kind, given]):
+                value = self.value(given)
+                value.annotation = value.annotation or (None if value.name else read_annotation(kind))
+                return value
             case ast.Call(ast.Name("dict"), [ast.GeneratorExp(pair, loops) | ast.ListComp(pair, loops)], []):
                 if isinstance(pair, ast.Tuple) and len(pair.elts) == 2:
                     as_dict = ast.DictComp(pair.elts[0], pair.elts[1], loops)

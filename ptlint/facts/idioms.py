@@ -69,8 +69,6 @@ def lower_call(
     if name in ("get", "pop", "setdefault") and arguments:
         arguments = [at.as_key(arguments[0]), *arguments[1:]]
     match name, arguments:
-        case "cast", [_, value]:
-            return value
         case "partial", [target, *rest]:
             call = at.call(target, rest, keywords, node)
             call.deferred = True

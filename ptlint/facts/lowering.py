@@ -118,6 +118,11 @@ class Lowering(Bindings):
             case ast.Delete():
                 for target in node.targets:
                     self.delete(target, node)
+            case ast.Assert(test=ast.Call(ast.Name("isinstance"), [ast.Name() as subject, cls])):
+                value = self.value(subject)
+                value.annotation = value.annotation or read_annotation(cls)
+            case ast.Assert(test=ast.UnaryOp() | ast.Compare(ops=[ast.Eq() | ast.Lt() | ast.LtE() | ast.Is()])):
+                return self.test(node.test)
             case ast.Global():
                 self.global_names.update(node.names)
             case ast.Nonlocal():

@@ -79,7 +79,23 @@ class Calls:
     @remembered()
     def callees(self, call: Call) -> tuple[Site, ...]:
         found = [site for target in self.targets.called(call) for site in self._sites(call, target, None)]
-        return tuple(dict.fromkeys(found or self._run_by_library(call)))
+        fitting = list(filter(fits, found)) if len(found) > 1 else []
+        return tuple(dict.fromkeys(fitting or found or self._run_by_library(call)))
+
+    def given(self, value: Value, frame: Frame | None) -> Value:
+        """For a parameter, its argument in the calls that were entered. Otherwise the value itself."""
+        if isinstance(value, Param) and not value.stars and frame and (own := frame.of(value.place.function)):
+            match self.arguments(own.site, value):
+                case [(argument, ())]:
+                    return self.given(argument, own.outer)
+        return value
+
+    def callees_in(self, call: Call, frame: Frame | None) -> tuple[Site, ...]:
+        """A helper that is given a function calls only the one that this caller gives it."""
+        given = self.given(call.function, frame)
+        targets = self.targets.of(given) if given is not call.function else ()
+        sites = [site for each in targets if not isinstance(each, Class) for site in self._sites(call, each, None)]
+        return tuple(dict.fromkeys(sites)) or self.callees(call)
 
     def _run_by_library(self, call: Call) -> list[Site]:
         """A library that is given a function, and arguments that fit it, is taken to call it with them."""

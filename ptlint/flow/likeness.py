@@ -2,7 +2,7 @@
 
 from ptlint.facts.describe import spelling_of
 from ptlint.facts.outline import Class
-from ptlint.facts.records import Field, Value, is_called
+from ptlint.facts.records import Field, Operation, Value, is_called
 from ptlint.flow.names import Names
 
 _SHORTEST_TELLING_NAME = 4
@@ -10,11 +10,19 @@ _SHORTEST_TELLING_NAME = 4
 
 def most_alike(names: Names, value: Value, attribute: str) -> list[Class]:
     """Of the classes with the attribute, the only one that fits, if something besides that attribute points to it."""
+    if tested := [cls for cls in _tested_for(names, value) if _has(names, cls, attribute)]:
+        return tested
     others = {use.key for use in _reads_of_members(value)} - {attribute}
     fitting = [cls for cls in names.declarers(attribute) if all(_has(names, cls, each) for each in others)]
     if len(fitting) > 1 or not others:
         fitting = [cls for cls in fitting if _is_named_after(value, cls)]
     return fitting if len(fitting) == 1 else []
+
+
+def _tested_for(names: Names, value: Value) -> list[Class]:
+    tests = [use.parts[-1] for use in value.uses if isinstance(use, Operation) and use.operator == "isinstance"]
+    meanings = [names.lookup(each.place.function.module, each.name) for each in tests if each.name]
+    return [each for each in meanings if isinstance(each, Class)]
 
 
 def could_be(names: Names, value: Value, cls: Class) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.facts.outline import Class, Function, Module
@@ -216,13 +217,15 @@ class Names:
     @remembered(None)
     def declarer(self, cls: Class, attribute: str) -> Class | None:
         """The topmost class that gives instances of this one the attribute."""
-        found = self._topmost(cls, attribute) or next(
-            (c for c in self.relatives(cls) if attribute in c.attributes), None
-        )
+        found = next(filter(None, (self._topmost(each, attribute) for each in self._family(cls))), None)
         if found is None:
             return None
         # A mixin shares the attribute with the classes that it is mixed with.
         return next(filter(None, (self._topmost(heir, attribute) for heir in self._mixtures(found))), found)
+
+    def _family(self, cls: Class) -> Iterator[Class]:
+        yield cls
+        yield from self.descendants(cls)
 
     def _topmost(self, cls: Class, attribute: str) -> Class | None:
         return next((each for each in self.ancestors(cls)[::-1] if attribute in each.attributes), None)

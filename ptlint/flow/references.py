@@ -8,6 +8,9 @@ from ptlint.flow.memo import remembered
 from ptlint.flow.search import AFTER_DOT, NOT_ON_SELF, Search
 from ptlint.flow.targets import Targets
 
+_ENDS_ANNOTATION = r"[\"'\]]*(?:[,)]| [=|])"
+_MOST_TYPED = 120  # lines with a class in an annotation
+
 
 class References:
     def __init__(self, targets: Targets) -> None:
@@ -45,7 +48,8 @@ class References:
     def parameters_for(self, cls: Class) -> list[Value]:
         """Those that are annotated with a class, or with a base of it."""
         family = self.names.ancestors(cls)
-        users = [user for each in family for user in self.search.global_users(each.module, each.name, r"(?![\w(.])")]
+        search = self.search.global_users
+        users = [user for each in family for user in search(each.module, each.name, _ENDS_ANNOTATION, _MOST_TYPED)]
         given = [each for body in self.project.bodies(*users) for each in body.parameters.values() if each.annotation]
         return [each for each in given if set(family).intersection(self.targets.classes(each))]
 

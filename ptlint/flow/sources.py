@@ -17,6 +17,7 @@ from ptlint.facts.records import (
     Guard,
     Imported,
     Index,
+    Mapping,
     Operation,
     Param,
     Spread,
@@ -63,6 +64,8 @@ class Sources:
         found = list(self.direct(value, path, frame))
         if path and path[0] != SERIALISED and self._may_be_written(value):
             found += self.written(value, path, frame)
+        if path[:1] == ("messages",) and len(found) > 1 and any(_names_key(each, path) for each in found):
+            return tuple(each for each in found if _names_key(each, path) or not _is_merged(each, value))
         return tuple(found)
 
     @staticmethod
@@ -111,9 +114,7 @@ class Sources:
 
     def _key_named(self, key: Value, frame: Frame | None) -> str | None:
         """The string that a subscript is, by a named constant or by the argument of this call."""
-        if isinstance(key, Param) and frame and (own := frame.of(key.place.function)):
-            given = [each for each, inside in self.calls.arguments(own.site, key) if not inside]
-            return self._key_named(given[0], own.outer) if given else None
+        key = self.calls.given(key, frame)
         return key.value if isinstance(key, Const) and isinstance(key.value, str) else string_in(self.targets, key)
 
     def _parameter(self, parameter: Param, path: Path, frame: Frame | None) -> Iterator[Source]:
@@ -172,7 +173,7 @@ class Sources:
             path = self._by_field_name(classes[0], path)
             if path and isinstance(path[0], str):
                 yield from (source for cls in classes for source in self._built(call, cls, path[0], path[1:], frame))
-        elif sites := self.calls.callees(call):
+        elif sites := self.calls.callees_in(call, frame):
             entered = for_claude(self._named_here(call.function, sites, frame))
             yield from (source for site in entered for source in self._result(site, path, frame))
         elif call.meaning:
@@ -251,3 +252,13 @@ class Sources:
             else:
                 continue
             yield source._replace(frame=self.mutations.frame(mutation, frame), via=write)
+
+
+def _names_key(source: Source, path: Path) -> bool:
+    return len(source.path) < len(path) or (isinstance(source.value, Mapping) and path[0] in source.value.entries)
+
+
+def _is_merged(source: Source, body: Value | Slot) -> bool:
+    """Whether a dict is laid over a request's body, as its extra options are."""
+    is_update = isinstance(source.via, Write) and source.via.action is not Action.ASSIGN
+    return is_update or (isinstance(body, Mapping) and source.value in body.spreads[1:])

@@ -1,8 +1,9 @@
 """What a value is, as far as calls and attributes need to know: a function, a class, an instance, a container."""
 
+import ast
 from collections.abc import Iterable, Iterator
 
-from ptlint.facts.annotations import Annotation
+from ptlint.facts.annotations import Annotation, read_annotation
 from ptlint.facts.outline import Class, Function, Module
 from ptlint.facts.records import (
     Action,
@@ -29,6 +30,7 @@ from ptlint.flow.kinds import Container, Instance, Method, Partial, Target, acce
 from ptlint.flow.memo import remembered
 from ptlint.flow.names import External, Meaning, Names, Package, Variable
 from ptlint.knowledge.containers import PARSING_METHODS, holds_objects
+from ptlint.knowledge.senders import SDK_METHODS, SDK_RESOURCES
 
 UNKNOWN = "?"
 _MOST_TARGETS = 48
@@ -73,6 +75,8 @@ class Targets:
             case Global():
                 found = self.names.lookup(function.module, value.identifier)
                 return self._meant(found) if found else [External(f"builtins.{value.identifier}")]
+            case Call(function=Field(base=holder, key="get"), arguments=[]) if held := self._elements(holder):
+                return held  # of a context variable or a queue
             case Call():
                 return [Partial(value)] if value.deferred else self._result(value)
             case Param() if function.owner and is_receiver(value):
@@ -120,9 +124,17 @@ class Targets:
                     found.append(External(f"{dotted}()"))
                 case Variable(home, alias) if alias in home.aliases:
                     found += self.annotated(home.aliases[alias], home)
+                case Variable(home, variable):
+                    found += self.annotated(self._bound_of(home, variable), home)
         if elements := self.annotated(Annotation(annotation.elements), module) if annotation.elements else ():
             found.append(Container(elements))
         return tuple(found)
+
+    def _bound_of(self, module: Module, variable: str) -> Annotation | None:
+        match self.project.body(module.statements).bindings.get(variable):
+            case [Call(spelled="TypeVar", keywords=Mapping(entries={"bound": Value(syntax=ast.expr() as bound)}))]:
+                return read_annotation(bound)
+        return None
 
     @remembered()
     def _elements(self, base: Value) -> tuple[Target, ...]:
@@ -198,7 +210,7 @@ class Targets:
                 case Class():
                     yield Instance(target)
                 case (Function() as function) | Method(function):
-                    yield from self._returned(function)
+                    yield from self._asked_for(call, function) or self._returned(function)
                 case Partial(inner):
                     yield from self._result(inner) if inner.order < call.order else ()
                 case External(dotted) if not call.meaning:
@@ -209,6 +221,16 @@ class Targets:
             resolved = True
         if call.meaning and not resolved:
             yield from self.of(call.meaning)
+
+    def _asked_for(self, call: Call, function: Function) -> list[Target]:
+        """For `def get(kind: type[T]) -> T`, an instance of the class that is passed."""
+        returns = function.returns
+        if not returns or returns.is_builtin or not any(map(may_name_function, call.given())):
+            return []
+        if all(each.annotation != returns for each in self.project.body(function).parameters.values()):
+            return []
+        passed = (target for each in call.given() if may_name_function(each) for target in self.of(each))
+        return [Instance(each) for each in passed if isinstance(each, Class)]
 
     @remembered(None)
     def wrapped_by(self, call: Call) -> Value | None:
@@ -246,11 +268,17 @@ class Targets:
         found = self.of(function)
         if not isinstance(function, Field) or call.meaning or function.key in BUILTIN_METHODS:
             return found
-        if not self.is_untyped(function) or function.key.startswith("__"):
+        if not self.is_untyped(function) or function.key.startswith("__") or self.is_sdk_method(function):
             return found
         methods = [method for method in self.names.namesakes(function.key) if not method.is_property]
         fitting = [method for method in methods if accepts(method, [call], method.takes_receiver)]
         return (*found, *(Method(method, function.base) for method in fitting))
+
+    @staticmethod
+    def is_sdk_method(function: Field) -> bool:
+        """As in `client.messages.stream`, which is not the `stream` of the provider that calls it."""
+        resource = function.base
+        return isinstance(resource, Field) and resource.key in SDK_RESOURCES and function.key in SDK_METHODS
 
 
 def is_receiver(value: Value) -> bool:

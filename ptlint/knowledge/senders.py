@@ -6,6 +6,7 @@ import re
 CLIENT_LIBRARIES = frozenset({"anthropic", "boto3", "httpx", "litellm", "openai", "pydantic_ai", "requests"})
 
 SDK_METHODS = ("create", "stream", "parse", "count_tokens", "tool_runner", "acreate")
+SDK_RESOURCES = frozenset({"batches", "completions", "messages", "responses", "with_raw_response"})  # of any vendor
 SDK_CALL = re.compile(rf"\.messages(\.with_\w+_response)?(?P<batch>\.batches)?\.(?P<method>{'|'.join(SDK_METHODS)})$")
 
 HTTP_METHODS = frozenset({"post", "request", "Request", "stream", "build_request", "fetch", "apost", "post_json"})

@@ -23,6 +23,7 @@ class Bounds:
     def __init__(self, graph: Graph, route: Route) -> None:
         self.graph, self.route = graph, route
         self._routed = {send.function for send in route.sends.values()}
+        self._routed.update(each.place.function for send in route.sends.values() for each, _, _ in send.parameters)
 
     def step(self, flow: Flow[Tag]) -> list[tuple[Source, Tag]]:
         steps = steps_back(self.graph, flow.value, flow.path, flow.frame, flow.tag)

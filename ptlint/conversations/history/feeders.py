@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ptlint.conversations.history.couriers import past_couriers
 from ptlint.conversations.history.lists import Shape, grows, pieces_of
 from ptlint.facts.records import (
     Call,
+    Copy,
     Fact,
     Items,
     Operation,
@@ -29,7 +31,7 @@ _MAKES_SOMETHING_ELSE = re.compile(
 def list_sources(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
     """Every list whose items end up in this one, changed or not."""
     yield from whole_list_sources(graph, flow.value, flow.path, flow.frame)
-    if not flow.path and isinstance(flow.value, Items | Operation):
+    if not flow.path and isinstance(flow.value, Items | Operation | Copy | Call):
         pieces = pieces_of(graph, flow.value, flow.frame)
         made_with = (piece for piece in pieces if not (isinstance(piece.fact, Write) and grows(graph, piece.fact)))
         yield from (piece.source for piece in made_with if piece.shape is not Shape.ITEM)
@@ -37,10 +39,10 @@ def list_sources(graph: Graph, flow: Flow[Any]) -> Iterator[Source]:
 
 def whole_list_sources(graph: Graph, value: Value | Slot, path: Path, frame: Frame | None) -> Iterator[Source]:
     """The lists that this one is, or is a slice of."""
+    sources = graph.sources.of(value, path, frame) if path else graph.sources.direct(value, (), frame)
+    yield from past_couriers(graph, value, frame, sources)
     if path:
-        yield from graph.sources.of(value, path, frame)
         return
-    yield from graph.sources.direct(value, (), frame)
     if isinstance(value, Slice):
         yield Source(value.base, (), frame)
     elif (

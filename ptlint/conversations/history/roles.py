@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ptlint.conversations.history import samples
+from ptlint.conversations.history.couriers import past_couriers
 from ptlint.conversations.history.feeders import lists_given, whole_list_sources
 from ptlint.conversations.history.filters import assuming, kinds_kept
 from ptlint.conversations.history.lists import (
@@ -100,7 +101,7 @@ def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | No
     if tag.signed and path[0] == "content" and isinstance(value, Value) and is_built(graph, value):
         tag = tag._replace(signed=label_of(graph, value, "role", frame) in (None, "assistant"))
     if tag.signed or tag.role is Role.HISTORY or len(path) == 1:  # the history's own walk gets to the rest
-        for source in graph.sources.of(value, path, frame):
+        for source in past_couriers(graph, value, frame, graph.sources.of(value, path, frame)):
             yield source, tag._replace(signed=False) if tag.signed and _is_for_other_turns(graph, source) else tag
 
 

@@ -5,6 +5,7 @@ from ptlint.flow.calls import Frame
 from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.slots import Slot
+from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.senders import MESSAGE_CLASSES
 
 
@@ -44,6 +45,9 @@ def label_of(graph: Graph, value: Value, key: str, frame: Frame | None) -> str |
     given = entries_of(graph, value).get(key)
     if isinstance(given, Field) and given.key == "value" and isinstance(given.base, Field):
         given = given.base
+    if isinstance(given, Field) and given.key != key and is_receiver(given.base):  # a setting, such as `system_role`
+        defaults = (each for slot in graph.slots.read_by(given) for each in graph.slots.defaults(slot))
+        given = next(defaults, given)
     if isinstance(given, Field):  # a member of an enum, or a copy of another message's
         is_member = given.key.isupper() or (given.attribute and (given.base.name or "")[:1].isupper())
         return given.key.lower() if is_member else None

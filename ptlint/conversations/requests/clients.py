@@ -8,7 +8,7 @@ from ptlint.conversations.requests.raw_http import bodies_sent_elsewhere, http_r
 from ptlint.conversations.requests.request import Client, Request, names_match, qualified
 from ptlint.conversations.requests.signs import Candidates, Way
 from ptlint.facts.describe import spelling_of
-from ptlint.facts.records import Body, Call, Field, Mapping, Spread, Value
+from ptlint.facts.records import Body, Call, Choice, Field, Mapping, Spread, Value
 from ptlint.files.declarations import DeclaredSender
 from ptlint.files.source import SourceFile
 from ptlint.flow.calls import ELEMENT, Path
@@ -111,7 +111,8 @@ class DirectRequests:
 
     def _calls_of(self, reference: Value) -> Iterator[tuple[Call, list[Mapping]]]:
         """Where a function is called, wrapped in `partial`, or handed to a helper along with its keywords."""
-        handed = [use for use in reference.uses if isinstance(use, Call) and reference in use.arguments]
+        names = [reference, *(use for use in reference.uses if isinstance(use, Choice))]
+        handed = [use for each in names for use in each.uses if isinstance(use, Call) and each in use.arguments]
         for call in [call for call in handed if call.keywords.operands()] or self.graph.calls.invocations(reference):
             if not (call.deferred and any(self.graph.calls.invocations(call))):
                 fixed = [each.call for each in self.graph.targets.of(call.function) if isinstance(each, Partial)]
