@@ -45,7 +45,8 @@ def line_to_change(change: Change, at_join: bool) -> Fact:
     if change.between_runs and (stored := _where_stored(way)):
         return stored
     builder = _builder(way)
-    is_near = depth_of(way[0].frame) - depth_of(builder.frame) <= _NEAR_CALLS
+    is_stamp = change.kind in (Changing.CLOCK, Changing.RANDOM)  # taken out of the text; the rest is read only once
+    is_near = depth_of(way[0].frame) - depth_of(builder.frame) <= (_NEAR_CALLS if is_stamp else 0)
     if at_join and is_near and (join := next(_joins(way, builder), None)):
         return join
     used = _where_used(way, builder)

@@ -31,16 +31,18 @@ _VOLATILE_CALLS = {
     r"|^time\.(time|time_ns|ctime|asctime|monotonic|perf_counter|localtime|gmtime|strftime)"
     r"|_loop\(\)\.time",
     Changing.RANDOM: r"^(random|secrets)\.(SystemRandom\(\)\.)?[a-z]\w+|^uuid\.uuid[147]|^os\.urandom",
-    Changing.FILE: r"\.(read_text|read_bytes)|^(builtins|aiofiles|io|codecs)\.open|Path\(\)\.open"
+    Changing.FILE: r"\.(read_text|read_bytes)|^(builtins|aiofiles|io|codecs)\.open|(Path\(\)|\?)\.open"
     r"|^(pandas|polars)\.read_\w+",
     Changing.FOLDER: r"^os\.(listdir|scandir|walk)|^glob\.i?glob|\.(iterdir|r?glob)",
     Changing.ENVIRONMENT: r"^os\.(getenv|getcwd|environ\.\w+)|Path\.cwd|^psutil\.\w+|^shutil\.disk_usage"
     r"|^os\.(getloadavg|stat|path\.get(mtime|size))|Path\(\)\.stat",
-    Changing.PROCESS: r"^subprocess\.\w+|^os\.popen|create_subprocess_\w+|^git\.Repo\(\)\.git\.\w+",
+    Changing.PROCESS: r"^subprocess\.\w+|^os\.popen|create_subprocess_\w+|^git\.Repo(\(\)\.git\.\w+)?",
     Changing.LISTING: r"\.(a?list_tools(_a?sync)?|load_mcp_tools)|MultiServerMCPClient\(\)\.get_tools",
-    Changing.RETRIEVAL: r"(?<!^re)(?<!compile\(\))\.(search|query|retrieve|recall|fetchall|fetchone|hgetall|lrange)"
-    r"|\.a?(similarity_search|get_relevant_documents)\w*|\.urlopen"
-    r"|^(requests|httpx)\.((Session|Client|AsyncClient)\(\)\.)?get|^(requests|httpx)\.post",
+    Changing.RETRIEVAL: r"(?<!^re)(?<!compile\(\))\.(search|query|retrieve|recall)"
+    r"|\.(fetch(all|one|many|row|val)|scalars?|find_one|hgetall|lrange|smembers)"
+    r"|\.a?(similarity_search|get_relevant_documents)\w*|\.urlopen|\.objects\.(filter|all)"
+    r"|^(requests|httpx|aiohttp)\.(\w*(Session|Client)\(\)\.)?get|^(requests|httpx)\.post",
+    Changing.REPLY: r"\.(messages|completions|responses)\.create|^litellm\.a?completion",
     Changing.INPUT: r"^builtins\.input"
     r"|^streamlit\.(sidebar\.)?(text_area|text_input|selectbox|multiselect|radio|checkbox|toggle|slider)",
 }

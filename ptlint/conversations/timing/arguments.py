@@ -6,6 +6,7 @@ from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Reading
 from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, root_of, wider_operands
+from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.writes import is_blank
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Const, Field, Operation, Param, Value
@@ -21,13 +22,13 @@ _NAMES_SESSION = re.compile(r"(^|_)(id|key|name|path|dir|session|user)$")  # say
 def varying_argument(cadence: Cadence, flow: Flow[Reading], parameter: Param) -> Changing | None:
     """Whether a parameter of a function that sends is the user's input, or a switch that differs between turns."""
     function = parameter.place.function
-    is_container = parameter.annotation and not parameter.annotation.is_scalar
+    is_container = (declared := parameter.annotation) and not (declared.is_scalar or "str" in declared.names)
     if flow.path or is_container or is_receiver(parameter):
         return None
     if function not in cadence.spine or not cadence.is_late(parameter):
         return None
-    picks_history = _NAMES_SESSION.search(parameter.name or "")
-    if not flow.tag.whole and not picks_history and _goes_into_message(cadence, parameter):
+    is_said = not _NAMES_SESSION.search(parameter.name or "") and not names_prefix(parameter.name or "")
+    if not flow.tag.whole and is_said and _goes_into_message(cadence, parameter):
         return Changing.INPUT
     if cadence.graph.calls.callers(function):
         return Changing.COUNTER if flow.tag.chooses and _is_flipped_by_caller(cadence, parameter) else None

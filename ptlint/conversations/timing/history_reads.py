@@ -4,13 +4,10 @@ from itertools import islice
 
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, anchor
-from ptlint.conversations.timing.expressions import (
-    is_last_item,
-    is_operation,
-    is_reversed,
-)
+from ptlint.conversations.timing.expressions import is_last_item, is_operation, is_reversed
 from ptlint.conversations.timing.guards import known_empty
 from ptlint.conversations.timing.marks import is_nothing
+from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.variables import is_lazy
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
@@ -36,6 +33,7 @@ from ptlint.flow.sources import Source
 from ptlint.knowledge.effects import Changing
 
 _MOST_FORMS_OF_ROLE = 30
+_STEPS_TO_SUBSCRIPT = 5
 
 
 class HistoryReads:
@@ -52,12 +50,21 @@ class HistoryReads:
                 return self.history.holds_turns(message.base) or _tests_for_role(message, "system")
         return False
 
+    def is_for_prefix(self, flow: Flow[Reading]) -> bool:
+        """False for a walk that began at a message, which may well be made from other turns."""
+        *_, start = flow.onward()
+        if start.path or not isinstance(start.value, Value):
+            return any(names_prefix(str(key)) for key in start.path)
+        return self.history.role_of(start.value, start.frame) == "system"
+
     def latest_input(self, flow: Flow[Reading]) -> Change | None:
-        """For the content of a message that a walk back through the history finds as the user's."""
+        """For the content of a message that a walk through the history finds as the user's last."""
         content = flow.value
         if not (isinstance(content, Field) and content.key == "content" and isinstance(content.base, Each)):
             return None
-        is_newest = is_reversed(content.base.loop) and _tests_for_role(content.base, "user")
+        later = (each.value for each in islice(flow.onward(), _STEPS_TO_SUBSCRIPT))
+        is_last = any(isinstance(each, Index) and is_last_item(each) for each in later)
+        is_newest = (is_last or is_reversed(content.base.loop)) and _tests_for_role(content.base, "user")
         return Change(Changing.INPUT, content, flow) if is_newest and self.is_late(flow) else None
 
     def reads_history(self, flow: Flow[Reading]) -> bool:
@@ -73,7 +80,8 @@ class HistoryReads:
     def change_in_history(self, flow: Flow[Reading]) -> Change | None:
         """Of what can be read from the history, its newest message and its length change."""
         value, chooses = flow.value, flow.tag.chooses
-        if isinstance(value, Index) and is_last_item(value) and not chooses and self.is_late(flow):
+        is_said = not chooses or (flow.path[:1] in (("content",), ("text",)) and self.is_for_prefix(flow))
+        if isinstance(value, Index) and is_last_item(value) and is_said and self.is_late(flow):
             return Change(Changing.INPUT, value, flow)
         if not isinstance(value, Value):
             return None

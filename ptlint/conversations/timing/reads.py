@@ -8,18 +8,17 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.requests.request import names_match, qualified
 from ptlint.conversations.timing.arguments import forbids_tools, is_request_option, varying_argument
 from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.callbacks import is_callback
 from ptlint.conversations.timing.changes import Change, Reading
 from ptlint.conversations.timing.configuration import environment_can_change, reads_own_files
 from ptlint.conversations.timing.expressions import (
     body_of,
     is_constant,
-    is_own_attribute,
-    is_same_read,
     root_of,
 )
-from ptlint.conversations.timing.guards import certainties
 from ptlint.conversations.timing.history_reads import HistoryReads
 from ptlint.conversations.timing.variables import rebound_by_closure, rebound_in_loop
+from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
     Call,
     Choice,
@@ -52,6 +51,7 @@ from ptlint.knowledge.effects import (
 )
 
 _STEPS_TO_DECODING = 4
+_QUERY = re.compile(r"f?\W*select\b", re.IGNORECASE)
 _MODEL_NAME = re.compile(r"(^|_)(model|provider|backend|client)(_?(id|name|info|meta))?$", re.IGNORECASE)
 # A test of one of these asks how the machine is set up, and gets the same answer each time.
 _STABLE_AS_TEST = frozenset(
@@ -112,8 +112,10 @@ class VolatileReads(HistoryReads):
                 return Changing.REPLY
             case Call() if len(value.arguments) > TIME_ARGUMENT.get(value.spelled, len(value.arguments)):
                 return None
+            case Call(spelled="execute" | "exec" | "fetch", arguments=[query, *_]) if _QUERY.match(text_of(query)):
+                return Changing.RETRIEVAL
             case Call() if not self.graph.calls.callees(value):
-                otherwise = Changing.CALLBACK if _stands_in_for_value(value) else None
+                otherwise = Changing.CALLBACK if is_callback(self, flow, value) else None
                 return next(filter(None, map(volatility_of, self.graph.calls.externals(value))), otherwise)
             case Field() | Index() if "os.environ" in self.graph.targets.externals(value.base):
                 return Changing.ENVIRONMENT
@@ -190,15 +192,6 @@ def _outlives_call(value: Value) -> bool:
 
 def _names_model(name: str) -> bool:
     return bool(_MODEL_NAME.search(name)) and not REQUEST_OPTION.fullmatch(name)
-
-
-def _stands_in_for_value(call: Call) -> bool:
-    """As in `prompt() if callable(prompt) else prompt`, which is there to let the result vary."""
-    options = [each for use in call.uses if isinstance(use, Choice) for each in use.operands()]
-    held = (test for guard in call.place.guards() for test, truth in certainties(guard) if truth)
-    tested = [each for test in held if isinstance(test, Call) and test.spelled == "callable" for each in test.arguments]
-    is_given = isinstance(call.function, Param | Each) or is_own_attribute(call.function)  # not a method that may exist
-    return any(is_same_read(each, call.function) for each in (options + tested if is_given else options))
 
 
 def _keeps_set_order(flow: Flow[Reading]) -> bool:

@@ -9,6 +9,7 @@ from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, Survey, names_part
 from ptlint.conversations.timing.expressions import depth_of, is_operation, is_same_read
 from ptlint.conversations.timing.guards import tested_for_presence
+from ptlint.conversations.timing.new_objects import as_made_by, late_construction
 from ptlint.conversations.timing.owners import what_picks_owner
 from ptlint.conversations.timing.reach import Reach, can_change_in_one_run
 from ptlint.conversations.timing.reads import VolatileReads
@@ -117,13 +118,22 @@ class Volatility:
         if not of_client and self.reads.is_fixed(flow):
             return
         if isinstance(value, Slot):
-            yield from self.state.through_slot(flow, value)
+            yield from self._through_slot(flow, value)
             return
         is_whole_body = not isinstance(value, Call) and bool(BODY_PARTS.intersection((*flow.path[:1], *flow.path[-1:])))
         if not is_whole_body and (change := self.reads.change_in(flow, value)):
             yield change
         elif not self.reads.is_reply(flow):
             yield from self._inputs(flow, value)
+
+    def _through_slot(self, flow: Flow[Reading], slot: Slot) -> Iterator[Found]:
+        """An object that is made for each request is filled for each request too."""
+        made = late_construction(self.cadence, flow.parent) if flow.parent else None
+        for found in self.state.through_slot(flow, slot):
+            if isinstance(found, Change) or not made or not found[1].once:
+                yield found
+            else:
+                yield from ((source, flow.tag) for source in as_made_by(self.graph, made, found[0]))
 
     def _inputs(self, flow: Flow[Reading], value: Value) -> Iterator[Found]:
         as_part = self._reading_inside(flow, value)
@@ -206,10 +216,11 @@ class Volatility:
 
     def _is_evaluated_once(self, flow: Flow[Reading], value: Value, source: Source) -> bool:
         """For what is passed or computed before the first request, and for what a cached function returns."""
-        if isinstance(source.via, Site) and source.via.function.is_constructor:
-            return not self.state.lifetimes.takes_over_turns(source.via.call)
-        if isinstance(source.via, Site):
-            return not (self.cadence.is_late(value) and self.cadence.is_late(source.via.call))
+        if isinstance(site := source.via, Site) and site.function.is_constructor:
+            is_for_one_turn = site.call in self.history.route.sends and self.cadence.is_late(site.call)
+            return not (is_for_one_turn or self.state.lifetimes.takes_over_turns(site.call))
+        if isinstance(site, Site):
+            return not (self.cadence.is_late(value) and self.cadence.is_late(site.call))
         if isinstance(value, Param) and source.value is value.default:
             return True
         entered = source.frame.site.function if source.frame and source.frame is not flow.frame else None
