@@ -32,15 +32,17 @@ class Search:
 
     def attribute_users(self, owner: Class, spelling: Spelling, most: int = MOST_LINES_SEARCHED) -> list[Function]:
         leads = (AS_MEMBER,) if spelling.before == NOT_ON_SELF else (AS_MEMBER, ON_SELF)
-        sources: Sequence[SourceFile] = self.project.holding(spelling.word, leads)
+        among = set(self.project.holding(spelling.word, leads))
         if self.names.is_common(spelling.word):
-            sources = list(filter(self._naming_family(owner).__contains__, sources))
-        return self._nearest(owner.module, sources, lambda _: spelling, most)
+            among &= self._naming_family(owner)
+        return self._nearest(owner.module, spelling.word, among, lambda _: spelling, most)
 
     def member_users(self, home: Module, name: str) -> list[Function]:
         """The functions that call `.name()` on anything."""
-        sources = () if self.names.is_common(name) else self.project.holding(name, (AS_MEMBER, ON_SELF))
-        return self._nearest(home, sources, lambda _: Spelling(name, AFTER_DOT, r"\("), MOST_LINES_SEARCHED)
+        if self.names.is_common(name):
+            return []
+        among = set(self.project.holding(name, (AS_MEMBER, ON_SELF)))
+        return self._nearest(home, name, among, lambda _: Spelling(name, AFTER_DOT, r"\("), MOST_LINES_SEARCHED)
 
     @remembered()
     def _naming_family(self, cls: Class) -> set[SourceFile]:
@@ -48,9 +50,7 @@ class Search:
 
     def global_users(self, home: Module, name: str, after: str, most: int = MOST_LINES_SEARCHED) -> list[Function]:
         """The functions that can see a module's own name, and have it followed by a pattern."""
-        sources = self.project.holding(name)
-        if self.names.is_common(name):
-            sources = list(filter(self._naming_module(home).__contains__, sources))
+        among = self._naming_module(home) if self.names.is_common(name) else None
 
         def spelling_in(source: SourceFile) -> Spelling | None:
             if source is home.source or self._imports(source, name):
@@ -59,7 +59,7 @@ class Search:
             is_qualified = qualifiers and not qualifiers.isdisjoint(self._module_names(home, source))
             return Spelling(name, AFTER_DOT, after) if is_qualified else None
 
-        return self._nearest(home, sources, spelling_in, most)
+        return self._nearest(home, name, among, spelling_in, most)
 
     @remembered()
     def _naming_module(self, module: Module) -> set[SourceFile]:
@@ -69,14 +69,16 @@ class Search:
     def _nearest(
         self,
         home: Module,
-        sources: Sequence[SourceFile],
+        word: str,
+        among: set[SourceFile] | None,
         spelling_in: Callable[[SourceFile], Spelling | None],
         most: int,
     ) -> list[Function]:
         found: list[tuple[SourceFile, int]] = []
         with_tests = self._is_test(home.source)  # how tests drive the code says nothing of how it runs
-        for source in islice(_nearest_first(sources, home.source.path), _MOST_FILES_SEARCHED):
-            if (with_tests or not self._is_test(source)) and (spelling := spelling_in(source)):
+        for source in islice(_nearest_first(self.project.holding(word), home.source.path), _MOST_FILES_SEARCHED):
+            is_searched = (among is None or source in among) and (with_tests or not self._is_test(source))
+            if is_searched and (spelling := spelling_in(source)):
                 found += self.project.lines_spelling(spelling, [source])
             if len(found) >= most:
                 break
