@@ -62,6 +62,8 @@ class Cadence(Spine):
         if not self.is_between_requests(fact) or self.set_up.configures_new(fact, target):
             return False
         function, calls = fact.place.function, self.graph.calls
+        if "classmethod" in function.decorators and makes_new_object(function.name) and not isinstance(target, Param):
+            return False  # another constructor
         if not isinstance(target, Param) or target.place.function is not function or function in self.spine:
             return True
         for site in calls.callers(function):

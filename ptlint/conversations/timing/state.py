@@ -194,7 +194,7 @@ class State:
         late = [site for site in calls.callers(function) if self.cadence.is_between_requests(site.call)]
         commands = [site for site in late if not self.cadence.set_up.opens_each_turn(site.call)]
         given = [value for site in commands for each in parameters for value, _ in calls.arguments(site, each)]
-        return bool(parameters) and (not late or not all(map(is_own_attribute, given)))
+        return bool(parameters) and (not late or not all(isinstance(it, Field) and it.attribute for it in given))
 
     def _is_made_again(self, flow: Flow[Reading], slot: Slot) -> bool:
         is_prefix = flow.tag.whole or names_part(flow, slot.name)
