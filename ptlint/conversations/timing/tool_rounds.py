@@ -20,6 +20,9 @@ class ToolRounds:
 
     def spares(self, change: Change) -> bool:
         """Whether a change shows only from one copy to the next."""
+        stores = [flow for flow in change.flow.onward() if isinstance(flow.value, Slot)]
+        if stores and not change.is_direct and self.are_outside(anchor(stores[-1])):  # whenever it was fetched
+            return True
         if not isinstance(change.origin, Write):
             moment = change.origin if change.is_direct else anchor(change.flow)
             return self.spare_all([] if change.between_runs else [moment])
