@@ -108,8 +108,11 @@ def _is_in_options(flow: Flow[None]) -> bool:
 
 
 def _is_merged(options: Value) -> bool:
+    """False for a dict that is spread alone, and so is the whole request."""
     updates = (use.value for use in options.uses if isinstance(use, Write) and use.action is Action.UPDATE)
-    return options in updates or any(isinstance(use, Mapping) and options in use.spreads for use in options.uses)
+    wholes = [use for use in options.uses if isinstance(use, Mapping) and options in use.spreads]
+    has_positional = any(isinstance(call, Call) and call.arguments for each in wholes for call in each.uses)
+    return options in updates or has_positional or any(len(each.operands()) > 1 for each in wholes)
 
 
 def _unwrapped(graph: Graph, value: Value | Slot) -> list[Value]:

@@ -63,7 +63,7 @@ class Resumption:
     def _restoring_writes(self) -> list[Write]:
         slots = dict.fromkeys(slot for send in self.cadence.all_sends for slot in send.slots)
         writes = [write for slot in slots for write in self.graph.slots.assignments(slot)]
-        return [each for each in writes if _is_resuming(each.place.function) and not _is_empty(each.value)]
+        return [each for each in writes if is_resuming(each.place.function) and not _is_empty(each.value)]
 
     @cached_property
     def follows_new_opening(self) -> bool:
@@ -72,7 +72,8 @@ class Resumption:
         writes, values = {each.via for each in ways}, {each.value for each in ways}
         extensions = [write for write in self.cadence.additions.writes if _adds_many(write, values)]
         is_joined = any(_keeps_own_head(each, values) for each in ways)
-        is_joined |= bool(self.places) and any(map(_leaves_out_system, extensions))
+        kept = [each.value for each in ways if each.tag and each.tag.phase is not Phase.WIRE]
+        is_joined |= bool(self.places) and any(map(_leaves_out_system, [*kept, *(each.value for each in extensions)]))
         return is_joined or not all(self._follows_emptying(each) for each in extensions if each in writes)
 
     def _follows_emptying(self, addition: Write) -> bool:
@@ -123,7 +124,7 @@ class Resumption:
         function = write.place.function
         is_read = isinstance(write.value, Field | Index | Choice) or is_operation(write.value, "or", "default")
         is_read |= reads_storage(write.value)
-        return is_read and _is_resuming(function) and any(each.place.function is function for each in self.places)
+        return is_read and is_resuming(function) and any(each.place.function is function for each in self.places)
 
 
 def without_settings(survey: Survey) -> Survey:
@@ -136,13 +137,13 @@ def _is_parsed(change: Change) -> bool:
     return change.kind is Changing.FILE and any(each.kind is Copying.DECODED for each in copies)
 
 
-def _is_resuming(function: Function) -> bool:
+def is_resuming(function: Function) -> bool:
     return not function.runs_at_import and bool(_RESUMING_NAME.search(function.name))
 
 
 def _is_on_way_from_storage(fact: Fact, path: Path) -> bool:
     is_fetched = isinstance(fact, Call) and not (path or fact.meaning) and bool(_RESUMING_NAME.search(fact.spelled))
-    return is_fetched or _is_resuming(fact.place.function)
+    return is_fetched or is_resuming(fact.place.function)
 
 
 def _adds_many(write: Write, loaded: set[Value | Slot]) -> bool:
@@ -166,7 +167,7 @@ def _is_empty(fact: Fact | None) -> bool:
     return False
 
 
-def _leaves_out_system(extension: Write) -> bool:
-    kept = extension.value.writes() if extension.value else []
+def _leaves_out_system(turns: object) -> bool:
+    kept = turns.writes() if isinstance(turns, Items) else []
     tests = [guard.test for write in kept for loop in write.place.loops[-1:] for guard in write.place.guards(loop)]
     return any("system" in text_of(test) for test in tests)

@@ -16,6 +16,7 @@ from ptlint.conversations.timing.expressions import (
 )
 from ptlint.conversations.timing.guards import empty_at
 from ptlint.conversations.timing.purposes import is_handler, restores_session
+from ptlint.conversations.timing.resumption import is_resuming
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
     Action,
@@ -112,7 +113,9 @@ def _is_given(history: History, flow: Turn) -> bool:
     """Whether the turns are an argument that nothing in the project gives, or are in the body of a web request."""
     if not _is_whole_history(flow) or not history.is_unknown(flow):
         return False
-    value = flow.value
+    value, function = flow.value, anchor(flow).place.function
+    if flow.path and (is_resuming(function) or "save" in function.name):  # a record of the project's own turns
+        return False
     if not isinstance(value, Call):
         is_keyword = isinstance(value, Param) and value.stars == 2 and is_read_by_name(flow)
         return is_keyword or _is_argument(history, value, flow.frame)
