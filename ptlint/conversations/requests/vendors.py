@@ -18,7 +18,7 @@ from ptlint.knowledge.senders import CLAUDE_ADAPTER, OTHER_MODEL, OTHER_VENDOR_C
 
 _IMPORTED_MODULE = r"^ *from +([\w.]+) +import"
 _STAND_IN = re.compile(r"mock|fake|stub|(?<![a-z])test|scripted")
-_CLAUDES_PROVIDER = re.compile(r"(?i)(_*(is|uses?)_)?(anthropic|claude)[-/]?")
+_CLAUDES_PROVIDER = re.compile(r"(?i)(_*(is|uses?)_)?(anthropic|claude)([-/]|_?(adapter|backend|client|provider))?")
 _ADAPTER = re.compile(r"Adapter|Agent|Backend|Chat|Client|Connector|LLM|Model|Provider|Service|Transport")
 _FORMAT = re.compile(r"format|fmt|protocol|dialect|inbound|source|target")
 _CALLERS_UP = 2
@@ -61,8 +61,10 @@ def is_other_adapter(graph: Graph, function: Function, senders: list[Function]) 
 
 def _is_in_other_class(graph: Graph, function: Function, senders: list[Function]) -> bool:
     """A class that a sending one builds on is Claude's too, whatever it is called."""
+    if function.outer and not function.owner:
+        return _is_in_other_class(graph, function.outer, senders)
     owner = function.owner
-    if not owner or CLAUDE_ADAPTER.search(owner.name):
+    if not owner or (CLAUDE_ADAPTER.search(owner.name) and not OTHER_MODEL.search(owner.name)):
         return False
     is_named = names_other_vendor(owner.name) and _ADAPTER.search(owner.name)
     if not (is_named or any(_is_rival(graph, owner, each) for each in senders)):
