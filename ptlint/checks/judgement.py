@@ -9,11 +9,12 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.edits.reaches import Rewrite
 from ptlint.conversations.edits.selections import Cut
 from ptlint.conversations.thinking.replay import Replay
-from ptlint.conversations.timing.changes import Change
+from ptlint.conversations.timing.changes import Change, anchor
 from ptlint.conversations.timing.system_messages import late_system_messages
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.conversations.timing.variants import Variant
 from ptlint.facts.describe import quote, span_of
+from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Fact, Write
 from ptlint.findings import Finding, Severity, Span, Step, Verdict
 
@@ -59,13 +60,24 @@ def _has_no_thinking(conversation: Conversation, problem: Problem) -> bool:
 
 def _is_sent_as_text(conversation: Conversation, problem: Problem) -> bool:
     """For one list, in a conversation whose others have thinking."""
-    thinking = conversation.thinking
+    thinking, mutations = conversation.thinking, conversation.history.mutations
     match problem.subject:
-        case Rewrite(is_stored=True, fact=Write() as write) if write in conversation.history.mutations:
-            return all(thinking.is_spared_by(flow) for flow, _ in conversation.history.mutations[write])
+        case Cut(fact=Write() as write) | Rewrite(is_stored=True, fact=Write() as write) if write in mutations:
+            return all(thinking.is_spared_by(flow) for flow, _ in mutations[write])
         case Cut(flow=flow) | Rewrite(flow=flow):
             return thinking.is_spared_by(flow)
-    return False
+        case Change(origin=origin, flow=read):
+            is_kept = isinstance(origin, Write) or any(not each.fact for each in read.onward())
+            return not is_kept and _sends_only_text(conversation, anchor(read).place.function)
+    return problem.code in ("PTL102", "PTL103") and _sends_only_text(conversation, problem.fact.place.function)
+
+
+def _sends_only_text(conversation: Conversation, function: Function) -> bool:
+    """For a function that asks about a flattened copy, and for the converter of one adapter."""
+    transcripts, keeps_reply = conversation.thinking.transcripts, conversation.variants.exposure.keeps_reply
+    if sends := conversation.cadence.calls_that_send(function):
+        return all(transcripts.are_made_for(call) and not keeps_reply(call) for call in sends)
+    return transcripts.are_made_in(function)
 
 
 def _moments(conversation: Conversation, problem: Problem) -> Iterator[Fact]:

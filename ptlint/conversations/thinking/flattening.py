@@ -11,15 +11,19 @@ from ptlint.conversations.history.shapes import is_built, spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.blocks import Blocks, Content
 from ptlint.conversations.thinking.chat import CHAT_THINKING_KEYS
+from ptlint.conversations.thinking.key_copies import copies_key
 from ptlint.conversations.thinking.losses import Losses
 from ptlint.conversations.thinking.tool_turns import has_plain_keys
 from ptlint.facts.records import (
     Action,
     Call,
     Const,
+    Copy,
+    Copying,
     Each,
     Fact,
     Field,
+    Index,
     Items,
     Mapping,
     Operation,
@@ -30,9 +34,10 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.evaluation import Evaluator, Sample
-from ptlint.flow.keys import leaves_out
+from ptlint.flow.keys import copied_entry
 from ptlint.flow.memo import remembered
 
+_CONTENTS = (ELEMENT, "content")
 _THINKING_KEYS = frozenset({"thinking", *CHAT_THINKING_KEYS})
 
 
@@ -42,15 +47,35 @@ class Flattening:
 
     @cached_property
     def content_is_text(self) -> bool:
-        """Whether the project's turns have their tool calls beside the content, and no reply's blocks in it."""
-        return not (self.losses.origins.raw or self.blocks.rebuilt) and bool(self.losses.turns.with_calls)
+        """Whether the project's turns have their tool calls or the reply's blocks beside the content, and not in it."""
+        if raw := self.losses.origins.raw:
+            return all(any(self._is_beside_content(each) for each in reply.onward()) for reply in raw)
+        return not self.blocks.rebuilt and bool(self.losses.turns.with_calls)
+
+    def _is_beside_content(self, flow: Turn) -> bool:
+        is_apart = len(flow.path) > 1 and flow.path[0] == ELEMENT and flow.path[1] in self.thinking_keys
+        return is_apart and any(each.value == flow.value and each.path == _CONTENTS for each in self.history.flows)
 
     @remembered(False)
     def makes(self, turns: Turn) -> bool:
         if turns.tag.role is not Role.HISTORY or turns.path:
             return False
+        if isinstance(turns.value, Value) and self._is_stripped_copy(turns.value, turns.frame):
+            return True
         copies = [piece for piece in self.history.pieces(turns) if piece.shape is not Shape.ITEM]
         return bool(copies) and all(map(self._leaves_thinking, copies))
+
+    def _is_stripped_copy(self, turns: Value, frame: Frame | None) -> bool:
+        """Whether a loop takes the thinking out of each turn of a deep copy."""
+        copy = turns.meaning if isinstance(turns, Call) else turns
+        if not isinstance(copy, Copy) or copy.kind is not Copying.DEEP:
+            return False
+        for turn in (use for use in turns.uses if isinstance(use, Each)):
+            evaluator = assuming(self.graph, turn, self._answer)
+            ways = (each.place.guards(turn.loop) for each in self._removals(turn) if turn.loop in each.place.loops)
+            if any(all(_asks_for_form(evaluator, guard.test, frame) for guard in guards) for guards in ways):
+                return True
+        return False
 
     def _leaves_thinking(self, walk: Piece) -> bool:
         """Goes by what becomes of an assistant turn that has blocks."""
@@ -70,13 +95,14 @@ class Flattening:
     def _answer(self) -> Sample:
         """Where thinking has a key of its own, the content beside it may be a string."""
         answer = samples.message("assistant")
-        has_own_key = self.history.route.speaks_only_chat or self.blocks.rebuilt
-        return answer._replace(fields={"role": "assistant"}) if has_own_key else answer
+        has_own_key = self.history.route.speaks_only_chat or self.blocks.rebuilt or self.content_is_text
+        fields = {"role": "assistant"} | {str(key): answer.fields["content"] for key in self.thinking_keys}
+        return answer._replace(fields=fields) if has_own_key else answer
 
     def _is_plain(self, evaluator: Evaluator, message: Value, frame: Frame | None) -> bool:
-        if any(leaves_out(write, key) for write in message.writes() for key in CHAT_THINKING_KEYS):
+        if self._is_copy_without_thinking(message.meaning or message if isinstance(message, Call) else message, frame):
             return True
-        if not is_built(self.graph, message) or not has_plain_keys(self.graph, message, frame):
+        if not is_built(self.graph, message) or not has_plain_keys(self.graph, message, frame, self.thinking_keys):
             return False
         if self.history.route.speaks_only_chat:
             return not spreads_of(message) and self.history.role_of(message, frame) != "tool"
@@ -88,6 +114,14 @@ class Flattening:
             for each in contents
         )
 
+    def _is_copy_without_thinking(self, copy: Value, frame: Frame | None) -> bool:
+        if isinstance(copy, Mapping) and copy.spreads:
+            return any(key in self.thinking_keys and _is_empty(value) for key, value in copy.entries.items())
+        writes = list(filter(copied_entry, copy.writes()))
+        keys = ("key_of_the_future", *CHAT_THINKING_KEYS)
+        copied = [any(copies_key(self.graph, write, key, frame) for write in writes) for key in keys]
+        return copied[0] and not all(copied)
+
     def _is_words(self, evaluator: Evaluator, content: Value, frame: Frame | None) -> bool:
         if self.history.is_text(content):
             return True
@@ -96,7 +130,9 @@ class Flattening:
                 case Slice() | Operation(operator="+" | "or" | "default"):
                     parts = [each.base] if isinstance(each, Slice) else each.operands()
                     is_words = all(self._is_words(evaluator, part, at) for part in parts)
-                case Call(meaning=Text()) | Field(key="text"):
+                case Call(meaning=Text() | Copy(kind=Copying.ENCODED)) | Field(key="text"):
+                    is_words = True
+                case Field(base=Index(base=Items(items=[]))):  # of the last turn made, to which the next is joined
                     is_words = True
                 case Field(key="content") if self.content_is_text:
                     is_words = True
@@ -125,8 +161,7 @@ class Flattening:
 
     def deletes_thinking(self, write: Write) -> bool:
         """For turns that keep their thinking, or all the reply's blocks, under a key of its own."""
-        is_emptied = isinstance(write.value, Const) or (isinstance(write.value, Items) and not write.value.items)
-        if not (write.action is Action.DELETE or is_emptied) or (write.call and write.call.uses):
+        if not (write.action is Action.DELETE or _is_empty(write.value)) or (write.call and write.call.uses):
             return False
         keys = self.graph.strings(write.key.base) if isinstance(write.key, Each) else [write.constant_key]
         return not self.thinking_keys.isdisjoint(keys)
@@ -150,11 +185,17 @@ def strips_among(blocks: Blocks) -> list[Content]:
     return [each for each in bare if any(goes_by_type(blocks.graph, walk) for walk in each.walks)]
 
 
+def _is_empty(value: Value | None) -> bool:
+    return isinstance(value, Const) or (isinstance(value, Items) and not (value.items or value.writes()))
+
+
 def _asks_for_form(evaluator: Evaluator, test: Value, frame: Frame | None) -> bool:
     """False for a test of a turn's age, or of a setting."""
     match test:
         case Operation(operator="not" | "and" | "or"):
             return all(_asks_for_form(evaluator, part, frame) for part in test.parts)
         case Operation(operator="isinstance") | Operation(operator="in" | "not in", parts=[Const() | Each(), _]):
+            return True
+        case Operation(operator="any") if "thinking" in evaluator.graph.strings(test):
             return True
     return evaluator.truth(test, frame) is not None

@@ -20,7 +20,7 @@ def is_of_round(graph: Graph, made: Value, frame: Frame | None) -> bool:
     )
 
 
-def has_plain_keys(graph: Graph, message: Value, frame: Frame | None, with_blocks: Container[object] = ()) -> bool:
+def has_plain_keys(graph: Graph, message: Value, frame: Frame | None, with_blocks: Container[object]) -> bool:
     keys = keys_of(graph, message)
     others = (key for key in keys if not isinstance(key, str) or key in with_blocks or _HOLDS_MORE.search(key))
     return not any(_is_filled(graph, message, key, frame) for key in others)

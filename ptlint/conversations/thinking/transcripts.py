@@ -10,9 +10,11 @@ from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.flattening import Flattening
 from ptlint.conversations.thinking.tool_turns import has_plain_keys
 from ptlint.conversations.timing.expressions import is_constant, is_first_turn
-from ptlint.facts.records import Const, Index, Items, Param, Value
+from ptlint.facts.outline import Function
+from ptlint.facts.records import Const, Fact, Index, Items, Param, Value, Write
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
+from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 _MOST_STEPS_TO_TEXT = 300
@@ -31,9 +33,14 @@ class Transcripts:
         if any(each.is_cut_off for each in inner):
             return False
         pieces = [piece for each in (*inner, *flattened) if not each.path for piece in self.history.pieces(each)]
+        if not any(isinstance(each.value, Slot) for each in inner):  # what it gets once it is stored comes later
+            pieces = [piece for piece in pieces if not self._is_added_to_slot(piece.fact)]
         answers = self._answers([piece.source for piece in pieces if piece.shape is Shape.ITEM])
         is_known = bool(flattened) and not any(map(self._is_unknown, inner))
         return False not in answers and (True in answers or is_known)
+
+    def _is_added_to_slot(self, fact: Fact) -> bool:
+        return isinstance(fact, Write) and bool(self.graph.slots.read_by(fact.target))
 
     @cached_property
     def _sent(self) -> list[Turn]:
@@ -55,6 +62,12 @@ class Transcripts:
         lists = [flow for flow in self._sent if (flow.value, flow.path, flow.frame) in starts]
         lists += [flow for flow in self.history.with_past if isinstance(flow.via, Site) and flow.via.call is call]
         return bool(lists) and all(map(self._is_reduced, lists))
+
+    def are_made_in(self, function: Function) -> bool:
+        """The same for one adapter's converter."""
+        walks = [flow for flow in self.history.of(Role.HISTORY) if isinstance(flow.value, Items) and flow.sources]
+        own = [flow for flow in walks if flow.fact and flow.fact.place.function is function]
+        return bool(own) and all(map(self._flattens, own))
 
     def _is_reduced(self, sent: Turn) -> bool:
         inner = [sent] if self._flattens(sent) else sent.upstream(self._is_list_of_whole_turns)
