@@ -30,7 +30,9 @@ class Judged(NamedTuple):
 def judge(conversation: Conversation) -> list[Judged]:
     checks = (CONVERSATION_CHECKS if conversation.can_continue else ()) + REQUEST_CHECKS
     problems = (problem for check in checks for problem in check(conversation))
-    return [_judged(conversation, each) for each in problems if not conversation.other_vendors.have(each.fact)]
+    ours = (each for each in problems if not conversation.other_vendors.have(each.fact))
+    is_about_another = conversation.cadence.instances.is_about_another
+    return [_judged(conversation, each) for each in ours if not is_about_another(each.fact)]
 
 
 def advise(conversation: Conversation) -> list[Judged]:
@@ -69,15 +71,16 @@ def _is_sent_as_text(conversation: Conversation, problem: Problem) -> bool:
         case Change(origin=origin, flow=read):
             is_kept = isinstance(origin, Write) or any(not each.fact for each in read.onward())
             return not is_kept and _sends_only_text(conversation, anchor(read).place.function)
-    return problem.code in ("PTL102", "PTL103") and _sends_only_text(conversation, problem.fact.place.function)
+    if problem.code == "PTL103":
+        return thinking.transcripts.are_made_in(problem.fact.place.function)
+    return problem.code == "PTL102" and _sends_only_text(conversation, problem.fact.place.function)
 
 
 def _sends_only_text(conversation: Conversation, function: Function) -> bool:
-    """For a function that asks about a flattened copy, and for the converter of one adapter."""
-    transcripts, keeps_reply = conversation.thinking.transcripts, conversation.variants.exposure.keeps_reply
-    if sends := conversation.cadence.calls_that_send(function):
-        return all(transcripts.are_made_for(call) and not keeps_reply(call) for call in sends)
-    return transcripts.are_made_in(function)
+    """For a function that asks about a flattened copy, and keeps no reply."""
+    sends, keeps_reply = conversation.cadence.calls_that_send(function), conversation.variants.exposure.keeps_reply
+    is_text = conversation.thinking.transcripts.are_made_for
+    return bool(sends) and all(is_text(call) and not keeps_reply(call) for call in sends)
 
 
 def _moments(conversation: Conversation, problem: Problem) -> Iterator[Fact]:

@@ -67,7 +67,8 @@ class Transcripts:
         """The same for one adapter's converter."""
         walks = [flow for flow in self.history.of(Role.HISTORY) if isinstance(flow.value, Items) and flow.sources]
         own = [flow for flow in walks if flow.fact and flow.fact.place.function is function]
-        return bool(own) and all(map(self._flattens, own))
+        has_rounds = any(flow.fact and flow.fact.place.function is function for flow in self.origins.rounds)
+        return bool(own) and not has_rounds and all(map(self._flattens, own))
 
     def _is_reduced(self, sent: Turn) -> bool:
         inner = [sent] if self._flattens(sent) else sent.upstream(self._is_list_of_whole_turns)
