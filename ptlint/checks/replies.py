@@ -72,10 +72,8 @@ def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
 def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
     """PTL402 in a provider's own code, which is there for tool loops whether or not one is in sight."""
     losses, request = conversation.thinking.losses, _request_step(conversation)
-    takes_history = len(conversation.route.sends) > len(conversation.requests)
-    if not (conversation.can_continue or (takes_history and losses.turns.have_tool_calls)):
-        return
-    if conversation.thinking.sends_only_text:
+    may_be_replayed = conversation.can_continue or any(map(losses.replies.are_rebuilt, conversation.requests))
+    if not may_be_replayed or conversation.thinking.sends_only_text:
         return
     for parser in dict.fromkeys([*losses.readers.parsers, *losses.readers.sorting_parsers]):
         code, message = _loss_in_parser(parser)
@@ -91,7 +89,10 @@ def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
         if apart := builder.thinking_apart:
             yield Problem("PTL405", apart, _regrouped(apart), request, builder)
     yield from stream_loses_signature(conversation)
-    yield from (Problem("PTL401", test, _drops_empty(test), request) for test in losses.streamed_only_with_text)
+    yield from (Problem("PTL401", test, _drops_empty(test), request) for test in losses.kept_only_with_text)
+    for signature in losses.merged_signatures:
+        message = f"{quote(signature)} leaves a turn with one signature, so its thinking blocks are merged"
+        yield Problem("PTL405", signature, message, request)
 
 
 def _loss_in_parser(parser: Parser) -> tuple[str, str]:

@@ -80,6 +80,8 @@ def type_of_class(name: str) -> str | None:
 def block(kind: Kind, as_dict: bool) -> Sample:
     fields = _BLOCKS[kind]
     aliases = dict.fromkeys(("kind", "block_type", "part_kind"), fields["type"])
+    if kind in SIGNED:
+        aliases |= dict.fromkeys(("redacted", "is_redacted"), kind is Kind.REDACTED)
     is_a = _is_a(fields["type"], as_dict)
 
     def is_own(cls: Class) -> bool | None:

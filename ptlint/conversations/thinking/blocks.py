@@ -83,7 +83,9 @@ class Blocks:
         walks = [piece for piece, _ in pieces if piece.shape is Shape.WALK]
         walked = kinds_kept(self.graph, *walks) if walks else frozenset()
         kept = walked.union(*(kinds for piece, kinds in pieces if piece.shape is not Shape.WALK))
-        tests = [test for walk in walks if (test := deciding_test(self.graph, walk))]
+        signing = [piece for piece, kinds in pieces if piece.shape is Shape.WALK and kinds & SIGNED]
+        picking = [walk for walk in walks if not signing or any(walk.loop is each.loop for each in signing)]
+        tests = [test for walk in picking if (test := deciding_test(self.graph, walk))]
         first = (walks or self.history.pieces(flow))[0]
         return Content(flow, pieces, kept, min(tests, key=lambda test: test.order, default=first.fact))
 
@@ -157,7 +159,7 @@ class Blocks:
     def _is_neutral(self, call: Call) -> bool:
         """A project's own class may keep a signature under any name."""
         classes, entries = self.graph.calls.constructed(call), entries_of(self.graph, call)
-        if any(not self.graph.names.record_fields(cls) or "type" not in cls.attributes for cls in classes):
+        if any(not {"type", "thinking"} <= {*self.graph.names.record_fields(cls)} for cls in classes):
             return True
         is_unfilled = isinstance(entries.get("thinking"), Const) and "signature" not in entries
         return bool(classes) and (is_unfilled or any(map(_KEEPS_SIGNATURE.search, entries)))

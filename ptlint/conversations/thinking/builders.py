@@ -119,7 +119,7 @@ def is_tool_call(graph: Graph, block: Value, frame: Frame | None) -> bool:
 def _copies_tool_call(graph: Graph, block: Value) -> bool:
     """False for a tool call that the project makes up, and for an event that only announces one."""
     if isinstance(block, Mapping) and "toolUse" in block.entries:
-        return True
+        return not _has_blank_input(spelled_entries(block.entries["toolUse"]))
     is_call_class = isinstance(block, Call) and block.spelled in CALL_CLASSES
     is_neutral = is_call_class or has_literal(block, "type", "tool_call")
     if not (is_neutral or ("type" in spelled_entries(block) and is_tool_call(graph, block, None))):
@@ -130,12 +130,15 @@ def _copies_tool_call(graph: Graph, block: Value) -> bool:
         return False
     if isinstance(entries.get("name"), Const):  # the one tool that is on offer, or a call that Claude never made
         flows = [flow for each in ids for flow in graph.trace(each, (), None, NEARBY_STEPS)]
-        is_blank = any(isinstance(each, Mapping) and not each.operands() for each in entries.values())
-        return not is_blank and any(flow.path and str(flow.path[-1]).endswith("id") for flow in flows)
+        return not _has_blank_input(entries) and any(flow.path and str(flow.path[-1]).endswith("id") for flow in flows)
     parts = computed_from(ids)
     if all(isinstance(each, Text) for each in ids):
         return any(isinstance(each, Field) and each.key.lower().endswith("id") for each in parts)
     return any(isinstance(each, Param | Each | Field | Index) for each in parts)
+
+
+def _has_blank_input(entries: dict[str, Value]) -> bool:
+    return any(isinstance(each, Mapping) and not each.operands() and not each.name for each in entries.values())
 
 
 def _lists_around(graph: Graph, value: Value, joint: Fact | None = None, depth: int = 0) -> list[tuple[Value, Fact]]:
@@ -144,7 +147,9 @@ def _lists_around(graph: Graph, value: Value, joint: Fact | None = None, depth: 
     if depth > _MOST_JOINS:
         return []
     found = [each for outer, step in steps for each in _lists_around(graph, outer, step, depth + 1)]
-    is_whole = isinstance(value, Items | Operation | Copy) and all(step is joint for _, step in steps)
+    is_begun_by_helper = isinstance(value, Call) and value.writes() and graph.calls.callees(value)
+    is_list = isinstance(value, Items | Operation | Copy) or is_begun_by_helper
+    is_whole = is_list and all(step is joint for _, step in steps)
     return found or ([(value, joint)] if joint and is_whole else [])
 
 
@@ -159,6 +164,8 @@ def _onward(graph: Graph, use: Fact, value: Value, joint: Fact | None) -> list[t
             return [(use, use)]
         case Choice(uses=[], name=None) if joint or isinstance(value, Mapping):  # a result, but not a decoder's
             return [(site.call, joint) for site in graph.calls.callers(use.place.function)]
+        case Operation(operator="or") if not joint:
+            return [(use, None)]
         case Spread() | Choice():
             return [(use, joint)]
     return []
@@ -178,11 +185,17 @@ def _is_content(graph: Graph, blocks: Value) -> bool:
     function = blocks.place.function
     is_returned = graph.project.body(function).result in blocks.uses
     values = [blocks, *(site.call for site in (graph.calls.callers(function) if is_returned else ()))]
-    return any(isinstance(use, Mapping) and use.entries.get("content") is each for each in values for use in each.uses)
+    return any(_content_in(use) is each for each in values for use in each.uses)
+
+
+def _content_in(use: Fact) -> Value | None:
+    if isinstance(use, Write):
+        return use.value if use.constant_key == "content" else None
+    return use.entries.get("content") if isinstance(use, Mapping) else None
 
 
 def _pieces(graph: Graph, blocks: Value, depth: int = 0) -> Iterator[Part]:
-    copied = [Piece(Shape.LIST, Source(blocks.base), blocks)] if isinstance(blocks, Copy) else []
+    copied = [Piece(Shape.LIST, Source(blocks), blocks)] if isinstance(blocks, Copy | Call) else []
     for piece in (*copied, *pieces_of(graph, blocks, None)):
         item = (piece.item or piece.source).value
         assert isinstance(item, Value)

@@ -96,6 +96,8 @@ def _has_no_place_for_thinking(graph: Graph, turn: Value) -> bool:
     match entries_of(graph, turn).get("content"):
         case Items(items=[], kind=kind) as parts if kind is list and not parts.writes():  # filled in elsewhere
             return False
+        case Const() if isinstance(entries_of(graph, turn).get("tool_calls"), Const):  # a blank one
+            return False
     calls = calls_of(graph, turn)
     return not calls or not _is_made_up(calls)
 

@@ -9,7 +9,7 @@ from ptlint.conversations.history.shapes import entries_of, label_of
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.thinking.literals import literals_in
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Choice, Const, Copy, Fact, Field, Index, Operation, Option, Value
+from ptlint.facts.records import Call, Choice, Const, Copy, Each, Fact, Field, Index, Items, Operation, Option, Value
 from ptlint.flow.graph import Graph
 
 _SIDE_CHANNEL = re.compile(
@@ -39,8 +39,12 @@ def _is_for_want_of_other(graph: Graph, made: Value) -> bool:
     if any(isinstance(each, Call) and each in tested and graph.calls.callees(each) for each in alternatives):
         return True
     result = graph.project.body(function).result
+    alternatives += [given for each in alternatives if isinstance(each, Call) for given in each.arguments[:1]]
     sent = [*alternatives, *_contents_in(graph, function), *(result.operands() if isinstance(result, Choice) else ())]
-    fields = {(each.base, each.key) for each in sent if isinstance(each, Field) and each.key not in ("content", "text")}
+    turns = {each.base for each in computed_from([made]) if isinstance(each, Field)}
+    reads = [each for each in sent if isinstance(each, Field)]
+    beside = [each for each in reads if each.base not in turns and each.base.operands()]
+    fields = {(each.base, each.key) for each in reads if each.key not in ("content", "text") or each in beside}
     return not fields.isdisjoint(map(_field_tested, tested))
 
 
@@ -86,12 +90,14 @@ def _contents_in(graph: Graph, function: Function) -> list[Value]:
 
 
 def _keys_read(value: Value, depth: int = 0) -> list[str]:
-    """The keys and attributes on the way to a value that is taken as it is."""
+    """The keys and attributes on the way to a value that is taken as it is, or item by item."""
     parts: Sequence[Value] = ()
     match value:
         case Call(meaning=Value() as meaning):
             parts = [meaning]
-        case Field() | Index() | Copy() | Choice() | Operation(operator="or" | "default" | "bool"):
+        case Field() | Index() | Each() | Copy() | Choice() | Operation(operator="or" | "default" | "bool"):
             parts = value.operands()
+        case Items():
+            parts = [write.value for write in value.writes() if isinstance(write.value, Each | Copy | Call | Choice)]
     inner = [key for each in parts if depth < _MOST_PARTS for key in _keys_read(each, depth + 1)]
     return [value.key, *inner] if isinstance(value, Field) else inner

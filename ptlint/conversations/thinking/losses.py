@@ -15,11 +15,11 @@ from ptlint.conversations.thinking.fallbacks import is_fallback
 from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.readers import Readers
 from ptlint.conversations.thinking.replies import Parser, StreamReader
-from ptlint.conversations.thinking.signatures import records_needing_text
+from ptlint.conversations.thinking.signatures import merged_signatures, records_needing_text, signers_in
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters
 from ptlint.facts.outline import Module
-from ptlint.facts.records import Fact, Mapping, Value
+from ptlint.facts.records import Body, Call, Copy, Fact, Mapping, Param, Value, Write
 from ptlint.flow.graph import Flow
 from ptlint.flow.sources import Source
 
@@ -85,16 +85,15 @@ class Losses:
         turns = [each for each in self.replies.chat_turns if not self.blocks.is_in_other_adapter(each)]
         if self.readers.of_chat:
             return [each for each in turns if keeps_only_calls(self.graph, each)]
-        answered = [each for each in turns if each.place.function.has("", "tool_call_id|tool_result")]
-        return list(filter(self._follows_request, answered)) if self.turns.have_tool_calls else []
+        return list(filter(self._is_new_turn, turns)) if self.turns.have_tool_calls else []
 
-    def _follows_request(self, turn: Value) -> bool:
-        """Whether it is made in a loop, after a call that is or may be a step on the way to the request."""
-        sends = self.history.route.sends
-        names = {send.function.name for send in sends.values()}
-        calls = self.graph.project.body(turn.place.function).calls
-        steps = [call for call in calls if call in sends or call.spelled in names]
-        return any(call.order < turn.order and set(call.place.loops) & set(turn.place.loops) for call in steps)
+    def _is_new_turn(self, turn: Value) -> bool:
+        """Whether it is handed on as it is, and is no other turn in a new form."""
+        is_added = any(isinstance(use, Call) or (isinstance(use, Write) and use.value is turn) for use in turn.uses)
+        is_encoded = any(isinstance(use, Copy) for use in turn.uses)
+        reads = self.graph.project.body(turn.place.function).mentions.get("role", [])
+        is_converted = any(isinstance(loop.source, Param) for loop in turn.place.loops)
+        return is_added and not (is_encoded or is_converted or any(read.order < turn.order for read in reads))
 
     @cached_property
     def neutral_turns(self) -> list[tuple[Turn, Fact]]:
@@ -163,11 +162,25 @@ class Losses:
         return list(found.values())
 
     @cached_property
-    def streamed_only_with_text(self) -> list[Value]:
-        """The tests of text in stream readers, for thinking that is kept in some form other than a block."""
+    def _signers(self) -> list[Body]:
+        modules = [*self.readers.modules_on_the_way, *(each.function.module for each in self.readers.of_stream)]
+        return [body for module in dict.fromkeys(modules) for body in signers_in(self.graph, module)]
+
+    @cached_property
+    def kept_only_with_text(self) -> list[Value]:
+        """The tests of text, for signed thinking that is kept or sent in a place that the walk does not come to."""
         known = {each.value for each in self.rebuilt}
-        readers = [each.function for each in self.readers.of_stream if each.reads_signature]
-        return [test for each in readers for made, test in records_needing_text(self.graph, each) if made not in known]
+        records = (each for body in self._signers for each in records_needing_text(self.graph, body))
+        return [test for record, test in records if record not in known and not self.blocks.is_in_other_adapter(test)]
+
+    @cached_property
+    def merged_signatures(self) -> list[Value]:
+        """Less those in a reply's readers, which are judged as a whole."""
+        parsers = {each.function for each in (*self.readers.parsers, *self.readers.sorting_parsers)}
+        parsers |= {each.function for each in self.readers.of_stream}
+        merged = (each for body in self._signers for each in merged_signatures(body))
+        own = (each for each in merged if each.place.function not in parsers)
+        return [each for each in own if not self.blocks.is_in_other_adapter(each)]
 
 
 def _calls_after_text(content: Content) -> Fact | None:

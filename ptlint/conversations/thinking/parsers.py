@@ -1,6 +1,6 @@
 """Loops that take a reply's content apart, and the kinds of block that they keep."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ptlint.conversations.history import samples
@@ -9,7 +9,7 @@ from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
 from ptlint.conversations.thinking.literals import CALL_CLASSES
-from ptlint.facts.outline import Function
+from ptlint.facts.outline import Function, Module
 from ptlint.facts.records import (
     Action,
     Body,
@@ -19,6 +19,7 @@ from ptlint.facts.records import (
     Each,
     Fact,
     Field,
+    Items,
     Loop,
     Operation,
     Param,
@@ -33,6 +34,7 @@ from ptlint.knowledge.effects import LOGGING_CALL
 PARSER_WORDS = ("tool_use", "TOOL_USE", "BetaToolUseBlock", "toolUse", *CALL_CLASSES)
 PARSER_LINE = r"[\"']tool_use[\"']|\.tool_use\b|TOOL_USE\b|ToolUse\w*Block|[\"']toolUse[\"']"
 
+_ROUTERS_BLOCKS = "thinking_blocks"
 _MOST_CALLERS_UP = 2
 _PARTS_OF_TEXT = frozenset({"type", "text", "thinking"})
 _SIGNS_OF_REPLY = ("stop_reason", "usage")
@@ -45,10 +47,10 @@ class Parser(NamedTuple):
     fact: Fact  # the first test that picks blocks
     kept: frozenset[Kind]
     loops: frozenset[Loop]
-    thinking_apart: bool
-    is_surely_reply: bool
-    hands_on_reply: bool  # whole, beside what it takes from it
-    is_of_history: bool  # it takes apart each turn of a list, and not a reply
+    thinking_apart: bool = False
+    is_surely_reply: bool = False
+    hands_on_reply: bool = False  # whole, beside what it takes from it
+    is_of_history: bool = False  # it takes apart each turn of a list, and not a reply
 
     @property
     def function(self) -> Function:
@@ -98,15 +100,13 @@ def _parser_of(graph: Graph, reply: Value) -> Parser | None:
     is_stored = any(isinstance(use, Write) and use.action is Action.APPEND and use.value is reply for use in reply.uses)
     if is_stored or any(is_kept_whole(graph, each) for each in contents):
         return None
-    uses = [use for each in contents for alias in aliases(graph, each) for use in alias.uses]
-    blocks = list(dict.fromkeys(use for use in uses if isinstance(use, Each)))
-    outputs = [_Output(block, fact) for block in blocks for fact in _made_of(graph, block)]
-    outputs += [output for block in blocks for output in _made_by_helpers(graph, block)]
-    if not outputs:
-        outputs += [_Output(block, call) for block in blocks for call in _handed_on(graph, block)]
-    calls, kept = _taking(graph, outputs, Kind.TOOL_USE), _kinds_kept(graph, outputs)
-    thoughts = _taking(graph, outputs, Kind.THINKING)
-    calls = [each for each in calls if _is_taken_as_call(graph, each.block, outputs)]
+    outputs = _outputs(graph, contents)
+    calls = _taking(graph, outputs, Kind.TOOL_USE)
+    answers = {each.block for each in calls if not _is_taken_as_call(graph, each.block, outputs)}
+    calls = [each for each in calls if each.block not in answers]
+    kept, thoughts = _kinds_kept(graph, outputs), _taking(graph, outputs, Kind.THINKING)
+    loops = frozenset(each.loop for each in outputs if each.loop)
+    outputs = [each for each in outputs if each.block not in answers or each in thoughts]
     if Kind.TEXT in kept:
         is_for_replay = bool(calls)
     else:  # calls alone may be picked out to be run; beside thinking alone, a stream's deltas give the rest
@@ -118,7 +118,7 @@ def _parser_of(graph: Graph, reply: Value) -> Parser | None:
         contents[0],
         test,
         kept,
-        frozenset(block.loop for block in blocks),
+        loops,
         thinking_apart=_are_apart(thoughts, calls),
         hands_on_reply=is_kept_whole(graph, reply),
         is_of_history=isinstance(reply, Each),
@@ -126,9 +126,42 @@ def _parser_of(graph: Graph, reply: Value) -> Parser | None:
     )
 
 
+def sifters_in(graph: Graph, module: Module) -> Iterator[Parser]:
+    """The loops that keep some kinds of signed block from a router's list of them, and lose another."""
+    bodies = graph.project.bodies_matching(rf"[.\"']{_ROUTERS_BLOCKS}\b", [module.source])
+    for listed in (each for body in bodies for each in body.mentions.get(_ROUTERS_BLOCKS, [])):
+        outputs = [] if is_kept_whole(graph, listed) else _outputs(graph, [listed])
+        kept, thoughts = _kinds_kept(graph, outputs), _taking(graph, outputs, Kind.THINKING)
+        if thoughts and not kept >= SIGNED and (test := _first_test(graph, outputs, thoughts, [])):
+            yield Parser(listed, test, kept | {Kind.OTHER}, frozenset(each.loop for each in outputs if each.loop))
+
+
+def _outputs(graph: Graph, lists: Sequence[Value]) -> list[_Output]:
+    uses = [use for each in lists for alias in aliases(graph, each) for use in alias.uses]
+    blocks = list(dict.fromkeys(use for use in uses if isinstance(use, Each)))
+    outputs = [_Output(block, fact) for block in blocks for fact in _made_of(graph, block)]
+    for each in list(outputs):
+        if copy := _passing_copy(graph, each):
+            outputs.remove(each)
+            outputs += _outputs(graph, [copy])
+    outputs += [output for block in blocks for output in _made_by_helpers(graph, block)]
+    return outputs or [_Output(block, call) for block in blocks for call in _handed_on(graph, block)]
+
+
+def _passing_copy(graph: Graph, output: _Output) -> Value | None:
+    """A list of all the blocks in another form, which is only made to be walked."""
+    match output.fact:
+        case Write(action=Action.APPEND, target=Items() as copy, place=place):
+            is_of_all = len(copy.writes()) == 1 and not any(place.guards(output.loop))
+            is_walked = any(isinstance(use, Each) and use.order > output.fact.order for use in copy.uses)
+            return copy if is_of_all and is_walked and not is_kept_whole(graph, copy) else None
+    return None
+
+
 def _is_taken_as_call(graph: Graph, call: Value, outputs: list[_Output]) -> bool:
     """False where a loop takes neither its id nor any text, so that its input is the answer."""
-    if reads(graph, call, "id") or reads(graph, call, "toolUse") or is_kept_whole(graph, call):
+    forms = [call, *reads(graph, call, "toolUse")]
+    if any(reads(graph, each, "id") or reads(graph, each, "toolUseId") or is_kept_whole(graph, each) for each in forms):
         return True
     return bool(reads(graph, call, "name") and _taking(graph, [it for it in outputs if it.block is call], Kind.TEXT))
 

@@ -10,11 +10,12 @@ from ptlint.conversations.requests.request import Client, Request, speaks_chat
 from ptlint.conversations.thinking.chat import langchain_reader
 from ptlint.conversations.thinking.keeping import is_returned, resumes_pause
 from ptlint.conversations.thinking.origins import Origins
+from ptlint.conversations.thinking.parsers import sifters_in
 from ptlint.conversations.thinking.replies import ChatReader, Parser, Reader, StreamReader
 from ptlint.conversations.thinking.streams import takes_whole_reply
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters
-from ptlint.facts.outline import Function
+from ptlint.facts.outline import Function, Module
 from ptlint.flow.sources import SERIALISED
 
 _WHOLE_PARTS = ("content", "message", SERIALISED)
@@ -36,10 +37,9 @@ class Readers:
         """Whether what a reader keeps of this request's reply is all that the history can get."""
         if self._keeps_reply(request):
             return False
-        is_unknown = bool(self.origins.unknown and not self.origins.text_turns)
-        if self.turns.have_tool_calls or not is_unknown:
-            return self.turns.have_tool_calls
-        return self.replies.are_rebuilt(request) or not is_returned(self.graph, request.call)
+        if self.turns.have_tool_calls or self.replies.are_rebuilt(request):
+            return True
+        return bool(self.origins.unknown and not self.origins.text_turns) and not is_returned(self.graph, request.call)
 
     def _keeps_reply(self, request: Request) -> bool:
         """Whether the request's reply gets to the history as it is."""
@@ -64,7 +64,15 @@ class Readers:
         needed = self._parsers_of(filter(self._depends_on_reader, open_requests))
         parsers = [*(each for each in needed if not each.hands_on_reply or self._are_parts_sent), *signing]
         parsers += self._splitters
+        if any(each.client is Client.LITELLM for each in self.requests):
+            parsers += [each for module in self.modules_on_the_way for each in sifters_in(self.graph, module)]
         return [each for each in parsers if not each.kept >= {*SIGNED, Kind.OTHER} and judged.isdisjoint(each.loops)]
+
+    @cached_property
+    def modules_on_the_way(self) -> list[Module]:
+        """Where the history is sent, and where the walk along it leads."""
+        facts = (*self.history.route.sends, *(flow.fact for flow in self.history.flows))
+        return list(dict.fromkeys(fact.place.function.module for fact in facts if fact))
 
     @property
     def _are_parts_sent(self) -> bool:
@@ -88,9 +96,10 @@ class Readers:
         return table.get(request, []) + adopted
 
     def _is_needed(self, reader: object) -> bool:
-        """Whether it takes signatures from a stream, and this conversation's turns are put together from parts."""
-        is_rebuilt = self.turns.have_tool_calls or bool(self.blocks.rebuilt)
-        return isinstance(reader, StreamReader) and reader.reads_signature and is_rebuilt
+        """Whether turns are put together from parts, and it reads a stream for signatures or on their way."""
+        if not isinstance(reader, StreamReader) or not (self.turns.have_tool_calls or self.blocks.rebuilt):
+            return False
+        return reader.reads_signature or (not reader.translates and reader.function.module in self.modules_on_the_way)
 
     def _is_near(self, reader: Function) -> bool:
         """For a reader whose trail is lost: whether it lies beside a converter, or on the way to the request."""

@@ -12,6 +12,7 @@ from ptlint.conversations.requests.request import Request, speaks_chat
 from ptlint.conversations.requests.vendors import makes_replies_up
 from ptlint.conversations.thinking.builders import BUILDER_LINE, BUILDER_WORDS, Builder, builders_in
 from ptlint.conversations.thinking.chat import CHAT_TURN_LINE, ChatReader, chat_readers_in, chat_turns_in
+from ptlint.conversations.thinking.keeping import aliases
 from ptlint.conversations.thinking.parsers import PARSER_LINE, PARSER_WORDS, Parser, parsers_in
 from ptlint.conversations.thinking.streams import (
     READER_LINE,
@@ -48,9 +49,13 @@ class Replies:
 
     @cached_property
     def all_parsers(self) -> list[Parser]:
-        senders = (self.project.body(request.call.place.function) for request in self._native)
-        bodies = dict.fromkeys([*self._bodies(PARSER_LINE, PARSER_WORDS), *senders])
+        bodies = dict.fromkeys([*self._bodies(PARSER_LINE, PARSER_WORDS), *self._receivers(self._native)])
         return list(dict.fromkeys(each for body in bodies for each in parsers_in(self.graph, body)))
+
+    def _receivers(self, requests: list[Request]) -> list[Body]:
+        """The functions that are given a reply, however they spell its types."""
+        holders = (each for request in requests for each in aliases(self.graph, request.call))
+        return [self.project.body(each) for each in dict.fromkeys(holder.place.function for holder in holders)]
 
     @cached_property
     def parsers(self) -> dict[Request | None, list[Parser]]:
@@ -62,7 +67,8 @@ class Replies:
 
     @cached_property
     def stream_readers(self) -> dict[Request | None, list[StreamReader]]:
-        return _by_request(filter(None, map(self._stream_reader, self._bodies(READER_LINE, READER_WORDS))))
+        bodies = dict.fromkeys([*self._bodies(READER_LINE, READER_WORDS), *self._receivers(self._native)])
+        return _by_request(filter(None, map(self._stream_reader, bodies)))
 
     def _stream_reader(self, body: Body) -> tuple[StreamReader, Answered] | None:
         parts = body.mentions.get("delta") or body.mentions.get("content_block", [])
@@ -71,14 +77,14 @@ class Replies:
             return None
         traced = [each for delta in deltas[:_MOST_DELTAS_TRACED] for each in self._answered(delta)]
         requests: Answered = [each for each in traced if not speaks_chat(each)]
-        if not traced and body.mentions.keys() & {"partial_json", "content_block"}:
+        if not traced and body.mentions.keys() & {"partial_json", "content_block", "toolUse"}:
             requests = self._near(function)
         reader = read_stream_reader(self.graph, deltas[0]) if requests else None
         return (reader, requests) if reader else None
 
     @cached_property
     def chat_readers(self) -> dict[Request | None, list[ChatReader]]:
-        bodies = self._bodies(r"\bchoices\b[\"']?[\[\]),: ]", ("choices",)) if self._chat else ()
+        bodies = self._bodies(r"\bchoices\b[\"']?[\[\]),: \n]|\bchoice[.\[,]", ("choices",)) if self._chat else ()
         found = [each for body in bodies for each in chat_readers_in(self.graph, body)]
         return _by_request((each, self._answered_in_chat(each)) for each in found)
 

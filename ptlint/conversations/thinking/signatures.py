@@ -1,17 +1,22 @@
-"""The project's own records of thinking: those sent with no signature, and those not made for one alone."""
+"""The project's own records of thinking: those that are sent unsigned, that need text, or that share a signature."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.shapes import entries_of
+from ptlint.conversations.thinking.keeping import same_reads
 from ptlint.conversations.thinking.literals import literals_in, spelled_entries
 from ptlint.conversations.thinking.streams import is_on_event
 from ptlint.conversations.thinking.textless import guard_needing_text
-from ptlint.facts.describe import spelling_of
-from ptlint.facts.outline import Function
-from ptlint.facts.records import Const, Field, Operation, Value, Write
+from ptlint.facts.outline import Class, Module
+from ptlint.facts.records import Body, Choice, Const, Field, Operation, Value, Write
+from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.graph import Graph
+from ptlint.flow.memo import remembered_in_graph
 
+_SIGNATURE_LINE = r"sig(?:nature)?[\"']? *(?::|\+?=)"
+_ABOUT_THINKING = r"thinking|reasoning|Thinking|Reasoning"
 _MOST_PARTS = 12
 _TEXT_KEYS = ("thinking", "reasoning", "text", "content")
 
@@ -24,12 +29,19 @@ def optional_signature(graph: Graph, block: Value) -> Value | None:
     shared = computed_from([text.base])
     reads = [each for each in computed_from([signature], _MOST_PARTS) if isinstance(each, Field) and each not in shared]
     is_copy = text.key == "thinking" and any((each.base, each.key) == (text.base, "signature") for each in reads)
-    if is_copy and not graph.targets.classes(text.base):  # of a reply's own block
+    if is_copy and not _is_own_record(graph, text.base):
         return None
+    unsigned = {signature, *(same for each in reads[:1] for same in same_reads(each))}
+    evaluator = Evaluator(graph, lambda value: None if value in unsigned else UNKNOWN)
     additions = [use for use in block.uses if isinstance(use, Write) and use.value is block]
-    needed = computed_from(test for each in (block, *additions) for test, _, _ in each.place.guards())
-    is_needed = {spelling_of(each) for each in needed if isinstance(each, Field)} & set(map(spelling_of, reads[:1]))
-    return None if is_needed else signature
+    return signature if all(evaluator.allows(each.place.guards(), None) for each in (block, *additions)) else None
+
+
+def _is_own_record(graph: Graph, block: Value) -> bool:
+    """False for a reply's own block, which always has its signature."""
+    tests = [use for use in block.uses if isinstance(use, Operation) and use.operator == "isinstance"]
+    named = [target for test in tests for target in graph.targets.of(test.parts[-1])]
+    return bool(graph.targets.classes(block)) or any(isinstance(each, Class) for each in named)
 
 
 def _allowed_to_lack(graph: Graph, block: Value) -> Value | None:
@@ -42,13 +54,47 @@ def _allowed_to_lack(graph: Graph, block: Value) -> Value | None:
     return None
 
 
-def records_needing_text(graph: Graph, reader: Function) -> Iterator[tuple[Value, Value]]:
-    """Each record of streamed thinking and its signature that is made only if there is text, with that test."""
-    helpers = [site.function for call in graph.project.body(reader).calls for site in graph.calls.callees(call)]
-    nearby = [each for each in dict.fromkeys([reader, *helpers]) if each.module is reader.module]
-    for record in (each for body in graph.project.bodies(*nearby) for each in literals_in(body)):
+@remembered_in_graph
+def signers_in(graph: Graph, module: Module) -> list[Body]:
+    """The functions that store the signature of some reasoning."""
+    functions = graph.project.functions_at(graph.project.matches(_SIGNATURE_LINE, [module.source]))
+    return list(graph.project.bodies(*(each for each in functions if each.has("", _ABOUT_THINKING))))
+
+
+def records_needing_text(graph: Graph, body: Body) -> Iterator[tuple[Value, Value]]:
+    """Each record of thinking and its signature that is made only if there is text, with that test."""
+    for record in literals_in(body):
         entries = {key: value for key, value in spelled_entries(record).items() if not isinstance(value, Const)}
         text = next((entries[key] for key in _TEXT_KEYS if key in entries), None)
-        is_signed = any("signature" in key for key in entries) and not is_on_event(graph, record, "thinking_delta")
-        if text and is_signed and (test := guard_needing_text(graph, record, text, None)):
+        signature = next((entries[key] for key in entries if _is_signature(key)), None)
+        if not (text and signature) or text in computed_from([signature]):
+            continue
+        if not is_on_event(graph, record, "thinking_delta") and (test := guard_needing_text(graph, record, text, None)):
             yield record, test
+
+
+def merged_signatures(body: Body) -> Iterator[Value]:
+    """Signatures that each take the last one's place in a loop, and are used only after it."""
+    for read in (each for key, reads in body.mentions.items() if _is_signature(key) for each in reads):
+        loop = read.place.loops[-1] if read.place.loops else None
+        if loop and loop.element in computed_from([read], _MOST_PARTS):
+            held = _holders(read)
+            uses = [use for each in held for use in each.uses if use not in held and not isinstance(use, Operation)]
+            if uses and all(use.place.function is read.place.function and loop not in use.place.loops for use in uses):
+                yield read
+
+
+def _holders(read: Value) -> list[Value]:
+    """The value, and the variables and sums that it gets into."""
+    found = [read]
+    for each in found:
+        for use in each.uses:
+            is_passed_on = isinstance(use, Operation) and use.operator in ("or", "default", "+")
+            if (is_passed_on or (isinstance(use, Choice) and (use.uses or use.name))) and use not in found:
+                found.append(cast(Value, use))
+    return found
+
+
+def _is_signature(key: str) -> bool:
+    """Gemini's are called thought signatures."""
+    return key.endswith("signature") and "thought" not in key

@@ -7,7 +7,6 @@ from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import tests_form
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
-from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Field, Guard, Operation, Param, Value
 from ptlint.flow.calls import Site
@@ -19,7 +18,7 @@ _HOLDS_ALL = {Kind.REDACTED: {"data", "raw"}, Kind.OTHER: {"raw", "__dict__"}}
 
 
 class Starts(NamedTuple):
-    fact: Value  # the test that picks out start events, or else the first read of the block
+    fact: Value  # the first test of the type of block, or else the first read of the block
     lost: list[Kind]
 
 
@@ -34,16 +33,21 @@ def starts_for(graph: Graph, reader: Function) -> Starts | None:
     blocks = next(filter(None, (body.mentions.get("content_block") for body in bodies)), None)
     if not blocks or not _sorts_for_replay(graph, blocks):
         return None
-    return Starts(_test_of_event(blocks[0]), [kind for kind in _HOLDS_ALL if not _is_kept(graph, blocks, kind)])
+    return Starts(
+        _first_test_of_type(graph, blocks), [kind for kind in _HOLDS_ALL if not _is_kept(graph, blocks, kind)]
+    )
 
 
 def _sites_in(graph: Graph, function: Function) -> list[Site]:
     return [site for call in graph.project.body(function).calls for site in graph.calls.callees(call)]
 
 
-def _test_of_event(block: Value) -> Value:
-    tests = (test for test, truth, early in block.place.guards() if truth and not early)
-    return next((test for test in tests if "start" in text_of(test).lower()), block)
+def _first_test_of_type(graph: Graph, blocks: list[Value]) -> Value:
+    types = [read for block in blocks for read in reads(graph, block, "type")]
+    tests = (use for each in (*blocks, *types) for use in each.uses if isinstance(use, Operation))
+    picking = [test for test in tests if test.operator in ("==", "in", "isinstance") and not tests_form(test)]
+    own = [test for test in picking if test.place.function is blocks[0].place.function]
+    return min(own, key=lambda test: test.order, default=blocks[0])
 
 
 def _sorts_for_replay(graph: Graph, blocks: list[Value]) -> bool:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import assuming
+from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.samples import Kind
-from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
+from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads, resumes_pause
 from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Body, Call, Choice, Const, Copy, Each, Fact, Field, Index, Mapping, Operation, Value
@@ -21,12 +22,14 @@ READER_WORDS = (
     "partial_json",
     "RawContentBlockDeltaEvent",
     "ContentBlockDeltaEvent",
+    "ContentBlockStopEvent",
     "contentBlockDelta",
 )
 _ON_DELTA = r"content_block_delta|text_delta|input_json_delta|thinking_delta|ContentBlockDelta|contentBlockDelta"
-READER_LINE = rf"{_ON_DELTA}|content_block_stop|partial_json"
+READER_LINE = rf"{_ON_DELTA}|content_block_stop|ContentBlockStopEvent|partial_json"
 
-_KEYS_OF_EVENTS = frozenset({"partial_json", "content_block", "signature"})
+_KEYS_OF_EVENTS = frozenset({"partial_json", "content_block", "signature", "contentBlockDelta"})
+_KEYS_OF_CONVERSE = ("contentBlockDelta", "reasoningContent")
 _DELTAS = {
     "text": re.compile(r"text"),
     "thinking": re.compile(r"thinking_delta|ThinkingDelta|reasoningContent"),
@@ -43,6 +46,7 @@ _WHOLE_REPLY = re.compile(
     r"get_final_message|current_message_snapshot|accumulate_event|\.message\.content|StopEvent\(message="
 )
 _WRITES_OTHER_STREAM = re.compile(r"chat\.completion\.chunk|[\"']choices[\"'] *:|response\.output_item\.")
+_MOST_TEST_PARTS = 30
 _COMMENT = re.compile(r"#.*")
 
 
@@ -66,11 +70,12 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader | None:
     on_deltas = [test for test in words if re.search(_ON_DELTA, words[test])]
     on_thinking = [test for test in words if _DELTAS["thinking"].search(words[test])]
     on_start = [test for test in words if "content_block_start" in words[test]]
-    on_stop = [test for test in words if "content_block_stop" in words[test]]
+    on_stop = [test for test in words if re.search("content_block_stop|BlockStopEvent", words[test])]
     first = _first(on_thinking or on_deltas or on_start or on_stop)
-    if not (first or body.mentions.keys() & _KEYS_OF_EVENTS) or _only_tests(body):
+    only_opens_blocks = delta.key == "content_block" and not (delta.place.loops or on_deltas or on_stop)
+    if not (first or body.mentions.keys() & _KEYS_OF_EVENTS) or only_opens_blocks or _only_tests(body):
         return None
-    code = _code_with_helpers(graph, function)
+    code = _code_with_helpers(graph, delta)
     skips_signature = bool(_SKIPS_SIGNATURE.search(code))
     code = "\n".join([code, *(words[test] for test in on_deltas)])
     names_redacted = "redacted" in code.lower() and bool(_READS_SEALED_DATA.search(code))
@@ -80,15 +85,17 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader | None:
     deltas.update(key for keys in listed for key in keys & {"thinking"})
     takes_any_key = any(isinstance(use, Each) for each in parts for use in each.uses)
     takes_signature = takes_any_key or any("signature" in keys or "text" not in keys for keys in listed)
-    if _blocks_of_events(body) and _NAMES_TOOL_CALL.search(function.text):
+    blocks = _blocks_of_events(body) if _NAMES_TOOL_CALL.search(function.text) else []
+    if any(reads(graph, each, "id") or is_kept_whole(graph, each) for each in blocks):
         deltas.add("tool")
+    sees_all_events = bool(delta.place.loops) or "reasoningContent" in code  # Converse has all reasoning in deltas
     return StreamReader(
         function,
         first or delta,
         frozenset(deltas),
         reads_signature=bool(_READS_SIGNATURE.search(code) or takes_signature) and not skips_signature,
         names_redacted=names_redacted,
-        takes_only_deltas=bool(delta.place.loops) and not re.search(r"content_block(_start)?\b", code),
+        takes_only_deltas=sees_all_events and not re.search(r"content_block(_start)?\b", code),
         passes_events_on=_passes_events_on(body, delta),
         takes_whole_reply=takes_whole_reply(graph, function),
         translates="tool" in deltas and bool(_WRITES_OTHER_STREAM.search(code)),
@@ -96,9 +103,11 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader | None:
 
 
 def _words_of(graph: Graph, test: Value) -> str:
-    """The classes that it tests for, or its strings with those of a table that it looks a type up in."""
-    is_by_class = isinstance(test, Operation) and test.operator == "isinstance"
-    return text_of(test) if is_by_class else " ".join(graph.strings(test))
+    """The classes and keys that it tests for, and its strings with those of a table that it looks a type up in."""
+    parts = computed_from([test], _MOST_TEST_PARTS)
+    classes = [text_of(each) for each in parts if isinstance(each, Operation) and each.operator == "isinstance"]
+    keys = [each.key for each in parts if isinstance(each, Field) and each.key in _KEYS_OF_CONVERSE]
+    return " ".join([*classes, *keys, *graph.strings(test)])
 
 
 def _only_tests(body: Body) -> bool:
@@ -129,8 +138,11 @@ def _tests_in(body: Body) -> list[Value]:
     return list(dict.fromkeys(guard.test for place in places for guard in place.guards() if not guard.early))
 
 
-def _code_with_helpers(graph: Graph, function: Function) -> str:
+def _code_with_helpers(graph: Graph, delta: Value) -> str:
+    """Its function's, and that of the helpers which run for each event."""
+    function, loops = delta.place.function, delta.place.loops[:1]
     calls = [call for call in graph.project.body(function).calls if not call.meaning]
+    calls = [call for call in calls if not loops or call.place.loops[:1] == loops]
     helpers = [site.function for call in calls for site in graph.calls.callees(call)]
     nearby = [each for each in dict.fromkeys([function, *helpers]) if each.module is function.module]
     return _COMMENT.sub("", "\n".join(each.text for each in nearby))
@@ -153,11 +165,13 @@ def takes_whole_reply(graph: Graph, function: Function) -> bool:
 
 
 def _is_taken(graph: Graph, reply: Value) -> bool:
-    return is_kept_whole(graph, reply) or bool(reads(graph, reply, "content"))
+    return is_kept_whole(graph, reply) or not all(map(resumes_pause, reads(graph, reply, "content")))
 
 
 def is_on_event(graph: Graph, fact: Fact, event_type: str) -> bool:
-    return any(guard.truth and event_type in graph.strings(guard.test) for guard in fact.place.guards())
+    """Whether a test for that type of event leads to the fact, by the type's name or by its class."""
+    words = " ".join(_words_of(graph, guard.test) for guard in fact.place.guards() if guard.truth)
+    return event_type in words or event_type.title().replace("_", "") in words
 
 
 def stores_thinking_start(graph: Graph, function: Function) -> bool:

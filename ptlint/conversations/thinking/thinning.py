@@ -117,7 +117,8 @@ def _is_open_for_thinking_only(graph: Graph, walk: Piece, guard: Guard) -> bool:
 
 def _goes_by_position(walk: Piece, test: Value) -> bool:
     """Whether a test reads a counter or a flag of the loop, or compares the block with a chosen one."""
-    for part in computed_from([test], _MOST_TEST_PARTS):
+    walked = computed_from(filter(None, [walk.element]))
+    for part in set(computed_from([test], _MOST_TEST_PARTS)).difference(walked):
         match part:
             case Position():
                 return True
