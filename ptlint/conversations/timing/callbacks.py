@@ -20,6 +20,7 @@ def _stands_in_for_value(call: Call) -> bool:
     held = (test for guard in call.place.guards() for test, truth in certainties(guard) if truth)
     tested = [each for test in held if isinstance(test, Call) and test.spelled == "callable" for each in test.arguments]
     is_given = isinstance(call.function, Param | Each) or is_own_attribute(call.function)  # not a method that may exist
+    is_given = is_given and not call.keywords.spreads  # nor whatever a general wrapper is handed
     return any(is_same_read(each, call.function) for each in (options + tested if is_given else options))
 
 

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from ptlint.conversations.timing.cadence import Cadence
-from ptlint.conversations.timing.changes import Change, Reading, anchor
+from ptlint.conversations.timing.changes import Change, Reading, anchor, names_part
 from ptlint.conversations.timing.expressions import is_last_item, is_operation, is_reversed
 from ptlint.conversations.timing.guards import known_empty
 from ptlint.conversations.timing.marks import is_nothing
@@ -22,6 +22,7 @@ from ptlint.facts.records import (
     Index,
     Operation,
     Param,
+    Position,
     Slice,
     Text,
     Value,
@@ -46,7 +47,7 @@ class HistoryReads:
     def walks_history(self, value: Value | Slot) -> bool:
         """Whether a value is each message of the history in turn, or a field of it."""
         match value:
-            case Field(base=Each() as message) | (Each() as message):
+            case Field(base=Each() | Index(index=Position()) as message) | (Each() as message):
                 return self.history.holds_turns(message.base) or _tests_for_role(message, "system")
         return False
 
@@ -80,7 +81,7 @@ class HistoryReads:
     def change_in_history(self, flow: Flow[Reading]) -> Change | None:
         """Of what can be read from the history, its newest message and its length change."""
         value, chooses = flow.value, flow.tag.chooses
-        is_said = not chooses or (flow.path[:1] in (("content",), ("text",)) and self.is_for_prefix(flow))
+        is_said = not chooses or (flow.path == ("content",) and names_part(flow, "tools"))
         if isinstance(value, Index) and is_last_item(value) and is_said and self.is_late(flow):
             return Change(Changing.INPUT, value, flow)
         if not isinstance(value, Value):

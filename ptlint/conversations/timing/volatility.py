@@ -123,7 +123,9 @@ class Volatility:
         is_whole_body = not isinstance(value, Call) and bool(BODY_PARTS.intersection((*flow.path[:1], *flow.path[-1:])))
         if not is_whole_body and (change := self.reads.change_in(flow, value)):
             yield change
-        elif not self.reads.is_reply(flow):
+            if not isinstance(value, Choice) or value.loop:  # what a closure adds to may change by itself as well
+                return
+        if not self.reads.is_reply(flow):
             yield from self._inputs(flow, value)
 
     def _through_slot(self, flow: Flow[Reading], slot: Slot) -> Iterator[Found]:
