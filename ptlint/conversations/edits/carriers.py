@@ -42,7 +42,7 @@ class Carriers:
 
     def _only_carries(self, holder: Value | Slot) -> bool:
         """Also for a variable that takes a list through the stages of a pipeline."""
-        if isinstance(holder, Choice) and holder.loop:
+        if isinstance(holder, Choice) and holder.loop and holder.loop.element and holder.loop.element.uses:
             return not self.cadence.is_turn_loop(holder.loop, holder.place.function)
         return holder in self.all
 

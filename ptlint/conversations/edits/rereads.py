@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ptlint.conversations.edits.reaches import Rewrite, Which
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.history.walk import Turn
-from ptlint.conversations.timing.expressions import body_of, depth_of
-from ptlint.facts.records import Call, Choice, Copy, Each, Field, Index, Operation, Slice, Value
+from ptlint.conversations.timing.expressions import body_of, depth_of, is_operation
+from ptlint.facts.records import Call, Choice, Copy, Each, Field, Index, Operation, Slice, Text, Value
 from ptlint.flow.calls import Frame, call_given, frames_from
 from ptlint.flow.graph import Graph
 from ptlint.flow.sources import Source
@@ -45,7 +45,7 @@ def _uses(graph: Graph, value: Value, frame: Frame | None, start: Frame | None) 
             yield from _called(graph, call, value, frame)
         elif isinstance(use, Call | Choice | Copy | Each | Field | Slice | Index):
             yield from [] if isinstance(use, Index) and use.base is not value else [(use, frame)]
-        elif isinstance(use, Operation) and use.operator in ("or", "default"):
+        elif isinstance(use, Operation | Text) and (is_operation(use, "or", "default") or use.parts == [value]):
             yield use, frame
 
 

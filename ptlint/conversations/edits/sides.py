@@ -16,14 +16,14 @@ class Sides:
 
     def discards_reply(self, made: Fact) -> bool:
         """Whether a function sends a list, and the reply is neither added to the history nor handed on."""
-        sends = self.cadence.spine.get(made.place.function, [])
+        sends, returns = self.cadence.spine.get(made.place.function, []), made.place.function.returns
         later = sorted((each.call for each in sends if each.call.order >= made.order), key=lambda call: call.order)
         given = [call for call in later if made in computed_from([call])] or later[:1]
-        if not given or self._kept_replies.intersection(given):
-            return False
-        if self._kept_replies:
-            return any(each.homes for each in sends) or not any(map(self._is_returned, given))
-        return not any(self._is_returned(send) or self._may_be_stored(send) for send in given)
+        if given and self._kept_replies:
+            is_handed_on = not any(each.homes for each in sends) and any(map(self._is_returned, given))
+            return self._kept_replies.isdisjoint(given) and not is_handed_on
+        is_sent_here = bool(given) or bool(not sends and returns and returns.is_scalar)  # by an unseen call
+        return is_sent_here and not any(map(self._is_returned, given)) and not self._may_be_stored((*given, made)[0])
 
     def _is_returned(self, send: Value) -> bool:
         """Whether more than text and numbers from a reply leaves its function."""
@@ -35,7 +35,7 @@ class Sides:
             parts += [use for use in made if use not in parts and not (isinstance(use, Field) and use.key == "usage")]
         return body_of(send).result in parts
 
-    def _may_be_stored(self, send: Value) -> bool:
+    def _may_be_stored(self, send: Fact) -> bool:
         """Whether a function goes on to add a turn, itself or by a helper."""
         additions, body, calls = self.cadence.additions, body_of(send), self.history.graph.calls
         called = {site.function for call in body.calls if call.order > send.order for site in calls.callees(call)}
