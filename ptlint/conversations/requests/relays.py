@@ -6,7 +6,7 @@ from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.requests.request import Client, Request
 from ptlint.facts.records import Call, Choice, Copy, Copying, Fact, Field, Global, Items, Mapping, Param, Value, Write
 from ptlint.files.source import SourceFile
-from ptlint.flow.graph import Graph
+from ptlint.flow.graph import NEARBY_STEPS, Flow, Graph
 from ptlint.flow.sources import Source
 
 _NAMES_ENDPOINT = r"v1/messages|api\.anthropic\.com"
@@ -40,7 +40,12 @@ def _is_sending(use: Fact) -> bool:
 
 
 def _is_callers_body(graph: Graph, body: Value) -> bool:
-    flows = (flow for flow in graph.trace(body, ("messages",)) if flow.path == ("messages",))
+    """What is written into the body on the way does not matter here, and is costly to look for."""
+
+    def step(flow: Flow[None]) -> list[tuple[Source, None]]:
+        return [] if flow.path else [(each, None) for each in graph.sources.direct(flow.value, (), flow.frame)]
+
+    flows = graph.walk([(Source(body), None)], step, NEARBY_STEPS)
     decoded = [flow.value.base for flow in flows if isinstance(flow.value, Copy)]
     return any(_is_callers(each) for each in computed_from(decoded, _MOST_PARTS))
 
