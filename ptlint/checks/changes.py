@@ -1,7 +1,9 @@
 """Which of a value's changing inputs to report, and in what words."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
+from pathlib import PurePath
 
 from ptlint.checks.placing import line_to_change, maker_of
 from ptlint.checks.problem import Problem, path_to_request
@@ -22,6 +24,7 @@ _NEAR_STAMP = 2  # functions between the clock and the request, for a date in a 
 _MOST_FUNCTIONS_IN_TEST = 5
 _MOST_STORES = 3
 _MANY_IMPLEMENTATIONS = 12
+_SUB_AGENT = re.compile(r"sub_?agent|spawn|delegat")
 _MOST_CERTAIN_FIRST = (
     Changing.DECLARED,
     Changing.CLOCK,
@@ -46,10 +49,12 @@ def reported_changes(conversation: Conversation, survey: Survey, at_join: bool) 
     """Each write to the value itself, and for each function that builds it again, its most certain changing input."""
     changes = _credible(conversation, survey.changes)
     in_one_run = _without_echoes([change for change in changes if not change.between_runs])
-    for group in _by_place(_worst(conversation, in_one_run)):
-        yield _placed(group, at_join)
-    is_built_again = any(not change.is_direct and not change.flow.tag.chooses for change in in_one_run)
-    if conversation.volatility.resumption.places and not survey.is_saved and not is_built_again:
+    placed = [_placed(group, at_join) for group in _by_place(_worst(conversation, in_one_run))]
+    yield from placed
+    if conversation.volatility.resumption.places and not survey.is_saved:
+        calls = [fact for fact, change in placed if isinstance(fact, Call) and not change.flow.tag.chooses]
+        builders = {call for call in calls if not isinstance(call.meaning, Text)}
+        changes = [each for each in changes if builders.isdisjoint(flow.fact for flow in each.flow.onward())]
         # Saving the value with the history mends all of these at once.
         rendered = [each for each in changes if each.between_runs and (_is_plain(each) or _is_in_text(each, at_join))]
         for group in sorted(_by_place(rendered), key=lambda each: _main_prompt_first(conversation, each))[:1]:
@@ -57,11 +62,17 @@ def reported_changes(conversation: Conversation, survey: Survey, at_join: bool) 
             yield from ((call, group[0]) for call in conversation.volatility.resumption.rebuilds(group[0]))
 
 
-def _main_prompt_first(conversation: Conversation, group: list[Change]) -> tuple[bool, bool, int]:
+def _main_prompt_first(conversation: Conversation, group: list[Change]) -> tuple[bool, bool, bool, int]:
     """Helpers that share the main agent's classes have prompts of their own, but are seldom resumed."""
     maker = maker_of(group[0])
     meets_saved_turns = any(each.place.function is maker for each in conversation.volatility.resumption.places)
-    return not meets_saved_turns, not maker.is_constructor, -len(group)
+    files = {PurePath(flow.fact.place.function.module.source.path).name for flow in group[0].flow.onward() if flow.fact}
+    return (
+        any(map(_SUB_AGENT.search, (maker.name, *files))),
+        not meets_saved_turns,
+        not maker.is_constructor,
+        -len(group),
+    )
 
 
 def _worst(conversation: Conversation, changes: list[Change]) -> list[Change]:
