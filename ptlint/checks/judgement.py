@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.checks import ADVICE_CHECKS, CONVERSATION_CHECKS, REQUEST_CHECKS
+from ptlint.checks.doubts import is_doubtful
 from ptlint.checks.problem import Problem
 from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.edits.reaches import Rewrite
@@ -30,7 +31,9 @@ class Judged(NamedTuple):
 def judge(conversation: Conversation) -> list[Judged]:
     checks = (CONVERSATION_CHECKS if conversation.can_continue else ()) + REQUEST_CHECKS
     problems = (problem for check in checks for problem in check(conversation))
-    ours = (each for each in problems if not conversation.other_vendors.have(each.fact))
+    ours = (
+        each for each in problems if not (conversation.other_vendors.have(each.fact) or is_doubtful(conversation, each))
+    )
     is_about_another = conversation.cadence.instances.is_about_another
     return [_judged(conversation, each) for each in ours if not is_about_another(each.fact)]
 

@@ -7,9 +7,11 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.history.roles import Phase
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.requests.request import Request
 from ptlint.conversations.thinking.answers import texts_among_whole_turns
 from ptlint.conversations.thinking.block_keys import COMPACTION_KEY
 from ptlint.conversations.thinking.fallbacks import kept_by_tool_call
+from ptlint.conversations.thinking.literals import spelled_entries
 from ptlint.conversations.thinking.order import regroupings, sorts_by_type
 from ptlint.conversations.thinking.replies import Parser, StreamReader
 from ptlint.conversations.thinking.signatures import optional_signature
@@ -17,7 +19,7 @@ from ptlint.conversations.thinking.starts import starts_for
 from ptlint.conversations.thinking.textless import blocks_removed, loses_only_empty
 from ptlint.conversations.thinking.thinning import single_blocks
 from ptlint.facts.describe import name_of, quote
-from ptlint.facts.records import Fact
+from ptlint.facts.records import Call, Fact
 
 _TYPE_NAMES = {Kind.THINKING: "`thinking`", Kind.REDACTED: "`redacted_thinking`", Kind.OTHER: "unknown"}
 
@@ -72,7 +74,8 @@ def block_types_filtered(conversation: Conversation) -> Iterator[Problem]:
 def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
     """PTL402 in a provider's own code, which is there for tool loops whether or not one is in sight."""
     losses, request = conversation.thinking.losses, _request_step(conversation)
-    may_be_replayed = conversation.can_continue or any(map(losses.replies.are_rebuilt, conversation.requests))
+    open_requests = (each for each in conversation.requests if not _asks_for_form(each))
+    may_be_replayed = conversation.can_continue or any(map(losses.replies.are_rebuilt, open_requests))
     if not may_be_replayed or conversation.thinking.sends_only_text:
         return
     for parser in dict.fromkeys([*losses.readers.parsers, *losses.readers.sorting_parsers]):
@@ -93,6 +96,12 @@ def reply_taken_apart(conversation: Conversation) -> Iterator[Problem]:
     for signature in losses.merged_signatures:
         message = f"{quote(signature)} leaves a turn with one signature, so its thinking blocks are merged"
         yield Problem("PTL405", signature, message, request)
+
+
+def _asks_for_form(request: Request) -> bool:
+    """Whether it always names the tool to call, whose input is then the answer."""
+    choice = request.call.keywords.entries.get("tool_choice") if isinstance(request.call, Call) else None
+    return choice is not None and "name" in spelled_entries(choice)
 
 
 def _loss_in_parser(parser: Parser) -> tuple[str, str]:

@@ -121,6 +121,8 @@ class Gateways:
         if any(write.constant_key == need.key for write in writes):  # it is copied on its own
             return
         for copy in filter(copied_entry, writes):
+            if isinstance(original := copied_entry(copy), Mapping) and not original.spreads:  # the project's own
+                continue
             is_lost = not any(copies_key(self.graph, each, need.key, frame) for each in _copies_beside(copy))
             if is_lost and any(copies_key(self.graph, copy, key, frame) for key in need.usual):
                 yield copy, need.loss

@@ -21,7 +21,7 @@ from ptlint.flow.graph import Graph
 from ptlint.knowledge.api import THINKING_TYPES
 
 _ANYTHING = frozenset(Kind)
-_KEEPS_SIGNATURE = re.compile(r"_sig|raw")
+_KEEPS_SIGNATURE = re.compile(r"_sig|Sig|raw")
 _RANDOM_SOURCES = ("uuid.", "secrets.", "hashlib.")
 _MOST_SIGNATURE_PARTS = 6
 

@@ -19,7 +19,7 @@ from ptlint.conversations.thinking.signatures import merged_signatures, records_
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters
 from ptlint.facts.outline import Module
-from ptlint.facts.records import Body, Call, Copy, Fact, Mapping, Param, Value, Write
+from ptlint.facts.records import Body, Call, Choice, Copy, Fact, Mapping, Param, Value, Write
 from ptlint.flow.graph import Flow
 from ptlint.flow.sources import Source
 
@@ -83,6 +83,7 @@ class Losses:
         if self.origins.raw or not self.readers.lose_thinking or self.turns.made:
             return []
         turns = [each for each in self.replies.chat_turns if not self.blocks.is_in_other_adapter(each)]
+        turns = [each for each in turns if each.place.function.module in self._modules or not _is_made_as_reply(each)]
         if self.readers.of_chat:
             return [each for each in turns if keeps_only_calls(self.graph, each)]
         return list(filter(self._is_new_turn, turns)) if self.turns.have_tool_calls else []
@@ -181,6 +182,13 @@ class Losses:
         merged = (each for body in self._signers for each in merged_signatures(body))
         own = (each for each in merged if each.place.function not in parsers)
         return [each for each in own if not self.blocks.is_in_other_adapter(each)]
+
+
+def _is_made_as_reply(turn: Value) -> bool:
+    """Whether it becomes a choice's `message` or `delta`, as in an adapter that answers in the chat format."""
+    same = [turn, *(use for use in turn.uses if isinstance(use, Choice))]
+    holders = [use for each in same for use in each.uses if isinstance(use, Mapping) and "index" in use.entries]
+    return any(each.entries.get(key) in same for each in holders for key in ("message", "delta"))
 
 
 def _calls_after_text(content: Content) -> Fact | None:

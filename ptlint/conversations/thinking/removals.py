@@ -33,6 +33,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
+from ptlint.flow.calls import frames_from
 from ptlint.flow.sources import Source
 from ptlint.knowledge.api import model_version
 
@@ -144,7 +145,8 @@ class Removals:
     def _occasion(self, flow: Turn, conditions: list[Condition]) -> Fact | None:
         """The step, under a test or in an `except` clause, that is taken for some requests and not for later ones."""
         steps = [each.fact for each in flow.onward() if each.fact]
-        for guard, _ in filter(self._comes_and_goes, conditions):
+        around = [None, *frames_from(flow.frame)]  # not the helpers that the result only passes through
+        for guard, _ in filter(self._comes_and_goes, (each for each in conditions if each[1] in around)):
             return next((step for step in steps[::-1] if guard in step.place.guards()), guard.test)
         return next((step for step in steps if step.place.handler), None)
 

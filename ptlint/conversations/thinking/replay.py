@@ -59,7 +59,9 @@ class Thinking:
         if self.blocks.rebuilt:
             return Replay.LOST
         if losses.type_filters or losses.readers.lose_thinking or losses.chat_turns:
-            return Replay.LOST if self.text_only.offers_tools or self._is_managed else Replay.NONE
+            return (
+                Replay.LOST if self.text_only.offers_tools or self._is_managed or losses.type_filters else Replay.NONE
+            )
         if losses.readers.of_stream:  # they take the signature, so it is kept somewhere
             return Replay.POSSIBLE
         has_results = any(each.tag.role is Role.BLOCK for each in self.origins.rounds)  # they need the calls replayed

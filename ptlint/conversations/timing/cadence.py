@@ -1,9 +1,12 @@
 """Whether a piece of code runs once for each history, or is *late*: able to run after that history has been sent."""
 
+import re
+
 from ptlint.conversations.history.sends import Send, Sends
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.additions import Additions
 from ptlint.conversations.timing.expressions import is_own_attribute
+from ptlint.conversations.timing.first_pass import is_on_first_pass, shuts_own_gate
 from ptlint.conversations.timing.guards import empty_at, exclusive, short_at
 from ptlint.conversations.timing.purposes import (
     is_example,
@@ -18,7 +21,7 @@ from ptlint.conversations.timing.purposes import (
 from ptlint.conversations.timing.setting_up import SetUp
 from ptlint.conversations.timing.spine import Spine
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Call, Choice, Fact, Field, Param, Value, Write, is_called
+from ptlint.facts.records import Action, Call, Choice, Fact, Field, Items, Param, Spread, Value, Write, is_called
 from ptlint.files.sight import Spelling
 from ptlint.flow.calls import Site
 from ptlint.flow.memo import remembered
@@ -26,6 +29,7 @@ from ptlint.flow.slots import SessionEntry
 from ptlint.flow.targets import is_receiver
 
 _CONTAINER_METHODS = frozenset({*dir(dict), *dir(list), *dir(set)})
+_FUNCTION_NAME = re.compile(r"f|fn|func(tion)?|handler|cls")
 
 
 class Cadence(Spine):
@@ -42,16 +46,20 @@ class Cadence(Spine):
         resets = self.resets.along_with(fact)
         if not resets and restores_session(function) and function not in self.spine:
             resets = self.resets.within(function)
+        sends = self.calls_that_send(function)
         turn_loops = [loop for loop in fact.place.loops if self.is_turn_loop(loop, function)]
+        turn_loops = [loop for loop in turn_loops if not is_on_first_pass(fact, loop, sends)]
         if turn_loops:
             return not any(turn_loops[-1] in reset.place.loops for reset in resets)
-        for call in self.calls_that_send(function):
+        for call in sends:
             is_earlier = call.order < fact.order and not exclusive(call, fact)
             if is_earlier and not any(reset.order > call.order for reset in resets):
                 return True
         return not resets and self.is_entered_late(function)
 
     def is_late_write(self, write: Write) -> bool:
+        if shuts_own_gate(write) and self.set_up.opens_each_turn(write, place=write.place.outer):
+            return False
         target = write.target
         owner = target.base if isinstance(target, Field) and write.action is not Action.ASSIGN else target
         return self.is_late_use(write, owner, write.action is Action.STORE)
@@ -127,6 +135,8 @@ class Cadence(Spine):
 
     def _is_sent_again(self, send: Send) -> bool:
         """Whether the function of a send can be entered with a history that was sent before."""
+        if self._is_written_out(send):
+            return False
         if self._comes_from_outside(send) or any(birth.place.function is not send.function for birth in send.births):
             return True
         if (send.loaded and not send.call.place.loops) or self._lends_own_turns(send):
@@ -139,6 +149,15 @@ class Cadence(Spine):
         # A script that calls a method once only demonstrates an object that is made to be called many times.
         is_demo = all(site.call.place.function.runs_at_import and not outer.parameters for site, outer in callers)
         return (is_demo and bool(send.slots)) or any(self.is_late(site.call) for site, _ in callers)
+
+    def _is_written_out(self, send: Send) -> bool:
+        """Whether a call is given a list that its function has just spelled out, whatever the callee adds to it."""
+        given = send.call.given() if isinstance(send.call, Call) and not send.parameters else []
+        lists = [each for each in given if isinstance(each, Items) and each in self.history.lists]
+        own = [each for each in lists if each.place.function is send.function and Spread not in map(type, each.items)]
+        earlier = [write for each in own for write in each.writes() if write.order < send.call.order]
+        is_loaded = any(it.action is not Action.APPEND or it.place.loops != send.call.place.loops for it in earlier)
+        return any(each.items for each in own) and not is_loaded
 
     def _comes_from_outside(self, send: Send) -> bool:
         """False if a list is made here, and all that it has from outside is what is added while it is being sent."""
@@ -153,6 +172,8 @@ class Cadence(Spine):
 
     def _runs_unprompted(self, function: Function) -> bool:
         """For a function that the project never calls: whether a user or a framework may, between two requests."""
+        if self._is_decorator(function):
+            return False
         project = self.graph.project
         spelling, users = Spelling(function.name, r"(?<=[@.])", r"\b"), project.holding(function.name)
         decorators = (each for user in users for each in project.findall_beside(spelling, r"@([\w.]+)", user))
@@ -164,6 +185,13 @@ class Cadence(Spine):
         if function.name == "<lambda>" or function.decorators or self.is_entered_late(function.outer):
             return True
         return self._is_handed_out(function.name, function.outer)
+
+    def _is_decorator(self, function: Function) -> bool:
+        """Whether it gives back the function that it is given, and so runs as that is defined."""
+        result = self.graph.project.body(function).result
+        returned = result.operands() if isinstance(result, Choice) else [result]
+        given = [each for each in returned if isinstance(each, Param) and not is_receiver(each)]
+        return any(_FUNCTION_NAME.fullmatch(each.name or "") for each in given)
 
     def _is_offered(self, function: Function) -> bool:
         """Whether a library offers a function beside those that send. A part's methods are for assembling the whole."""
