@@ -87,7 +87,7 @@ def test_the_linter_finds_the_same_five_edits_and_none_in_the_append_only_agent(
     command = [sys.executable, "-m", "ptlint", "--no-cache", "--output-format=json", EXAMPLES]
     findings = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
     assert sorted((found["code"], Path(found["filename"]).relative_to(EXAMPLES).as_posix()) for found in findings) == [
-        ("PTL101", "faulty_agent/prompt.py"),
+        ("PTL101", "faulty_agent/agent.py"),
         ("PTL201", "faulty_agent/toolbox.py"),
         ("PTL301", "faulty_agent/history.py"),
         ("PTL401", "faulty_agent/blocks.py"),
