@@ -27,6 +27,7 @@ from ptlint.facts.records import (
     Field,
     Index,
     Items,
+    Loop,
     Mapping,
     Operation,
     Param,
@@ -35,7 +36,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame
+from ptlint.flow.calls import Frame, frames_from
 from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
 from ptlint.knowledge.api import THINKING_TYPES
@@ -85,8 +86,14 @@ class Builder(NamedTuple):
         return not self.thinking and self.joint not in others and self._are_apart(others)
 
     def _are_apart(self, facts: list[Fact]) -> bool:
-        loops = set(self.joint.place.loops) - set(self.content.place.loops)
-        return all(loops.isdisjoint(each.place.loops) for each in facts)
+        loops = self._loops_around(self.joint) - set(self.content.place.loops)
+        return all(loops.isdisjoint(self._loops_around(each)) for each in facts)
+
+    def _loops_around(self, fact: Fact) -> set[Loop]:
+        """For a helper that adds to the list, also those from which it is called."""
+        added = [piece.item or piece.source for piece, _, _ in self.pieces if piece.fact is fact]
+        calls = [frame.site.call for each in added for frame in frames_from(each.frame)]
+        return {loop for each in (fact, *calls) for loop in each.place.loops}
 
     @property
     def thinking(self) -> list[Part]:

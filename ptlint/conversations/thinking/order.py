@@ -10,7 +10,7 @@ from ptlint.conversations.thinking.blocks import Blocks, Content
 from ptlint.conversations.thinking.keeping import same_reads
 from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Copy, Copying, Fact, Mapping, Value, Write
+from ptlint.facts.records import Action, Copy, Copying, Fact, Mapping, Param, Value, Write
 from ptlint.flow.graph import Graph
 
 _ANSWER = frozenset({Kind.TEXT, Kind.TOOL_USE})
@@ -20,16 +20,16 @@ _NOT_THINKING = _ANSWER | {Kind.TOOL_RESULT}
 def regroupings(blocks: Blocks) -> Iterator[tuple[Content, Fact]]:
     """Each content that gathers its thinking apart from its other blocks, with the piece that does so."""
     for content in blocks.contents:
-        apart = _thinking_apart(content) if content.flow.tag.signed else None
+        apart = _thinking_apart(blocks.graph, content) if content.flow.tag.signed else None
         if apart and not blocks.has_unsigned_thinking and not blocks.is_in_other_adapter(apart):
             yield content, _place_to_change(blocks.history, content, apart)
 
 
-def _thinking_apart(content: Content) -> Fact | None:
+def _thinking_apart(graph: Graph, content: Content) -> Fact | None:
     first_facts: dict[Hashable, Fact] = {}
     held: dict[Hashable, set[Kind]] = {}
     for piece, kinds in content.pieces:
-        run = _run_of(piece, content.flow)
+        run = _run_of(graph, piece, content.flow)
         first_facts.setdefault(run, piece.fact)
         held.setdefault(run, set()).update(kinds)
     answers = [piece.fact for piece, kinds in content.pieces if kinds & _ANSWER]
@@ -45,14 +45,23 @@ def _are_alternatives(one: Fact, other: Fact) -> bool:
     return is_one_chain and len(targets) == 1
 
 
-def _run_of(piece: Piece, content: Turn) -> Hashable:
+def _run_of(graph: Graph, piece: Piece, content: Turn) -> Hashable:
     """What one loop adds to one list stays in order, so those pieces count as one."""
     if not content.fact:
         return piece
     inner_loops = piece.fact.place.loops[len(content.fact.place.loops) :]
     loop = piece.loop or next(iter(inner_loops), None)
-    target = piece.fact.target.name or piece.fact.target if isinstance(piece.fact, Write) else None
-    return (loop, target) if loop else piece
+    target = _list_filled_by(graph, piece)
+    return (loop, target and (target.name or target)) if loop else piece
+
+
+def _list_filled_by(graph: Graph, piece: Piece) -> Value | None:
+    """For a helper that is given the list, as its caller has it."""
+    target, frame = piece.fact.target if isinstance(piece.fact, Write) else None, (piece.item or piece.source).frame
+    while isinstance(target, Param) and frame and frame.site.function is target.place.function:
+        target = next((given for given, _ in graph.calls.arguments(frame.site, target)), target)
+        frame = frame.outer
+    return target
 
 
 def _place_to_change(history: History, content: Content, apart: Fact) -> Fact:
@@ -60,7 +69,8 @@ def _place_to_change(history: History, content: Content, apart: Fact) -> Fact:
     target = apart.target if isinstance(apart, Write) else None
     if target and (target is content.flow.value or any(_adds_answer(each, target) for each in content.pieces)):
         return apart
-    return next((piece.fact for piece in history.pieces(content.flow) if piece.shape is not Shape.ITEM), apart)
+    joined = next((piece.fact for piece in history.pieces(content.flow) if piece.shape is not Shape.ITEM), apart)
+    return (content.flow.fact or joined) if text_of(joined) == "[]" else joined
 
 
 def _adds_answer(held: tuple[Piece, frozenset[Kind]], target: Value) -> bool:

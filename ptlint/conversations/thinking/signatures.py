@@ -77,11 +77,20 @@ def merged_signatures(body: Body) -> Iterator[Value]:
     """Signatures that each take the last one's place in a loop, and are used only after it."""
     for read in (each for key, reads in body.mentions.items() if _is_signature(key) for each in reads):
         loop = read.place.loops[-1] if read.place.loops else None
-        if loop and loop.element in computed_from([read], _MOST_PARTS):
+        if loop and loop.element in computed_from([read], _MOST_PARTS) and not _is_within_chunk(read):
             held = _holders(read)
             uses = [use for each in held for use in each.uses if use not in held and not isinstance(use, Operation)]
             if uses and all(use.place.function is read.place.function and loop not in use.place.loops for use in uses):
                 yield read
+
+
+def _is_within_chunk(read: Value) -> bool:
+    """Whether its loops cover one chunk of a stream in the chat format, which has a piece of a single block."""
+    sources = [each.source for each in read.place.loops if each.source]
+    parts = computed_from(sources[-1:], _MOST_PARTS)
+    is_of_delta = any(isinstance(each, Field) and each.key == "delta" for each in parts)
+    outer = {each.key if isinstance(each, Field) else each.name for each in sources[:-1]}
+    return is_of_delta and len(sources) == len(read.place.loops) and outer <= {"choices"}
 
 
 def _holders(read: Value) -> list[Value]:

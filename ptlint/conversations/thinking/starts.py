@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ptlint.conversations.history import samples
 from ptlint.conversations.history.filters import tests_form
 from ptlint.conversations.history.samples import Kind
-from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads
+from ptlint.conversations.thinking.keeping import Happens, aliases, is_kept_whole, reads
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Field, Guard, Operation, Param, Value
 from ptlint.flow.calls import Site
@@ -60,7 +60,9 @@ def _sorts_for_replay(graph: Graph, blocks: list[Value]) -> bool:
 
 def _is_kept(graph: Graph, blocks: list[Value], kind: Kind) -> bool:
     """Whether a block of this kind is kept whole, or a key is read that holds all of it."""
-    same = {*blocks, *(each for block in blocks for each in aliases(graph, block) if isinstance(each, Param))}
+    in_helpers = _read_by_helpers(graph, blocks)
+    given = (each for block in (*blocks, *in_helpers) for each in aliases(graph, block) if isinstance(each, Param))
+    same = {*blocks, *in_helpers, *given}
 
     def assuming(sample: object) -> Evaluator:
         return Evaluator(graph, lambda value: sample if value in same else UNKNOWN)
@@ -71,7 +73,14 @@ def _is_kept(graph: Graph, blocks: list[Value], kind: Kind) -> bool:
         listed = list(guards)
         return any(each.allows(listed, None) for each in forms)
 
-    reached = [block for block in blocks if happens(block.place.guards())]
+    reached = [block for block in (*blocks, *_read_by_helpers(graph, blocks, happens)) if happens(block.place.guards())]
     uses = (use for block in reached for each in aliases(graph, block) for use in each.uses)
     keys = {use.key for use in uses if isinstance(use, Field) and happens(use.place.guards())}
     return bool(keys & _HOLDS_ALL[kind]) or any(is_kept_whole(graph, block, happens) for block in reached)
+
+
+def _read_by_helpers(graph: Graph, blocks: list[Value], happens: Happens | None = None) -> list[Value]:
+    """The same blocks, as read in the functions that are given their event."""
+    events = dict.fromkeys(block.base for block in blocks if isinstance(block, Field))
+    given = (each for event in events for each in aliases(graph, event, happens) if isinstance(each, Param))
+    return [use for each in given for use in each.uses if isinstance(use, Field) and use.key == "content_block"]

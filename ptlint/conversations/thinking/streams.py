@@ -10,7 +10,21 @@ from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.thinking.keeping import aliases, is_kept_whole, reads, resumes_pause
 from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Body, Call, Choice, Const, Copy, Each, Fact, Field, Index, Mapping, Operation, Value
+from ptlint.facts.records import (
+    Body,
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Each,
+    Fact,
+    Field,
+    Index,
+    Mapping,
+    Operation,
+    Param,
+    Value,
+)
 from ptlint.flow.evaluation import Evaluator
 from ptlint.flow.graph import Graph
 
@@ -73,7 +87,9 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader | None:
     on_stop = [test for test in words if re.search("content_block_stop|BlockStopEvent", words[test])]
     first = _first(on_thinking or on_deltas or on_start or on_stop)
     only_opens_blocks = delta.key == "content_block" and not (delta.place.loops or on_deltas or on_stop)
-    if not (first or body.mentions.keys() & _KEYS_OF_EVENTS) or only_opens_blocks or _only_tests(body):
+    if not (first or body.mentions.keys() & _KEYS_OF_EVENTS) or only_opens_blocks:
+        return None
+    if _only_tests(body) or _only_watches(graph, body, delta):
         return None
     code = _code_with_helpers(graph, delta)
     skips_signature = bool(_SKIPS_SIGNATURE.search(code))
@@ -114,6 +130,15 @@ def _only_tests(body: Body) -> bool:
     """Whether the function answers a question about an event, and takes nothing from it."""
     results = body.result.operands() if isinstance(body.result, Choice) else ()
     return not body.writes and {True, False} <= {each.value for each in results if isinstance(each, Const)}
+
+
+def _only_watches(graph: Graph, body: Body, delta: Field) -> bool:
+    """Whether the function returns the event that it is given, and has looked at nothing but types in it."""
+    if not isinstance(delta.base, Param) or body.result not in aliases(graph, delta.base):
+        return False
+    parts = [each for key in ("delta", "content_block") for each in reads(graph, delta.base, key)]
+    keys = {use.key for each in parts for use in each.uses if isinstance(use, Field)}
+    return keys <= {"type"} and all(isinstance(use, Field | Operation) for each in parts for use in each.uses)
 
 
 def _passes_events_on(body: Body, delta: Value) -> bool:

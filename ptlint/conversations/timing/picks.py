@@ -32,8 +32,6 @@ from ptlint.facts.records import (
     Write,
 )
 
-_STEPS_TO_CONTENT = 3
-
 
 def picks_by_age(value: Value) -> bool:
     """Whether a value in the making of a set of messages, or of their indices, takes the oldest or newest."""
@@ -121,12 +119,6 @@ def counts_down(position: Position) -> bool:
         case Call(spelled="range", arguments=[_, _, _]) | Copy(base=Call(spelled="range"), kind=Copying.REVERSED):
             return True
     return False
-
-
-def counts_blocks(value: Value) -> bool:
-    """Whether a value is a loop's place among the parts of one message."""
-    walked = close_operands(value.base)[:_STEPS_TO_CONTENT] if isinstance(value, Position) else []
-    return any(isinstance(each, Field) and each.key in ("content", "parts", "tool_calls") for each in walked)
 
 
 def looks_up_later_turns(test: Value) -> bool:

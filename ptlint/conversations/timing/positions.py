@@ -17,7 +17,6 @@ from ptlint.conversations.timing.expressions import (
 )
 from ptlint.conversations.timing.guards import certainties
 from ptlint.conversations.timing.picks import (
-    counts_blocks,
     counts_down,
     counts_system_messages,
     is_count,
@@ -215,7 +214,7 @@ class Positions(Readings):
 
     def _of_ordering(self, test: Operation, frame: Frame | None) -> Timing:
         sides = test.parts
-        if any(map(counts_blocks, sides)):
+        if any(map(self.counts_blocks, sides)):
             return Timing.FIXED
         has_position = self._has_position(sides, frame)
         others = [side for side in sides if not is_last_index(side)]
@@ -238,6 +237,6 @@ class Positions(Readings):
         return Timing.MOVING if grows else Timing.FIXED
 
     def _has_position(self, sides: list[Value], frame: Frame | None) -> bool:
-        if any(isinstance(side, Position) and not counts_blocks(side) for side in sides):
+        if any(isinstance(side, Position) and not self.counts_blocks(side) for side in sides):
             return True
         return any(self.counts_messages(each) for side in sides for each in self.inputs(side, frame))

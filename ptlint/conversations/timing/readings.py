@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing.expressions import close_operands
@@ -17,6 +18,7 @@ from ptlint.facts.records import (
     Imported,
     Index,
     Operation,
+    Param,
     Position,
     Slice,
     Value,
@@ -24,11 +26,13 @@ from ptlint.facts.records import (
 from ptlint.flow.calls import Frame
 from ptlint.flow.inputs import local_inputs
 from ptlint.flow.memo import remembered
+from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 Condition = tuple[Guard, Frame | None]
 
 _MOST_OPERANDS = 30
+_STEPS_TO_CONTENT = 3
 _MESSAGE = re.compile(r"^(chat)?message|message$")
 _COMPACTION_SETTINGS = ("compaction", "context_management")
 
@@ -68,6 +72,16 @@ class Readings:
 
     def counts_messages(self, value: Value) -> bool:
         return isinstance(value, Position) and any(map(self.growth.holds_turns, close_operands(value.base)))
+
+    def counts_blocks(self, value: Value) -> bool:
+        """Whether a value is a loop's place among the parts of one message."""
+        walked = close_operands(value.base)[:_STEPS_TO_CONTENT] if isinstance(value, Position) else []
+        is_read = any(isinstance(each, Field) and each.key in ("content", "parts", "tool_calls") for each in walked)
+        return is_read or any(isinstance(each, Param) and each in self._contents for each in walked)
+
+    @cached_property
+    def _contents(self) -> set[Value | Slot]:
+        return {flow.value for flow in self.history.of(Role.CONTENT) if not flow.path} - self.history.lists
 
     def names(self, conditions: Iterable[Condition], word: str) -> bool:
         """Whether a test compares with this word, or with an enum member or class named after it."""

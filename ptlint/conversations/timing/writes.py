@@ -65,7 +65,7 @@ def is_harmless(graph: Graph, write: Write) -> bool:
     flows = [flow for tool in tools for flow in graph.trace(tool, (), None, _STEPS_TO_DEFINITION)]
     added = [each.value for each in flows if not (each.path or each.sources) and isinstance(each.value, Value)]
     definitions = [entries_of(graph, each) for each in added]
-    return bool(added) and all("defer_loading" in it or is_constant(it.get("deferred"), True) for it in definitions)
+    return bool(added) and all(is_constant(it.get("defer_loading", it.get("deferred")), True) for it in definitions)
 
 
 def _added_by(write: Write) -> list[Value]:
