@@ -65,12 +65,12 @@ def _list_filled_by(graph: Graph, piece: Piece) -> Value | None:
 
 
 def _place_to_change(history: History, content: Content, apart: Fact) -> Fact:
-    """The write that adds the thinking, or else where the separate lists are joined."""
+    """The write that adds the thinking, or else the expression that makes the first of the separate lists."""
     target = apart.target if isinstance(apart, Write) else None
     if target and (target is content.flow.value or any(_adds_answer(each, target) for each in content.pieces)):
         return apart
     joined = next((piece.fact for piece in history.pieces(content.flow) if piece.shape is not Shape.ITEM), apart)
-    return (content.flow.fact or joined) if text_of(joined) == "[]" else joined
+    return apart if text_of(joined) == "[]" else joined
 
 
 def _adds_answer(held: tuple[Piece, frozenset[Kind]], target: Value) -> bool:
