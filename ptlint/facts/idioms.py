@@ -18,6 +18,7 @@ from ptlint.facts.records import (
     Guard,
     Index,
     Items,
+    Jump,
     Loop,
     Mapping,
     Operation,
@@ -140,8 +141,13 @@ def _loop_over(at: Builder, name: str, function: Value, source: Value, node: ast
         if isinstance(function, Const)
         else at.call(function, [element], at.emit(Mapping({}, [], []), node), node)
     )
+    if name == "takewhile":
+        inside = at.place
+        at.assume(Guard(applied, False))
+        at.body.jumps.append(at.locate(Jump("break"), node))
+        at.place = inside
     if name != "map":
-        at.assume(Guard(applied, name == "filter"))
+        at.assume(Guard(applied, name != "filterfalse"))
     at.write(node, Action.APPEND, result, None, applied if name == "map" else element)
     at.place = place
     return result
@@ -195,10 +201,12 @@ def _library_function(at: Builder, call: Call, node: ast.AST) -> Value | None:
             return _flattened(at, groups, node)
         case "sum", [groups, Items(items=[])]:
             return _flattened(at, groups, node)
-        case "filterfalse", [function, source]:
+        case "filterfalse" | "takewhile", [function, source]:
             return _loop_over(at, call.spelled, function, source, node)
         case "reduce", [function, source, start]:
             return _folded(at, function, source, start, node)
+        case "islice", [base, upper]:
+            return at.emit(Slice(base, None, upper), node)
         case "islice", [base, lower, upper]:
             return at.emit(
                 Slice(base, lower, None if isinstance(upper, Const) and upper.value is None else upper), node

@@ -12,6 +12,7 @@ from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.parts import READ_KEYS
 from ptlint.conversations.edits.reaches import Reach, Reaches, Rewrite, Which, statement_of
 from ptlint.conversations.edits.rereads import rereads
+from ptlint.conversations.edits.tool_inputs import changes_through_reply
 from ptlint.conversations.edits.traces import Traces
 from ptlint.conversations.edits.transients import Transients
 from ptlint.conversations.history.lists import Piece, Shape
@@ -49,7 +50,7 @@ class Rewrites:
         found: dict[Hashable, Rewrite] = {}
         in_place = (*self._in_place(), *self._after_sending(), *self.traces.rewrites())
         changes = (each for each in (*in_place, *self.copies.all()) if not is_fresh(self.history, each.flow))
-        for rewrite in (*changes, *self.transients.all()):
+        for rewrite in (*changes, *changes_through_reply(self.history), *self.transients.all()):
             place = rewrite.fact.place
             where = place if rewrite.which is Which.FIRST else place.loops[:1]
             found.setdefault((place.function, rewrite.which, where), rewrite)

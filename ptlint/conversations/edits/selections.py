@@ -12,7 +12,7 @@ from ptlint.conversations.edits.pairing import is_repair
 from ptlint.conversations.edits.queries import reorders, takes_newest
 from ptlint.conversations.edits.shrinking import shrinks_to_fit
 from ptlint.conversations.history.lists import Piece, Shape, pieces_of
-from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.roles import Phase, Role, is_group
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import (
     body_of,
@@ -159,7 +159,8 @@ class Selections:
     def _is_of_one_role(self, turns: object, frame: Frame | None) -> bool:
         walks = pieces_of(self.graph, turns, frame) if isinstance(turns, Items) else []
         guards = [guard for walk in walks for guard in walk.fact.place.guards(walk.loop)]
-        return len(walks) == 1 and self.filters.drops_a_role(walks[0], guards, frame)
+        is_of_groups = any(is_group((walk.item or walk.source).value) for walk in walks)
+        return len(walks) == 1 and not is_of_groups and self.filters.drops_a_role(walks[0], guards, frame)
 
     def _cut_by_loop(self, flow: Turn, walk: Piece) -> Cut | None:
         write, loop = walk.fact, walk.loop

@@ -28,6 +28,7 @@ from ptlint.facts.records import (
     Each,
     Field,
     Index,
+    Items,
     Mapping,
     Operation,
     Param,
@@ -72,6 +73,8 @@ class Tag(NamedTuple):
     signed: bool = False  # a thinking block in this value would be sent
 
 
+_OF_ONE_TURN = ((Role.MESSAGE, ()), (Role.CONTENT, ("content",)))
+
 Steps = Iterator[tuple[Source, Tag]]
 
 
@@ -81,6 +84,8 @@ def steps_back(
 ) -> list[tuple[Source, Tag]]:
     if is_text(graph, value):
         return []
+    if tag.signed and is_group(value) and (tag.role, path[:1]) in _OF_ONE_TURN:
+        path = (ELEMENT, *path)
     if path:
         steps = _along_path(graph, value, path, frame, tag)
     elif tag.role in (Role.HISTORY, Role.CONTENT):
@@ -212,7 +217,7 @@ def role_pieces(graph: Graph, value: Value | Slot, frame: Frame | None, role: Ro
     """A list's pieces, where a walk counts as one only if what it walks has the same role."""
     pieces = pieces_of(graph, value, frame)
     if role is Role.HISTORY:
-        pieces = [piece._replace(shape=Shape.LIST) if _adds_group(piece) else piece for piece in pieces]
+        pieces = [each for piece in pieces for each in _ungrouped(piece)]
         walks = [piece for piece in pieces if not _is_inside_message(piece.source.value)]
         loops = {piece.loop for piece in walks if piece.item and _may_be_reply(graph, piece.item)}
     else:  # a loop that keeps no kind of block walks something else, such as stream events
@@ -223,9 +228,21 @@ def role_pieces(graph: Graph, value: Value | Slot, frame: Frame | None, role: Ro
     ]
 
 
-def _adds_group(piece: Piece) -> bool:
-    """A group of turns stands for the turns in it."""
-    return piece.shape is Shape.ITEM and isinstance(piece.source.value, Slice)
+def is_group(value: Value | Slot) -> bool:
+    return isinstance(value, Slice) or (isinstance(value, Items) and value.kind is list)
+
+
+def _ungrouped(piece: Piece) -> list[Piece]:
+    """A group of turns stands for the turns in it, those of `groups[-1].append(turn)` included."""
+    added = piece.item or piece.source
+    if piece.shape is not Shape.LIST and isinstance(added.value, Slice):
+        return [Piece(Shape.LIST, added, piece.fact)]
+    if piece.shape is Shape.ITEM and is_group(added.value) and isinstance(piece.fact, Write):
+        for write in (write for use in piece.fact.target.uses if isinstance(use, Index) for write in use.writes()):
+            if write.action is Action.APPEND and isinstance(turn := write.value, Each):
+                item = Source(turn, (), added.frame, piece.fact)
+                return [Piece(Shape.WALK, item._replace(value=turn.base), write, item, turn)]
+    return [piece]
 
 
 def _may_be_reply(graph: Graph, item: Source) -> bool:

@@ -33,9 +33,11 @@ from ptlint.facts.records import (
     Call,
     Choice,
     Const,
+    Each,
     Fact,
     Field,
     Guard,
+    Index,
     Operation,
     Param,
     Position,
@@ -88,8 +90,8 @@ def explicit(conditions: Iterable[Condition]) -> list[Condition]:
     return [(guard, frame) for guard, frame in conditions if not guard.early]
 
 
-def _has_cursor(test: Value) -> bool:
-    return any(is_loop_variable(part) for side in test.operands() for part in (side, *side.operands()))
+def _has_cursor(sides: Iterable[Value]) -> bool:
+    return any(is_loop_variable(part) for side in sides for part in (side, *side.operands()))
 
 
 class Positions(Readings):
@@ -134,7 +136,7 @@ class Positions(Readings):
             return False
         searches = [(guard, frame) for guard, frame in explicit(tests) if guard.test.place.loops]
         sought = [(test, frame) for guard, frame in searches for test, truth in certainties(guard) if truth]
-        sought = [each for each in sought if not is_operation(each[0], "!=") and not _has_cursor(each[0])]
+        sought = [each for each in sought if not is_operation(each[0], "!=") and not _has_cursor(each[0].operands())]
         return any(_SUMMARY.search(word) for each in sought for word in self.words(*each))
 
     def _comes_from_outside(self, value: Value) -> bool:
@@ -172,7 +174,20 @@ class Positions(Readings):
                 return self._of_ordering(test, frame)
             case Operation(operator="-" | "%") | Operation(operator="==" | "!=", parts=[Operation(operator="%"), _]):
                 return Timing.MOVING if self.growth.is_measured_by(test, test, frame) else Timing.FIXED
+            case Each(base=flags) | Index(base=flags, index=Position()) if self._is_mask_by_age(flags, frame):
+                return Timing.MOVING
         return Timing.MOVING if looks_up_later_turns(test) else Timing.FIXED
+
+    def _is_mask_by_age(self, flags: Value, frame: Frame | None) -> bool:
+        """Whether a list of one truth value for each message is filled by position, or by a budget."""
+        for write in flags.writes():
+            if is_constant(write.value, True, False):
+                guards = [(guard, frame) for loop in write.place.loops[:1] for guard in write.place.guards(loop)]
+                if self.is_moving(guards) or (write.key and picks_by_age(write.key)):
+                    return True
+            elif isinstance(write.value, Operation) and self._timing(write.value, frame) is Timing.MOVING:
+                return True
+        return False
 
     def finds_newest(self, pick: Value, frame: Frame | None) -> bool:
         """Whether an index or a message is the last one of its kind, such as the latest user turn."""
@@ -220,7 +235,7 @@ class Positions(Readings):
         others = [side for side in sides if not is_last_index(side)]
         if len(others) < len(sides) and self._has_position(others, frame):
             return Timing.NEWEST
-        if len(others) < len(sides) and _has_cursor(test):  # it only ends its loop
+        if len(others) < len(sides) and _has_cursor(others):  # it only ends its loop
             return Timing.FIXED
         if any(is_constant(side, 0, 1, 2, 3) for side in sides) and any(map(is_count, sides)):  # "is there any?"
             return Timing.FIXED
