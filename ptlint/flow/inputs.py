@@ -97,7 +97,8 @@ def _is_own_container(value: Value | Slot) -> bool:
     """Whether a list or dict is made here, or is a copy or result that is added to."""
     if isinstance(value, Call | Copy | Operation):
         made = value.meaning if isinstance(value, Call) else value
-        return bool(value.writes() or (value.name and isinstance(made, Copy) and made.kind is Copying.SHALLOW))
+        is_copy = isinstance(made, Copy) and made.kind in (Copying.SHALLOW, Copying.DEEP)
+        return bool(value.writes() or (value.name and is_copy))
     return isinstance(value, Items | Mapping)
 
 

@@ -42,7 +42,7 @@ def _are_alternatives(one: Fact, other: Fact) -> bool:
     tests = {(test, truth) for test, truth, _ in one.place.guards()}
     is_one_chain = any((test, not truth) in tests for test, truth, _ in other.place.guards())
     targets = {each.target.name if isinstance(each, Write) else each for each in (one, other)}
-    return is_one_chain and len(targets) == 1
+    return is_one_chain and len(targets) == 1 and _goes_in_front(one) == _goes_in_front(other)
 
 
 def _run_of(graph: Graph, piece: Piece, content: Turn) -> Hashable:
@@ -52,7 +52,11 @@ def _run_of(graph: Graph, piece: Piece, content: Turn) -> Hashable:
     inner_loops = piece.fact.place.loops[len(content.fact.place.loops) :]
     loop = piece.loop or next(iter(inner_loops), None)
     target = _list_filled_by(graph, piece)
-    return (loop, target and (target.name or target)) if loop else piece
+    return (loop, target and (target.name or target), _goes_in_front(piece.fact)) if loop else piece
+
+
+def _goes_in_front(fact: Fact) -> bool:
+    return isinstance(fact, Write) and fact.action is Action.INSERT and fact.constant_key == 0
 
 
 def _list_filled_by(graph: Graph, piece: Piece) -> Value | None:

@@ -15,6 +15,8 @@ from ptlint.facts.records import Call, Copy, Write
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.senders import OTHER_VENDOR_CALLS
 
+_EASILY_LOST = frozenset({Kind.THINKING, Kind.REDACTED, Kind.OTHER})
+
 
 class TypeFilters:
     def __init__(self, origins: Origins) -> None:
@@ -54,7 +56,7 @@ class TypeFilters:
         kept = content.kept
         is_picking = bool(kept & {Kind.TEXT, Kind.TOOL_USE}) and not isinstance(content.fact, Write)
         is_picking &= any(goes_by_type(self.graph, walk) for walk in content.walks)
-        return is_picking and not kept >= {Kind.THINKING, Kind.REDACTED, Kind.OTHER} and self._walks_raw_blocks(content)
+        return is_picking and not kept >= _EASILY_LOST and self._walks_raw_blocks(content)
 
     def _walks_raw_blocks(self, content: Content) -> bool:
         """False for a loop over the project's own parts, whose kinds are a closed set."""
@@ -63,12 +65,15 @@ class TypeFilters:
         flows = [flow for walk in content.walks for flow in self.history.at(Role.CONTENT, walk.source)]
 
         def is_unfiltered(flow: Turn) -> bool:
-            return bool(flow.path) or not self.history.pieces(flow)
+            return bool(flow.path) or all(map(self._copies_every_block, self.history.pieces(flow)))
 
         ends = [each for flow in flows for each in flow.upstream(is_unfiltered) if self.history.is_unknown(each)]
         # A caller's turns may hold anything; the project's own, only if replies get into them as they are.
         is_unseen = any(request.client in (Client.ASSUMED, Client.AGENT) for request in self.origins.requests)
         return any(is_unseen or self.origins.raw or each.tag.phase is Phase.WIRE for each in ends)
+
+    def _copies_every_block(self, piece: Piece) -> bool:
+        return bool(piece.item) and not _makes_anew(piece) and self.history.kept_by(piece) >= _EASILY_LOST
 
 
 def _makes_anew(piece: Piece) -> bool:

@@ -7,6 +7,7 @@ from ptlint.conversations.timing.changes import Change, Reading, anchor, names_p
 from ptlint.conversations.timing.expressions import is_last_item, is_operation, is_reversed
 from ptlint.conversations.timing.guards import known_empty
 from ptlint.conversations.timing.marks import is_nothing
+from ptlint.conversations.timing.picks import is_count
 from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.variables import is_lazy
 from ptlint.facts.describe import text_of
@@ -20,6 +21,7 @@ from ptlint.facts.records import (
     Field,
     Global,
     Index,
+    Items,
     Operation,
     Param,
     Position,
@@ -27,6 +29,7 @@ from ptlint.facts.records import (
     Text,
     Value,
 )
+from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import is_under_name
 from ptlint.flow.slots import Slot
@@ -72,11 +75,22 @@ class HistoryReads:
         """Whether a value is the history, a part of it or its length."""
         match value := flow.value:
             case Index(base=turns) | Slice(base=turns) | Operation(operator="len", parts=[turns]):
-                if self.history.holds_turns(turns):
+                if self._is_given_turns(turns, flow.frame):
                     return True
+            case Call(spelled="sum", arguments=[Items() as terms]):
+                walked = [loop.source for write in terms.writes() for loop in write.place.loops if loop.source]
+                return any(self._is_given_turns(each, flow.frame) for each in walked)
             case Param() | Choice() | Call() if flow.frame:  # a helper may serve the turns and the tools alike
                 return self.history.has_past(Source(value, (), flow.frame))
         return isinstance(value, Value) and self.history.holds_turns(value) and not is_under_name(flow.path)
+
+    def _is_given_turns(self, value: Value, frame: Frame | None) -> bool:
+        """Also in a helper that only reads them, which the history's own walk does not enter."""
+        if isinstance(value, Param) and frame and frame.site.function is value.place.function:
+            given = self.graph.calls.arguments(frame.site, value)
+            if any(not path and self._is_given_turns(each, frame.outer) for each, path in given):
+                return True
+        return self.history.holds_turns(value)
 
     def change_in_history(self, flow: Flow[Reading]) -> Change | None:
         """Of what can be read from the history, its newest message and its length change."""
@@ -87,7 +101,7 @@ class HistoryReads:
         if not isinstance(value, Value):
             return None
         is_length = is_operation(value, "len")
-        if is_length and (not chooses or _is_compared_with_limit(value)) and self.is_late(flow):
+        if is_count(value) and (not chooses or _is_compared_with_limit(value)) and self.is_late(flow):
             return Change(Changing.COUNTER, value, flow)
         if chooses and flow.parent and self._picks_for_first_request(flow, value.operands()[0] if is_length else value):
             return Change(Changing.COUNTER, anchor(flow.parent), flow.parent)

@@ -42,10 +42,10 @@ class SetUp:
         made = results_of(self.graph, call)
         return bool(made) and all(isinstance(each, Call) and self.calls.constructed(each) for each in made)
 
-    def is_routine(self, fact: Fact, given: list[Value]) -> bool:
+    def is_routine(self, fact: Fact, given: list[Value], helpers: int = 0) -> bool:
         """Whether a call or write is made alike before the requests of each turn, the first included."""
         is_plain = not fact.place.loops and not arguments_in(*given)
-        return is_plain and all(guard.early for guard in fact.place.guards()) and self.opens_each_turn(fact, 0)
+        return is_plain and all(guard.early for guard in fact.place.guards()) and self.opens_each_turn(fact, helpers)
 
     def is_on_first_use(self, fact: Fact) -> bool:
         """Whether a fact comes before the first request, and a flag keeps it from running again."""

@@ -174,6 +174,8 @@ class State:
             return True
         if write.value and is_own_attribute(write.value) and self.cadence.set_up.is_routine(write, []):
             return True  # handed on as each turn opens
+        if writes.is_only_source(write, others) and self.cadence.set_up.is_routine(write, [], helpers=1):
+            return True
         if _is_only_tested_for_presence(flow) and writes.renews(write):
             return True
         if flow.tag.chooses and isinstance(write.value, Param) and _is_entered_on_the_way(flow, write.place.function):

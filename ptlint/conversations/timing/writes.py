@@ -53,12 +53,14 @@ def is_blank(value: Value | None) -> bool:
 
 
 def is_harmless(graph: Graph, write: Write) -> bool:
-    """Whether a write only reorders tools, or adds one that is deferred."""
+    """Whether a write only reorders tools, adds one that is deferred, or puts a text in a block."""
     match write:
         case Write(action=Action.SORT | Action.REVERSE):
             return True
         case Write(action=Action.ASSIGN, value=Copy(kind=Copying.SORTED, base=old)):
             return reads_old_value(write, [old])
+        case Write(value=Items(items=[Mapping(entries={"text": Field(key=key)})])) if key == write.constant_key:
+            return True
     tools = _added_by(write)
     if not tools or not any(map(graph.project.holding, ("defer_loading", "deferred"))):
         return False
@@ -214,6 +216,13 @@ def builds_as_usual(write: Write, others: list[Value]) -> bool:
     if isinstance(value, Call) and any(isinstance(argument, Const | Param) for argument in value.arguments):
         return False  # the same spelling can stand for other arguments
     return spelling_of(value) in map(spelling_of, others)
+
+
+def is_only_source(write: Write, others: list[Value]) -> bool:
+    """Whether an assignment makes its value from scratch, and no other gives more than a placeholder."""
+    if not write.value or isinstance(write.value, Param) or reads_old_value(write, computed_from([write.value])):
+        return False
+    return all(map(_is_placeholder, others))
 
 
 def _is_placeholder(value: Value) -> bool:
