@@ -17,9 +17,9 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import close_operands, is_constant, is_operation
-from ptlint.conversations.timing.guards import runs_whenever
+from ptlint.conversations.timing.guards import known_empty, runs_whenever
 from ptlint.conversations.timing.positions import Timing, conditions_at, explicit
-from ptlint.facts.records import Action, Call, Copy, Each, Param, Slice, Text, Value, Write
+from ptlint.facts.records import Action, Call, Copy, Each, Param, Position, Slice, Text, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.slots import Slot
@@ -69,6 +69,9 @@ class Copies:
                 yield from [] if is_stored else [Rewrite(Which.NEWEST, alteration.copy, flow)]
             elif timing is Timing.MOVING or self._comes_too_late(flow, walk, alteration):
                 yield Rewrite(Which.EARLIER, alteration.copy, flow, is_stored=is_stored)
+            elif not is_stored and _is_for_first(walk, alteration):
+                made = alteration.copy if alteration.copy.place.function is change.place.function else change
+                yield Rewrite(Which.FIRST, alteration.copy, flow, Source(made, (), alteration.frame))
             elif not is_wording(change):
                 continue
             elif test := late_test(self.graph, change, alteration.conditions, self._marks_of_age):
@@ -154,6 +157,13 @@ def _is_extra(message: Value, write: Write) -> bool:
     if len(loops) <= 1 or loops[-1].source is loops[-2].element:  # a group of turns
         return False
     return not reads_content(computed_from([message]))
+
+
+def _is_for_first(walk: Piece, alteration: Alteration) -> bool:
+    """`if index == 0`, or `if not copied` for the list that the loop fills."""
+    empty = [each for guard, _ in alteration.conditions for each in known_empty(guard)]
+    filled = walk.fact.target if isinstance(walk.fact, Write) else None
+    return any(each is filled or (isinstance(each, Position) and each.loop is walk.loop) for each in empty)
 
 
 def _goes_by_size(alteration: Alteration) -> bool:
