@@ -73,8 +73,6 @@ class Tag(NamedTuple):
     signed: bool = False  # a thinking block in this value would be sent
 
 
-_OF_ONE_TURN = ((Role.MESSAGE, ()), (Role.CONTENT, ("content",)))
-
 Steps = Iterator[tuple[Source, Tag]]
 
 
@@ -84,8 +82,6 @@ def steps_back(
 ) -> list[tuple[Source, Tag]]:
     if is_text(graph, value):
         return []
-    if tag.signed and is_group(value) and (tag.role, path[:1]) in _OF_ONE_TURN:
-        path = (ELEMENT, *path)
     if path:
         steps = _along_path(graph, value, path, frame, tag)
     elif tag.role in (Role.HISTORY, Role.CONTENT):
