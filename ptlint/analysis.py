@@ -21,6 +21,9 @@ from ptlint.flow.project import Project
 
 FULLY_PARSED_BYTES = 1_000_000  # in a project below this size, a syntax error is reported wherever it is
 _RECURSION_LIMIT = 20_000
+_RECORDS_WORTH_COLLECTING = 500_000  # a collection walks all that the host program holds, too
+
+_frozen_records = 0  # left by earlier analyses, as in the rounds of `--fix`
 
 
 def analyse(
@@ -82,17 +85,20 @@ def _isolated(route: Route, failures: list[Finding]) -> Iterator[None]:
 @contextmanager
 def _room_to_work() -> Iterator[None]:
     """Long `elif` chains recurse deeply, and collecting garbage among millions of live records is wasted time."""
+    global _frozen_records
     limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     gc.disable()
-    if gc.get_freeze_count():  # what an earlier analysis left, as in a round of fixes
+    if _frozen_records > _RECORDS_WORTH_COLLECTING:
         gc.unfreeze()
         gc.collect()
+        _frozen_records = 0
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
         if was_collecting:
+            _frozen_records += gc.get_count()[0]
             gc.freeze()
             gc.enable()
 
