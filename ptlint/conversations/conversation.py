@@ -11,7 +11,6 @@ from ptlint.conversations.edits.selections import Selections
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.sends import Route, Sends
 from ptlint.conversations.history.walk import History
-from ptlint.conversations.requests.request import Client
 from ptlint.conversations.requests.vendors import OtherVendors
 from ptlint.conversations.settings.controls import Controls
 from ptlint.conversations.settings.gateways import Gateways
@@ -68,8 +67,7 @@ class Conversation:
 
     @property
     def is_assumed(self) -> bool:
-        """Whether no request is in sight, so that roles go by names and shapes."""
-        return all(request.client is Client.ASSUMED for request in self.requests)
+        return self.route.is_assumed
 
     @remembered(None)
     def survey(self, part: str, *inside: str) -> Survey:

@@ -7,7 +7,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.facts.outline import Class, Function
-from ptlint.facts.records import Action, Call, Fact, Items, Mapping, Param, Spread, Value, implied_by, implied_call
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Fact,
+    Items,
+    Loop,
+    Mapping,
+    Param,
+    Spread,
+    Value,
+    implied_by,
+    implied_call,
+)
 from ptlint.files.sight import Spelling
 from ptlint.flow.kinds import Instance, Method, Partial, Target, accepts, may_name_function, with_variants
 from ptlint.flow.memo import remembered
@@ -62,6 +74,11 @@ def frames_from(frame: Frame | None) -> Iterator[Frame]:
     while frame:
         yield frame
         frame = frame.outer
+
+
+def running_loops(fact: Fact, frame: Frame | None) -> set[Loop]:
+    """The loops around a fact, and around the calls that lead to it."""
+    return set(fact.place.loops).union(*(each.site.call.place.loops for each in frames_from(frame)))
 
 
 class Calls:
@@ -219,6 +236,13 @@ class Calls:
             spread: list[tuple[Value, Path]] = [(each.base, ()) for each in rest if isinstance(each, Spread)]
             return spread or ([(self._gathered(site.call, *rest), ())] if rest else [])
         return argument_for(calls, positional, parameter.name or "", parameter.position)
+
+    def as_passed(self, value: Value, frame: Frame | None) -> Iterator[Value]:
+        """A value and, for a parameter, what it stands for in each of the calls that were entered, outward."""
+        yield value
+        if isinstance(value, Param) and frame and frame.site.function is value.place.function:
+            for given, path in self.arguments(frame.site, value):
+                yield from () if path else self.as_passed(given, frame.outer)
 
     @remembered(None)
     def _gathered(self, call: Call, *arguments: Value) -> Value:

@@ -126,7 +126,7 @@ class Contents:
 
 
 def _messages_of(piece: Piece) -> tuple[Value | Slot, Path, Frame | None]:
-    source = piece.item or piece.source
+    source = piece.added
     return source.value, (ELEMENT,) if piece.shape is Shape.LIST else (), source.frame
 
 

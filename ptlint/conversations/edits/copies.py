@@ -38,7 +38,7 @@ class Copies:
     def all(self) -> Iterator[Rewrite]:
         for flow in self.history.of(Role.HISTORY):
             for piece in self.history.pieces(flow):
-                message = piece.item or piece.source
+                message = piece.added
                 if not isinstance(message.value, Value) or not isinstance(piece.fact, Write):
                     continue
                 if piece.item and self.history.has_past(piece.source):

@@ -91,7 +91,7 @@ class Parts:
             return
         yield from self.graph.sources.direct(value, (), frame)
         if isinstance(value, Items | Operation):
-            yield from (piece.item or piece.source for piece in own_pieces(self.graph, value, frame))
+            yield from (piece.added for piece in own_pieces(self.graph, value, frame))
         elif is_built(self.graph, value):
             entries = entries_of(self.graph, value)
             yield from (Source(entries[key], (), frame) for key in entries if self._holds_text(key, entries[key]))

@@ -159,7 +159,7 @@ class Selections:
     def _is_of_one_role(self, turns: object, frame: Frame | None) -> bool:
         walks = pieces_of(self.graph, turns, frame) if isinstance(turns, Items) else []
         guards = [guard for walk in walks for guard in walk.fact.place.guards(walk.loop)]
-        is_of_groups = any(is_group((walk.item or walk.source).value) for walk in walks)
+        is_of_groups = any(is_group(walk.added.value) for walk in walks)
         return len(walks) == 1 and not is_of_groups and self.filters.drops_a_role(walks[0], guards, frame)
 
     def _cut_by_loop(self, flow: Turn, walk: Piece) -> Cut | None:

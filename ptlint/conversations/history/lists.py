@@ -55,6 +55,10 @@ class Piece(NamedTuple):
     element: Value | None = None  # for a walk, what it is made from
 
     @property
+    def added(self) -> Source:
+        return self.item or self.source
+
+    @property
     def loop(self) -> Loop | None:
         return loop_of(self.element) if self.element else None
 
@@ -92,9 +96,12 @@ def pieces_of(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Pi
         if not (grows(graph, write) or refills(write)) and (element := _walked_element(write, sites)):
             at = added.frame if element.place.function is write.place.function else frame
             piece = Piece(Shape.WALK, Source(element.operands()[0], (), at, write), write, added, element)
-        at_front = write.action is Action.INSERT and write.constant_key == 0
-        pieces.insert(0 if at_front else len(pieces), piece)
+        pieces.insert(0 if inserts_at_front(write) else len(pieces), piece)
     return pieces
+
+
+def inserts_at_front(fact: Fact) -> bool:
+    return isinstance(fact, Write) and fact.action is Action.INSERT and fact.constant_key == 0
 
 
 def _order_in_caller(mutation: Mutation) -> int:

@@ -213,7 +213,7 @@ def role_pieces(graph: Graph, value: Value | Slot, frame: Frame | None, role: Ro
     """A list's pieces, where a walk counts as one only if what it walks has the same role."""
     pieces = pieces_of(graph, value, frame)
     if role is Role.HISTORY:
-        pieces = [each for piece in pieces for each in _ungrouped(piece)]
+        pieces = list(map(_ungrouped, pieces))
         walks = [piece for piece in pieces if not _is_inside_message(piece.source.value)]
         loops = {piece.loop for piece in walks if piece.item and _may_be_reply(graph, piece.item)}
     else:  # a loop that keeps no kind of block walks something else, such as stream events
@@ -228,17 +228,17 @@ def is_group(value: Value | Slot) -> bool:
     return isinstance(value, Slice) or (isinstance(value, Items) and value.kind is list)
 
 
-def _ungrouped(piece: Piece) -> list[Piece]:
+def _ungrouped(piece: Piece) -> Piece:
     """A group of turns stands for the turns in it, those of `groups[-1].append(turn)` included."""
-    added = piece.item or piece.source
+    added = piece.added
     if piece.shape is not Shape.LIST and isinstance(added.value, Slice):
-        return [Piece(Shape.LIST, added, piece.fact)]
+        return Piece(Shape.LIST, added, piece.fact)
     if piece.shape is Shape.ITEM and is_group(added.value) and isinstance(piece.fact, Write):
         for write in (write for use in piece.fact.target.uses if isinstance(use, Index) for write in use.writes()):
             if write.action is Action.APPEND and isinstance(turn := write.value, Each):
                 item = Source(turn, (), added.frame, piece.fact)
-                return [Piece(Shape.WALK, item._replace(value=turn.base), write, item, turn)]
-    return [piece]
+                return Piece(Shape.WALK, item._replace(value=turn.base), write, item, turn)
+    return piece
 
 
 def _may_be_reply(graph: Graph, item: Source) -> bool:

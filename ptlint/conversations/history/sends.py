@@ -72,6 +72,11 @@ class Route:
     sends: dict[Value, Send]
 
     @property
+    def is_assumed(self) -> bool:
+        """Whether no request is in sight, so that roles go by names and shapes."""
+        return all(request.client is Client.ASSUMED for request in self.requests)
+
+    @property
     def speaks_only_chat(self) -> bool:
         return all(map(speaks_chat, self.requests))
 

@@ -36,7 +36,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame, frames_from
+from ptlint.flow.calls import Frame, running_loops
 from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.flow.sources import Source
 from ptlint.knowledge.api import THINKING_TYPES
@@ -91,9 +91,8 @@ class Builder(NamedTuple):
 
     def _loops_around(self, fact: Fact) -> set[Loop]:
         """For a helper that adds to the list, also those from which it is called."""
-        added = [piece.item or piece.source for piece, _, _ in self.pieces if piece.fact is fact]
-        calls = [frame.site.call for each in added for frame in frames_from(each.frame)]
-        return {loop for each in (fact, *calls) for loop in each.place.loops}
+        frames = [piece.added.frame for piece, _, _ in self.pieces if piece.fact is fact]
+        return {loop for frame in frames or [None] for loop in running_loops(fact, frame)}
 
     @property
     def thinking(self) -> list[Part]:
@@ -204,7 +203,7 @@ def _content_in(use: Fact) -> Value | None:
 def _pieces(graph: Graph, blocks: Value, depth: int = 0) -> Iterator[Part]:
     copied = [Piece(Shape.LIST, Source(blocks), blocks)] if isinstance(blocks, Copy | Call) else []
     for piece in (*copied, *pieces_of(graph, blocks, None)):
-        item = (piece.item or piece.source).value
+        item = piece.added.value
         assert isinstance(item, Value)
         is_list = piece.shape is Shape.LIST or (isinstance(piece.fact, Write) and piece.fact.action is Action.EXTEND)
         for each in _alternatives(graph, item):

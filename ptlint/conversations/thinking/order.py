@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 
-from ptlint.conversations.history.lists import Piece, Shape
+from ptlint.conversations.history.lists import Piece, Shape, inserts_at_front
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.walk import History, Turn
@@ -10,7 +10,7 @@ from ptlint.conversations.thinking.blocks import Blocks, Content
 from ptlint.conversations.thinking.keeping import same_reads
 from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Copy, Copying, Fact, Mapping, Param, Value, Write
+from ptlint.facts.records import Action, Copy, Copying, Fact, Mapping, Value, Write
 from ptlint.flow.graph import Graph
 
 _ANSWER = frozenset({Kind.TEXT, Kind.TOOL_USE})
@@ -42,7 +42,7 @@ def _are_alternatives(one: Fact, other: Fact) -> bool:
     tests = {(test, truth) for test, truth, _ in one.place.guards()}
     is_one_chain = any((test, not truth) in tests for test, truth, _ in other.place.guards())
     targets = {each.target.name if isinstance(each, Write) else each for each in (one, other)}
-    return is_one_chain and len(targets) == 1 and _goes_in_front(one) == _goes_in_front(other)
+    return is_one_chain and len(targets) == 1 and inserts_at_front(one) == inserts_at_front(other)
 
 
 def _run_of(graph: Graph, piece: Piece, content: Turn) -> Hashable:
@@ -51,21 +51,12 @@ def _run_of(graph: Graph, piece: Piece, content: Turn) -> Hashable:
         return piece
     inner_loops = piece.fact.place.loops[len(content.fact.place.loops) :]
     loop = piece.loop or next(iter(inner_loops), None)
-    target = _list_filled_by(graph, piece)
-    return (loop, target and (target.name or target), _goes_in_front(piece.fact)) if loop else piece
-
-
-def _goes_in_front(fact: Fact) -> bool:
-    return isinstance(fact, Write) and fact.action is Action.INSERT and fact.constant_key == 0
-
-
-def _list_filled_by(graph: Graph, piece: Piece) -> Value | None:
-    """For a helper that is given the list, as its caller has it."""
-    target, frame = piece.fact.target if isinstance(piece.fact, Write) else None, (piece.item or piece.source).frame
-    while isinstance(target, Param) and frame and frame.site.function is target.place.function:
-        target = next((given for given, _ in graph.calls.arguments(frame.site, target)), target)
-        frame = frame.outer
-    return target
+    if not loop:
+        return piece
+    if not isinstance(write := piece.fact, Write):
+        return loop
+    *_, target = graph.calls.as_passed(write.target, piece.added.frame)
+    return loop, target.name or target, inserts_at_front(write)
 
 
 def _place_to_change(history: History, content: Content, apart: Fact) -> Fact:

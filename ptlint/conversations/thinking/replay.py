@@ -121,8 +121,7 @@ class Thinking:
     def _moments(self, removals: list[Fact], beside: Fact) -> list[Fact]:
         """The removals in a fact's function, and its calls that lead to one."""
         function, removing = beside.place.function, {each.place.function for each in removals}
-        is_snippet = all(request.client is Client.ASSUMED for request in self.requests)
-        sends = () if is_snippet else self.history.route.sends
+        sends = () if self.history.route.is_assumed else self.history.route.sends
         calls = (call for call in self.graph.project.body(function).calls if call not in sends)
         sites = (site for call in calls for site in self.graph.calls.callees(call))
         leading = [site.call for site in sites if self._reached_from(site.function, _CALLS_BELOW_AN_EDIT) & removing]

@@ -7,7 +7,7 @@ from functools import cached_property
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.expressions import is_loop_variable, is_operation, is_range, is_reversed
 from ptlint.facts.records import Call, Choice, Each, Fact, Field, Index, Loop, Param, Position, Slice, Value
-from ptlint.flow.calls import Frame, frames_from
+from ptlint.flow.calls import Frame, running_loops
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import inputs
 from ptlint.flow.memo import remembered
@@ -39,7 +39,7 @@ class Growth:
     @remembered(False)
     def is_measured_by(self, number: Value, test: Fact, frame: Frame | None) -> bool:
         """False for a number that comes only from settings and from the message that the test's loop is at."""
-        running = _running_loops(test, frame)
+        running = running_loops(test, frame)
         found: list[Flow[None]] = []
 
         def step(flow: Flow[None]) -> Iterator[tuple[Source, None]]:
@@ -83,7 +83,3 @@ class Growth:
             case Each() | Index() | Slice() | Field(base=Each()):
                 yield from (Source(each, (), flow.frame) for each in value.operands())
         yield from (each.source for each in inputs(self.graph, flow))
-
-
-def _running_loops(fact: Fact, frame: Frame | None) -> set[Loop]:
-    return set(fact.place.loops).union(*(each.site.call.place.loops for each in frames_from(frame)))

@@ -86,11 +86,7 @@ class HistoryReads:
 
     def _is_given_turns(self, value: Value, frame: Frame | None) -> bool:
         """Also in a helper that only reads them, which the history's own walk does not enter."""
-        if isinstance(value, Param) and frame and frame.site.function is value.place.function:
-            given = self.graph.calls.arguments(frame.site, value)
-            if any(not path and self._is_given_turns(each, frame.outer) for each, path in given):
-                return True
-        return self.history.holds_turns(value)
+        return any(map(self.history.holds_turns, self.graph.calls.as_passed(value, frame)))
 
     def change_in_history(self, flow: Flow[Reading]) -> Change | None:
         """Of what can be read from the history, its newest message and its length change."""

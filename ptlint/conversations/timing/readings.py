@@ -6,7 +6,6 @@ from functools import cached_property
 
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.walk import History
-from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing.expressions import close_operands
 from ptlint.conversations.timing.growth import Growth
 from ptlint.facts.records import (
@@ -95,7 +94,7 @@ class Readings:
         """Whether the API is asked to compact. If not, whatever goes by that name is the project's own summary."""
         requests = self.history.route.requests
         is_asked = any(request.setting(self.graph, name) for request in requests for name in _COMPACTION_SETTINGS)
-        is_assumed = all(request.client is Client.ASSUMED for request in requests)
+        is_assumed = self.history.route.is_assumed
         return is_asked or is_assumed or bool(self.graph.project.having("compact", r"compact[-_]20\d\d"))
 
     @remembered(frozenset())

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from ptlint.conversations.requests.request import Client
 from ptlint.conversations.timing import writes
 from ptlint.conversations.timing.changes import Change, Reading, anchor, names_part
 from ptlint.conversations.timing.expressions import (
@@ -60,7 +59,7 @@ class State:
             return False
         made, written = anchor(container), frame.outermost if frame else write
         if isinstance(container.value, Param):  # in a snippet, the caller's own `tools`
-            is_in_use = all(request.client is Client.ASSUMED for request in self.history.route.requests)
+            is_in_use = self.history.route.is_assumed
         elif made.place.function is written.place.function:
             is_routine = bool(container.path) and writes.is_set_for_every_request(write)
             is_in_use = not is_routine and self._is_sent_between(made, written)

@@ -59,7 +59,7 @@ def is_harmless(graph: Graph, write: Write) -> bool:
             return True
         case Write(action=Action.ASSIGN, value=Copy(kind=Copying.SORTED, base=old)):
             return reads_old_value(write, [old])
-        case Write(value=Items(items=[Mapping(entries={"text": Field(key=key)})])) if key == write.constant_key:
+        case Write(value=Items(items=[Mapping(entries={"text": old})])) if reads_old_value(write, [old]):
             return True
     tools = _added_by(write)
     if not tools or not any(map(graph.project.holding, ("defer_loading", "deferred"))):
