@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ptlint.conversations.edits.contents import Contents
 from ptlint.conversations.edits.selections import Cut, Loss, Selections
-from ptlint.conversations.history.lists import Piece, Shape
+from ptlint.conversations.history.lists import Piece, Shape, insertion_index
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import (
@@ -141,7 +141,7 @@ def _steps_from_end(bound: Value | None) -> str | None:
 def _is_part(piece: Piece, made: Value) -> bool:
     """False for a write that replaces the list's start, or reaches it only on a later pass or once it is stored."""
     match piece.fact:
-        case Write(action=Action.SPLICE, key=bounds):
+        case Write(action=Action.SPLICE, key=bounds) if not _goes_in_front(piece):
             return isinstance(bounds, Slice) and bounds.lower is not None
         case Write() as write if write.place.function is made.place.function:
             return write.order >= made.order
@@ -152,7 +152,7 @@ def _is_part(piece: Piece, made: Value) -> bool:
 
 def _goes_in_front(piece: Piece) -> bool:
     """At the start, or just behind an opening system message."""
-    return isinstance(piece.fact, Write) and piece.fact.action is Action.INSERT and piece.fact.constant_key in (0, 1)
+    return insertion_index(piece.fact) in (0, 1)
 
 
 def _in_loop_of(piece: Piece, turns: list[Piece]) -> bool:

@@ -9,7 +9,7 @@ from ptlint.conversations.edits.queries import reorders
 from ptlint.conversations.edits.rewinds import is_rewind
 from ptlint.conversations.edits.selections import Cut, Loss
 from ptlint.conversations.edits.shrinking import shrinks_to_fit
-from ptlint.conversations.history.lists import Piece, Shape, moments_in
+from ptlint.conversations.history.lists import Piece, Shape, inserts_at_front, moments_in
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import Turn
@@ -160,14 +160,18 @@ class ListMutations:
             return False
         if is_last_index(index):
             return not is_stored
-        if insert.constant_key == 0 and insert.value and self.history.role_of(insert.value, frame) == "system":
-            return False  # the prompt
+        if inserts_at_front(insert) and insert.value and self._is_prompt(insert.value, frame):
+            return False
         if is_stored:
             return self.cadence.is_late(insert) and not _is_into_working_copy(insert)
         if inserts_throughout(insert):
             return False
         is_from_end = any(map(counts_back, close_operands(index))) or self.positions.finds_newest(index, frame)
         return is_from_end and not self.positions.is_boundary(index, frame)
+
+    def _is_prompt(self, added: Value, frame: Frame | None) -> bool:
+        messages = added.items if isinstance(added, Items) else [added]
+        return bool(messages) and all(self.history.role_of(each, frame) == "system" for each in messages)
 
     def _fills_new_list(self, insert: Write) -> bool:
         pieces = (piece for flow in self.history.of(Role.HISTORY) for piece in self.history.pieces(flow))

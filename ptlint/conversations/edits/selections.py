@@ -138,6 +138,8 @@ class Selections:
                 return False
             case Operation(operator="-", parts=[Operation(operator="len", parts=[whole]), Const(value=1)], name=None):
                 return not is_same_read(whole, part.base)
+            case Operation(operator="negative", parts=[Operation(operator="len", parts=[whole], name=None)], name=None):
+                return not is_same_read(whole, part.base)
             case Const(value=int(start)) if start < 0:
                 return start < -1
             case Const(value=int(start)):  # a fixed start cuts only if it is taken once the history has grown

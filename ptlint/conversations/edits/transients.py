@@ -16,7 +16,7 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.expressions import inserts_throughout, is_operation, root_of
-from ptlint.conversations.timing.guards import empty_at
+from ptlint.conversations.timing.guards import empty_at, exclusive, short_at
 from ptlint.conversations.timing.purposes import is_side_task
 from ptlint.facts.records import (
     Action,
@@ -81,7 +81,8 @@ class Transients:
             if replaced := self._newest_replaced(assembly):
                 yield Rewrite(Which.NEWEST, assembly.value, assembly.flow, Source(replaced))
             is_split = assembly.tail or self.assemblies.rejoined_tail(assembly, assembly.turns[-1])
-            for piece in assembly.after if is_split else assembly.after + assembly.between:
+            pieces = assembly.after if is_split else assembly.after + assembly.between
+            for piece in pieces + self._opening_only_first(assembly):
                 is_conversion = inserts_throughout(piece.fact) or self.assemblies.rejoined_tail(assembly, piece)
                 if is_conversion or _is_left_over(piece, assembly) or self._outlasts_request(piece):
                     continue
@@ -89,6 +90,13 @@ class Transients:
                     continue
                 if added := self._unkept_text(piece):
                     yield Rewrite(Which.NEWEST, piece.fact, assembly.flow, Source(added))
+
+    def _opening_only_first(self, assembly: Assembly) -> list[Piece]:
+        """What goes in front while the history has one turn, unless later requests get an opening in another branch."""
+        once = [piece for piece in assembly.before if any(map(self.history.holds_turns, short_at(piece.fact)))]
+        once = [piece for piece in once if not _is_also_written(piece)]
+        others = [piece.fact for each in self.assemblies.all for piece in each.before] if once else []
+        return [piece for piece in once if not any(exclusive(piece.fact, other) for other in others)]
 
     def _added_to_carrier(self) -> Iterator[Rewrite]:
         for flow in filter(self.history.with_past.__contains__, self.carriers.all.values()):
@@ -215,6 +223,13 @@ class Transients:
             return True
         function = anchor(assembly.flow).place.function
         return is_side_task(function) or self.sides.discards_reply(anchor(assembly.flow))
+
+
+def _is_also_written(piece: Piece) -> bool:
+    """Whether the same message goes into a second list, which may be the caller's history."""
+    message = piece.source.value
+    uses = message.uses if isinstance(message, Value) else []
+    return any(isinstance(use, Write) and use.value is message and use is not piece.fact for use in uses)
 
 
 def _is_given(piece: Piece) -> bool:

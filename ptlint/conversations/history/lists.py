@@ -101,7 +101,19 @@ def pieces_of(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Pi
 
 
 def inserts_at_front(fact: Fact) -> bool:
-    return isinstance(fact, Write) and fact.action is Action.INSERT and fact.constant_key == 0
+    return insertion_index(fact) == 0
+
+
+def insertion_index(fact: Fact) -> object:
+    """The constant `i` of `turns.insert(i, x)` and of `turns[i:i] = xs`."""
+    match fact:
+        case Write(action=Action.INSERT):
+            return fact.constant_key
+        case Write(action=Action.SPLICE, key=Slice(lower=None, upper=Const(value=0))):
+            return 0
+        case Write(action=Action.SPLICE, key=Slice(lower=Const(value=start), upper=Const(value=end))) if start == end:
+            return start
+    return None
 
 
 def _order_in_caller(mutation: Mutation) -> int:

@@ -86,11 +86,10 @@ def merged_signatures(body: Body) -> Iterator[Value]:
 
 def _is_within_chunk(read: Value) -> bool:
     """Whether its loops cover one chunk of a stream in the chat format, which has a piece of a single block."""
-    sources = [each.source for each in read.place.loops if each.source]
-    parts = computed_from(sources[-1:], _MOST_PARTS)
-    is_of_delta = any(isinstance(each, Field) and each.key == "delta" for each in parts)
-    outer = {each.key if isinstance(each, Field) else each.name for each in sources[:-1]}
-    return is_of_delta and len(sources) == len(read.place.loops) and outer <= {"choices"}
+    *outer, inner = read.place.loops
+    parts = computed_from([inner.source], _MOST_PARTS) if inner.source else []
+    choices = [each.base for each in parts if isinstance(each, Field) and each.key == "delta"]
+    return bool(choices) and all(loop.element in choices for loop in outer)
 
 
 def _holders(read: Value) -> list[Value]:

@@ -1,11 +1,11 @@
 """What is known in a branch, from the tests that lead into it."""
 
 from collections.abc import Iterator
-from operator import eq, ge, gt, le, lt
+from operator import eq, ge, gt, le, lt, ne
 
 from ptlint.facts.records import Const, Fact, Guard, Items, Operation, Value
 
-_COMPARISONS = {"==": eq, "<": lt, "<=": le, ">": gt, ">=": ge}
+_COMPARISONS = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 
 
 def _without_negations(guard: Guard) -> tuple[Value, bool]:
@@ -60,8 +60,9 @@ def short_at(fact: Fact) -> Iterator[Value]:
     """The lists that have no more than one item whenever a fact runs."""
     for test, truth in (each for guard in fact.place.guards() for each in certainties(guard)):
         match test:
-            case Operation(parts=[Operation(operator="len", parts=[whole]), Const(value=0 | 1 as limit)]):
-                if test.operator in _COMPARISONS and _COMPARISONS[test.operator](2, limit) != truth:
+            case Operation(parts=[Operation(operator="len", parts=[whole]), Const(value=0 | 1 | 2 as limit)]):
+                compare = _COMPARISONS.get(test.operator)
+                if compare and truth not in (compare(2, limit), compare(3, limit)):
                     yield whole
 
 

@@ -97,6 +97,14 @@ def loop_that_fills_and_asks(members: Value) -> Loop | None:
     return next((loop for loop in loops if tests and all(loop in test.place.loops for test in tests)), None)
 
 
+def is_walked_so_far(members: Value) -> bool:
+    """`turns[:i]` in a forward loop over the turns, which is the same for one turn however many follow it."""
+    match members:
+        case Slice(lower=None, upper=Position(loop=loop)):
+            return loop in members.place.loops and not is_reversed(loop)
+    return False
+
+
 def is_filled_in_part(members: Value) -> bool:
     """Whether the loop that fills a set gives up on the way, or passes over the rest once it has enough."""
     for write in members.writes():

@@ -22,6 +22,7 @@ from ptlint.conversations.timing.picks import (
     is_count,
     is_filled_in_part,
     is_last_found,
+    is_walked_so_far,
     looks_up_later_turns,
     loop_that_fills_and_asks,
     moves_with_end,
@@ -207,6 +208,8 @@ class Positions(Readings):
         """Whether a set of messages, ids or indices holds the oldest or newest ones, or those that come later."""
         if loop := loop_that_fills_and_asks(members):
             return is_reversed(loop)
+        if is_walked_so_far(members):
+            return False
         values = self.inputs(members, frame)
         if any(picks_by_age(each) or is_filled_in_part(each) for each in values):
             return True
