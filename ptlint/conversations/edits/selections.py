@@ -136,9 +136,10 @@ class Selections:
                 return False
             case Const(value=int()) if part.upper:
                 return False
-            case Operation(operator="-", parts=[Operation(operator="len", parts=[whole]), Const(value=1)], name=None):
-                return not is_same_read(whole, part.base)
-            case Operation(operator="negative", parts=[Operation(operator="len", parts=[whole], name=None)], name=None):
+            case (
+                Operation(operator="-", parts=[Operation(operator="len", parts=[whole]), Const(value=1)], name=None)
+                | Operation(operator="negative", parts=[Operation(operator="len", parts=[whole], name=None)], name=None)
+            ):
                 return not is_same_read(whole, part.base)
             case Const(value=int(start)) if start < 0:
                 return start < -1
