@@ -33,7 +33,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame
+from ptlint.flow.calls import Frame, frames_from
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
@@ -95,7 +95,9 @@ class Transients:
         """What goes in front while the history has one turn, unless later requests get an opening in another branch."""
         once = [piece for piece in assembly.before if any(map(self.history.holds_turns, short_at(piece.fact)))]
         once = [piece for piece in once if not _is_also_written(piece)]
-        others = [piece.fact for each in self.assemblies.all for piece in each.before] if once else []
+        openings = [piece for each in self.assemblies.all for piece in each.before] if once else []
+        others = [piece.fact for piece in openings]
+        others += [frame.site.call for piece in openings for frame in frames_from(piece.source.frame)]
         return [piece for piece in once if not any(exclusive(piece.fact, other) for other in others)]
 
     def _added_to_carrier(self) -> Iterator[Rewrite]:
