@@ -11,10 +11,10 @@ from ptlint.conversations.edits.selections import Cut, Loss
 from ptlint.conversations.edits.tails import Tails
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase
-from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, same_bound
+from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, is_same_read, same_bound
 from ptlint.conversations.timing.guards import exclusive
 from ptlint.conversations.timing.positions import conditions_at, explicit
-from ptlint.facts.records import Fact, Guard, Operation, Position, Slice, Value, Write
+from ptlint.facts.records import Each, Fact, Guard, Operation, Position, Slice, Value, Write
 
 _STEPS_TO_SLICE = 4
 
@@ -55,6 +55,7 @@ class Cuts:
             if not is_also_sent_alone:
                 explained.add(tail.fact)
         yield from filter(None, (self._insertion(each) or self._gap(each) for each in self.assemblies.all))
+        yield from filter(None, map(self._partition, self.assemblies.all))
         yield from (cut for cut in self.selections.all.values() if cut.fact not in explained)
         tails = Tails(self.selections)
         yield from (*tails.put_back(), *tails.picked_one_by_one(), *tails.handed_back(), *tails.left_in_storage())
@@ -113,6 +114,22 @@ class Cuts:
             return None
         is_late = self.selections.occasions.is_made_afterwards(flow, assembly.value)
         return self._around_one_message(assembly, at) if is_late else None
+
+    def _partition(self, assembly: Assembly) -> Cut | None:
+        """`pinned + others`, where two filters have each taken their turns from one list."""
+        match [self._filter_behind(piece) for piece in assembly.turns]:
+            case [Piece(element=Each(base=one)) as first, Piece(element=Each(base=other))] if is_same_read(one, other):
+                tests = [(guard, first.added.frame) for guard in first.fact.place.guards(first.loop)]
+                is_prompt_or_age = self.positions.names(tests, "system") or self.positions.is_moving(tests)
+                picks = any(self.selections.filters.is_selective(first, *each) for each in tests)
+                return Cut(Loss.ORDER, assembly.value, assembly.flow) if picks and not is_prompt_or_age else None
+        return None
+
+    def _filter_behind(self, piece: Piece) -> Piece | None:
+        """The loop that fills a list with some turns as they are."""
+        lists = islice(self.assemblies.unjoined(piece), _STEPS_TO_SLICE) if piece.shape is Shape.LIST else ()
+        walks = (each for flow in lists for each in self.history.pieces(flow) if each.shape is Shape.WALK)
+        return next((each for each in islice(walks, 1) if each.added.value is each.element), None)
 
     def _insertion(self, assembly: Assembly) -> Cut | None:
         """Something put between the two halves of the history."""

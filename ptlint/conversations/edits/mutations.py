@@ -21,6 +21,7 @@ from ptlint.conversations.timing.expressions import (
     is_constant,
     is_last_index,
     is_operation,
+    is_same_read,
     same_bound,
     stops_early,
 )
@@ -89,6 +90,8 @@ class ListMutations:
                 return self._of_deletion(write, index)
             case Write(action=Action.STORE, value=Const(value=None)) if hits_sent_turns:  # to be filtered out later
                 return Loss.MIDDLE
+            case Write(action=Action.STORE) if hits_sent_turns and _swaps(write):
+                return Loss.ORDER
             case Write(action=Action.REMOVE) if hits_sent_turns and not write.place.handler:
                 return self._of_removal(write)
             case Write(action=Action.SPLICE, key=Slice() as bounds) if not _is_empty_range(bounds):
@@ -181,6 +184,15 @@ class ListMutations:
 def _is_into_working_copy(insert: Write) -> bool:
     """Whether the list is made anew for each turn."""
     return isinstance(insert.target, Copy | Operation) and insert.target.place.loops == insert.place.loops
+
+
+def _swaps(store: Write) -> bool:
+    """`turns[i], turns[j] = turns[j], turns[i]`, other than for the last two, which may both be new."""
+    moved = store.value
+    if not isinstance(moved, Index) or not is_same_read(moved.base, store.target):
+        return False
+    is_filled = any(each.place is store.place and same_bound(each.key, moved.index) for each in body_of(store).writes)
+    return is_filled and not all(is_constant(each, -1, -2) for each in (store.key, moved.index))
 
 
 def _is_empty_range(bounds: Slice) -> bool:

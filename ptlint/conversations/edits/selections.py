@@ -137,9 +137,9 @@ class Selections:
             case Const(value=int()) if part.upper:
                 return False
             case (
-                Operation(operator="-", parts=[Operation(operator="len", parts=[whole]), Const(value=1)], name=None)
-                | Operation(operator="negative", parts=[Operation(operator="len", parts=[whole], name=None)], name=None)
-            ):
+                Operation(operator="-", parts=[Operation(operator="len", parts=[whole]) as length, Const(value=1)])
+                | Operation(operator="negative", parts=[Operation(operator="len", parts=[whole]) as length])
+            ) if _follows_directly(part, length):
                 return not is_same_read(whole, part.base)
             case Const(value=int(start)) if start < 0:
                 return start < -1
@@ -217,6 +217,13 @@ class Selections:
         if self.positions.asks_for_compaction_block((guard, frame) for guard in exits):
             return None
         return Cut(Loss.WINDOW, min((guard.test for guard in exits), key=lambda test: test.order), flow)
+
+
+def _follows_directly(fact: Fact, earlier: Fact) -> bool:
+    """Whether nothing can have been added to a list between two expressions."""
+    body = body_of(fact)
+    between = (each for each in (*body.calls, *body.writes) if earlier.order < each.order < fact.order)
+    return fact.place is earlier.place and all(isinstance(each, Call) and each.meaning is earlier for each in between)
 
 
 def _is_newest_first(turns: Value) -> bool:

@@ -94,7 +94,6 @@ class Transients:
     def _opening_only_first(self, assembly: Assembly) -> list[Piece]:
         """What goes in front while the history has one turn, unless later requests get an opening in another branch."""
         once = [piece for piece in assembly.before if any(map(self.history.holds_turns, short_at(piece.fact)))]
-        once = [piece for piece in once if not _is_also_written(piece)]
         openings = [piece for each in self.assemblies.all for piece in each.before] if once else []
         others = [piece.fact for piece in openings]
         others += [frame.site.call for piece in openings for frame in frames_from(piece.source.frame)]
@@ -135,7 +134,7 @@ class Transients:
     def _unkept_text(self, piece: Piece) -> Value | None:
         messages = self._edited_copies(piece) or self.assemblies.messages_in(piece)
         is_kept = piece.source.value in self._kept or any(self._is_kept(*each, piece) for each in messages)
-        if is_kept or _is_given(piece):
+        if is_kept or _is_given(piece) or self._is_also_stored(piece):
             return None
         if isinstance(piece.source.value, Value) and self.assemblies.is_made_for_request(piece):
             return piece.source.value
@@ -151,6 +150,13 @@ class Transients:
             if added and added not in self._kept and not self._is_users_input(added) and not is_of_round:
                 return added
         return None
+
+    def _is_also_stored(self, piece: Piece) -> bool:
+        """Whether a helper puts the same message into its caller's history as well."""
+        message = piece.source.value
+        uses = message.uses if isinstance(message, Value) else []
+        others = (use for use in uses if isinstance(use, Write) and use.value is message and use is not piece.fact)
+        return any(self.history.is_store(flow) for each in others for flow, _ in self.history.mutations.get(each, []))
 
     def _edited_copies(self, piece: Piece) -> list[tuple[Value, Frame | None]]:
         """The copies of a message in a piece, such as `dict(turns[-1])`, made there or by a helper."""
@@ -225,13 +231,6 @@ class Transients:
             return True
         function = anchor(assembly.flow).place.function
         return is_side_task(function) or self.sides.discards_reply(anchor(assembly.flow))
-
-
-def _is_also_written(piece: Piece) -> bool:
-    """Whether the same message goes into a second list, which may be the caller's history."""
-    message = piece.source.value
-    uses = message.uses if isinstance(message, Value) else []
-    return any(isinstance(use, Write) and use.value is message and use is not piece.fact for use in uses)
 
 
 def _is_given(piece: Piece) -> bool:

@@ -39,6 +39,7 @@ from ptlint.facts.records import (
     Field,
     Guard,
     Index,
+    Items,
     Operation,
     Param,
     Position,
@@ -52,6 +53,7 @@ from ptlint.flow.memo import remembered
 from ptlint.flow.sources import Source
 
 _DEEPEST_PREDICATE = 2
+_STEPS_TO_MASK = 6
 _SUMMARY = re.compile(r"summary|compact")
 _ORDERINGS = ("<", "<=", ">", ">=")
 
@@ -181,6 +183,9 @@ class Positions(Readings):
 
     def _is_mask_by_age(self, flags: Value, frame: Frame | None) -> bool:
         """Whether a list of one truth value for each message is filled by position, or by a budget."""
+        if isinstance(flags, Call | Param) and not self.growth.holds_turns(flags):
+            made = self.graph.trace(flags, (), frame, _STEPS_TO_MASK)
+            return any(self._is_mask_by_age(each.value, each.frame) for each in made if isinstance(each.value, Items))
         for write in flags.writes():
             if is_constant(write.value, True, False):
                 guards = [(guard, frame) for loop in write.place.loops[:1] for guard in write.place.guards(loop)]
@@ -208,7 +213,7 @@ class Positions(Readings):
         """Whether a set of messages, ids or indices holds the oldest or newest ones, or those that come later."""
         if loop := loop_that_fills_and_asks(members):
             return is_reversed(loop)
-        if is_walked_so_far(members):
+        if is_walked_so_far(self.graph.calls.given(members, frame)):
             return False
         values = self.inputs(members, frame)
         if any(picks_by_age(each) or is_filled_in_part(each) for each in values):
