@@ -20,9 +20,9 @@ def compaction_model(conversation: Conversation) -> Iterator[Problem]:
     if not compaction.requests or not compaction.keeps_turns:
         return
     others = [each for each in conversation.requests if each not in compaction.requests]
-    usual = {model for request in others for model, _ in conversation.controls.words(request, "model")}
+    usual = {model for request in others for model, _ in conversation.controls.models(request)}
     for request in compaction.requests:
-        for model, value in conversation.controls.words(request, "model"):
+        for model, value in conversation.controls.models(request):
             if not runs_check(model) and model not in usual:
                 message = (
                     f"Compacting on `{model}`, which does not run the check, invalidates the thinking of the kept turns"

@@ -54,7 +54,7 @@ def openings_of(conversation: Conversation) -> Iterator[Opening]:
 def _are_events(conversation: Conversation, made: list[tuple[Value, Frame | None]]) -> bool:
     """Whether objects have neither a role nor a text, so that the walk has only strayed to them."""
     keys = {key for each, _ in made for key in entries_of(conversation.graph, each)}
-    has_role = any(conversation.history.role_of(*each) for each in made)
+    has_role = any(conversation.history.roles_of(*each) for each in made)
     return bool(made) and not has_role and keys.isdisjoint(("role", "content", "parts", "text"))
 
 

@@ -6,6 +6,7 @@ from ptlint.checks.changes import describe, reported_changes
 from ptlint.checks.heads import openings_of
 from ptlint.checks.problem import Problem, path_to_request
 from ptlint.conversations.conversation import Conversation
+from ptlint.conversations.edits.filtering import SEARCHES
 from ptlint.conversations.history.lists import computed_from, moments_in
 from ptlint.conversations.requests.request import Request
 from ptlint.conversations.thinking.replay import Replay
@@ -123,7 +124,9 @@ def _tested(tests: list[Source]) -> list[Value]:
     """What tests look at directly, other than for its type."""
     values = [test.value for test in tests if isinstance(test.value, Value)]
     compared = [each for each in values if isinstance(each, Operation) and not is_operation(each, "isinstance")]
-    return [*values, *(part for each in compared for part in each.parts)]
+    parts = [*values, *(part for each in compared for part in each.parts)]
+    methods = [each.function for each in parts if isinstance(each, Call) and each.spelled in SEARCHES]
+    return [*parts, *(text for each in methods for text in each.operands())]
 
 
 def _variant_code(odd: Variant, part: str) -> str:

@@ -12,7 +12,7 @@ from ptlint.conversations.thinking.answers import texts_among_whole_turns
 from ptlint.conversations.thinking.block_keys import COMPACTION_KEY
 from ptlint.conversations.thinking.fallbacks import kept_by_tool_call
 from ptlint.conversations.thinking.literals import spelled_entries
-from ptlint.conversations.thinking.order import regroupings, sorts_by_type
+from ptlint.conversations.thinking.order import regroupings, sorts_by_type, texts_set_apart
 from ptlint.conversations.thinking.replies import Parser, StreamReader
 from ptlint.conversations.thinking.signatures import optional_signature
 from ptlint.conversations.thinking.starts import starts_for
@@ -139,6 +139,9 @@ def thinking_gap(conversation: Conversation) -> Iterator[Problem]:
 def blocks_rearranged(conversation: Conversation) -> Iterator[Problem]:
     for content, fact in regroupings(conversation.blocks):
         yield _replayed(conversation, "PTL405", fact, _regrouped(fact), content.flow, content)
+    for content, fact in texts_set_apart(conversation.blocks):
+        message = f"{quote(fact)} puts one text block in the place of a turn's own, which changes its blocks"
+        yield _replayed(conversation, "PTL405", fact, message, content.flow)
     for flow, fact in sorts_by_type(conversation.history):
         yield _replayed(conversation, "PTL405", fact, f"{quote(fact)} sorts a turn's blocks", flow)
     for flow, fact in conversation.block_keys.altered():

@@ -47,7 +47,7 @@ class Conversation:
         self.rewrites = Rewrites(self.assemblies)
         self.variants = Variants(self.cadence, self.thinking)
         self.removals = Removals(self.thinking, self.rewrites, self.volatility)
-        self.rounds = Rounds(self.history)
+        self.rounds = Rounds(self.cadence)
         self.compaction = Compaction(self.assemblies)
         self.controls = Controls(self.history)
         self.recovery = Recovery(self.thinking, self.rewrites)

@@ -21,6 +21,7 @@ from ptlint.facts.records import (
     Jump,
     Loop,
     Mapping,
+    Opaque,
     Operation,
     Option,
     Slice,
@@ -147,7 +148,7 @@ def _loop_over(at: Builder, name: str, function: Value, source: Value, node: ast
         at.body.jumps.append(at.locate(Jump("break"), node))
         at.place = inside
     if name != "map":
-        at.assume(Guard(applied, name != "filterfalse"))
+        at.assume(Guard(applied, name not in ("dropwhile", "filterfalse")))
     at.write(node, Action.APPEND, result, None, applied if name == "map" else element)
     at.place = place
     return result
@@ -201,7 +202,9 @@ def _library_function(at: Builder, call: Call, node: ast.AST) -> Value | None:
             return _flattened(at, groups, node)
         case "sum", [groups, Items(items=[])]:
             return _flattened(at, groups, node)
-        case "filterfalse" | "takewhile", [function, source]:
+        case "insort" | "insort_left" | "insort_right", [target, item]:
+            at.write(node, Action.INSERT, target, at.emit(Opaque(), node), item, call)
+        case "dropwhile" | "filterfalse" | "takewhile", [function, source]:
             return _loop_over(at, call.spelled, function, source, node)
         case "reduce", [function, source, start]:
             return _folded(at, function, source, start, node)

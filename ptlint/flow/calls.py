@@ -99,6 +99,9 @@ class Calls:
         fitting = list(filter(fits, found)) if len(found) > 1 else []
         return tuple(dict.fromkeys(fitting or found or self._run_by_library(call)))
 
+    def called_by(self, function: Function) -> list[Function]:
+        return [site.function for call in self.project.body(function).calls for site in self.callees(call)]
+
     def given(self, value: Value, frame: Frame | None) -> Value:
         """For a parameter, its argument in the calls that were entered. Otherwise the value itself."""
         if isinstance(value, Param) and not value.stars and frame and (own := frame.of(value.place.function)):

@@ -33,12 +33,14 @@ from ptlint.flow.kinds import Container
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.names import External
 from ptlint.flow.slots import Slot
+from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.api import BLOCK_TYPES
 
 __all__ = ["UNKNOWN", "Evaluator", "Sample"]
 
 _MOST_STEPS = 200
 _MOST_OUTCOMES = 60
+_THINKING_KEYS = ("thinking", "signature")
 
 
 class Evaluator:
@@ -165,6 +167,8 @@ class Evaluator:
     def _field(self, field: Field, frame: Frame | None) -> object:
         base = self.value(field.base, frame)
         self.has_looked |= isinstance(base, Sample) and base.knows(field.key)
+        if isinstance(base, Sample) and not base.knows(field.key) and field.attribute:
+            return self._of_wrapper(base, field, frame)
         if isinstance(base, Sample | dict):
             return item_of(base, field.key, field.attribute)
         if field.key == "value" and isinstance(base, str):  # of an enum's member
@@ -172,6 +176,14 @@ class Evaluator:
         constant = self._constant(field)
         is_member = field.key.lower() in BLOCK_TYPES and (field.base.name or "")[:1].isupper()
         return field.key.lower() if constant is UNKNOWN and is_member else constant
+
+    def _of_wrapper(self, sample: Sample, field: Field, frame: Frame | None) -> object:
+        """An object of the project's may have a property, or hold the dict that it stands for."""
+        if self.graph.sources.readers.getters(field):
+            results = self.graph.sources.direct(field, (), frame)
+            return agreed(self.value(each.value, each.frame) for each in results if isinstance(each.value, Value))
+        is_subscripted = any(isinstance(use, Field) and use.key in _THINKING_KEYS for use in field.uses)
+        return sample if is_subscripted and is_receiver(field.base) else UNKNOWN
 
     def _items(self, items: Items, frame: Frame | None) -> object:
         results: list[object] = []

@@ -5,12 +5,14 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from ptlint.facts.describe import spelling_of
+from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
     Call,
     Choice,
     Copy,
     Copying,
+    Defined,
     Field,
     Guard,
     Index,
@@ -25,7 +27,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame, Path, frames_from
+from ptlint.flow.calls import Frame, Path, call_given, frames_from
 from ptlint.flow.graph import Flow, Graph
 from ptlint.flow.keys import copied_entry
 from ptlint.flow.memo import remembered_in_graph
@@ -98,8 +100,14 @@ def _is_own_container(value: Value | Slot) -> bool:
     if isinstance(value, Call | Copy | Operation):
         made = value.meaning if isinstance(value, Call) else value
         is_copy = isinstance(made, Copy) and made.kind in (Copying.SHALLOW, Copying.DEEP)
-        return bool(value.writes() or (value.name and is_copy))
+        return bool(value.writes() or (value.name and (is_copy or _is_lent_in_loop(value))))
     return isinstance(value, Items | Mapping)
+
+
+def _is_lent_in_loop(value: Value) -> bool:
+    """Whether a loop gives it to a call whose result is not used, and which may be there to change it."""
+    calls = filter(None, (call_given(value, use) for use in value.uses))
+    return any(not call.uses and len(call.place.loops) > len(value.place.loops) for call in calls)
 
 
 def _is_enum_member(receiver: Value) -> bool:
@@ -189,13 +197,15 @@ def _operands(graph: Graph, value: Value, flow: Source, has_sources: bool) -> It
         case Call() if not graph.calls.callees(value) and not graph.calls.constructed(value) and not value.meaning:
             receiver = [value.function.base] if isinstance(value.function, Field) else []
             parts = [*receiver, *value.arguments, value.keywords]
+            yield from (Input(Source(each, (), flow.frame), chooses=True) for each in _ranking(graph, value))
         case Call() if not flow.path and any(map(graph.names.is_record, graph.calls.constructed(value))):
             parts = [*value.arguments, value.keywords]
         case Mapping() if not flow.path:
             parts = [part for key, part in value.entries.items() if key != "cache_control"] + value.spreads
         case Slice() if not flow.path:
             parts = [value.base]
-            yield from (Input(Source(bound, (), flow.frame), chooses=True) for bound in value.operands()[1:])
+            picks = (*value.operands()[1:], *_ranking(graph, value.base))
+            yield from (Input(Source(each, (), flow.frame), chooses=True) for each in picks)
         case Operation() if not flow.path or not has_sources:
             parts = value.parts
         case Items() | Position() if not flow.path:
@@ -206,6 +216,16 @@ def _operands(graph: Graph, value: Value, flow: Source, has_sources: bool) -> It
         case Copy(kind=Copying.ENCODED) if not flow.path:
             yield from map(Input, _fields_dumped(graph, value))
     yield from (Input(Source(part, (), flow.frame)) for part in parts)
+
+
+def _ranking(graph: Graph, ranked: Value) -> list[Value]:
+    """What the `key` of `sorted`, `max` or `nlargest` gives."""
+    match ranked.settings if isinstance(ranked, Copy) else ranked.keywords if isinstance(ranked, Call) else None:
+        case Mapping(entries={"key": Defined(definition=Function() as key)}) if result := graph.project.body(
+            key
+        ).result:
+            return [result]
+    return []
 
 
 def _rendered(graph: Graph, text: Text, frame: Frame | None) -> Iterator[Source]:

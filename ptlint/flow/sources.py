@@ -243,7 +243,7 @@ class Sources:
                 continue
             if write.action in (Action.EXTEND, Action.UPDATE, Action.SPLICE):
                 source = Source(write.value, rest)
-            elif original := copied_entry(write):
+            elif (original := copied_entry(write)) and original is not write.target:
                 if leaves_out(write, rest[0]):
                     continue
                 source = Source(original, rest)

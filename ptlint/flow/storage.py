@@ -14,6 +14,7 @@ from ptlint.facts.records import (
     Mapping,
     Operation,
     Param,
+    Spread,
     Text,
     Value,
     Write,
@@ -103,13 +104,17 @@ def _keeper(encoded: Value) -> Call | Write | None:
                     return use
                 case Write(action=Action.STORE | Action.ASSIGN):
                     return use
+                case Write(action=Action.APPEND, target=Items() as listed) if listed not in values:
+                    values.append(listed)
                 case Call() if use.meaning is not value and not use.spelled[:1].isupper():
                     pass
-                case Call() | Items() | Mapping() | Copy() | Operation(operator="+") | Text() if use not in values:
-                    values.append(use)
+                case Call() | Items() | Mapping() | Copy() | Spread() | Operation(operator="+") | Text():
+                    values += [use] if use not in values else []
     return None
 
 
 def _stores(call: Call) -> bool:
     """A library's method, or a helper such as one that writes atomically."""
+    if call.spelled == "print":
+        return isinstance(call.keywords.entries.get("file"), Call)
     return call.spelled in STORING_METHODS or (len(call.arguments) > 1 and _is_for_resuming(call.spelled))

@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ptlint.conversations.edits.assemblies import Assemblies, Assembly
+from ptlint.conversations.edits.tails import Tails
 from ptlint.conversations.history.lists import Piece, pieces_of
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of, label_of, spreads_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.requests.request import Request
 from ptlint.conversations.timing.expressions import close_operands, counts_back, is_operation, is_same_read, same_bound
-from ptlint.facts.records import Action, Fact, Items, Slice, Spread, Value, Write
+from ptlint.facts.records import Action, Call, Fact, Items, Slice, Spread, Value, Write
 from ptlint.flow.calls import Site
 
 _SIGNED_KEYS = frozenset({"signature", "encrypted_content"})
@@ -34,7 +35,10 @@ class Compaction:
     @cached_property
     def seams(self) -> list[Seam]:
         """Where a compaction block is put before kept turns."""
-        found = [*map(_seam_of, self.assemblies.all), *self._splices()] if self.requests else []
+        if not self.requests:
+            return []
+        found = [*map(_seam_of, self.assemblies.all), *self._splices()]
+        found += [Seam(*each[:3]) for each in Tails(self.assemblies.selections).put_back()]
         return [each for each in found if any(map(self.assemblies.is_compaction, each.before))]
 
     def _splices(self) -> Iterator[Seam]:
@@ -81,7 +85,7 @@ class Compaction:
         sent = [flow.value for request in self.requests for flow in request.sets(self.graph, "messages")]
         heads = [each for each in sent if isinstance(each, Slice) and each.upper]
         if not heads:
-            wholes = (request.where("messages") for request in self.requests)
+            wholes = (given for each in self.occasions() if isinstance(each, Call) for given in each.given())
             return next(
                 (each for each in wholes if start and counts_back(start) and is_same_read(each, cut.base)), None
             )

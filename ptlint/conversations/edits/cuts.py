@@ -46,6 +46,8 @@ class Cuts:
         for assembly in self.assemblies.all:
             explained.update(filter(None, (self.assemblies.rejoined_tail(assembly, each) for each in assembly.turns)))
             tail = assembly.tail
+            if not tail and self.positions.gets_compaction_blocks:
+                explained.update(self._kept_after_compaction(assembly))
             if not tail or (cut := self._joined(assembly, tail)) is tail:
                 continue
             if cut:
@@ -58,8 +60,17 @@ class Cuts:
         yield from filter(None, map(self._partition, self.assemblies.all))
         yield from (cut for cut in self.selections.all.values() if cut.fact not in explained)
         tails = Tails(self.selections)
-        yield from (*tails.put_back(), *tails.picked_one_by_one(), *tails.handed_back(), *tails.left_in_storage())
+        for flow, before, rest, fact in tails.put_back():
+            if not any(map(self.assemblies.is_compaction, before)):
+                yield Cut(Loss.SUMMARY if before else Loss.WINDOW, fact, flow, rest)
+        yield from (*tails.picked_one_by_one(), *tails.handed_back(), *tails.left_in_storage())
         yield from ListMutations(self.assemblies).cuts()
+
+    def _kept_after_compaction(self, assembly: Assembly) -> list[Slice]:
+        """Where the turns behind a compaction block were split off, however far away that is."""
+        lists = self.assemblies.unjoined(assembly.turns[-1])
+        tails = (flow.value for flow in lists if isinstance(flow.value, Slice))
+        return list(islice(tails, 1)) if any(map(self.assemblies.is_compaction, assembly.before)) else []
 
     def _follows_compaction(self, fact: Fact) -> bool:
         """Whether the turns that go are those which a compaction block now stands for."""

@@ -5,10 +5,11 @@ from enum import Enum, auto
 from functools import cached_property
 
 from ptlint.conversations.history.roles import Phase, Role
-from ptlint.conversations.history.shapes import label_of
-from ptlint.conversations.history.walk import History, Turn
+from ptlint.conversations.history.shapes import entries_of, label_of
+from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.guards import exclusive, runs_whenever
-from ptlint.facts.records import Action, Fact, Items, Value, Write
+from ptlint.facts.records import Action, Fact, Items, Param, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame, Site
 
 _MOST_CALLERS_UP = 2
@@ -22,16 +23,26 @@ class Added(Enum):
 
 
 class Rounds:
-    def __init__(self, history: History) -> None:
-        self.history, self.graph = history, history.graph
+    def __init__(self, cadence: Cadence) -> None:
+        self.cadence, self.history, self.graph = cadence, cadence.history, cadence.graph
 
     @cached_property
     def additions(self) -> dict[Fact, Added]:
         found: dict[Fact, Added] = {}
         for flow, message in self.history.built(Role.MESSAGE):
             if flow.tag.phase is Phase.NEW and (fact := self._adding(flow, message)):
-                found.setdefault(fact, self._kind_of(message, flow.frame))
+                sites = [] if flow.frame else self._deciding_callers(message)
+                for site in sites:
+                    found.setdefault(site.call, self._kind_of(message, self.graph.calls.enter(site, None)))
+                if not sites:
+                    found.setdefault(fact, self._kind_of(message, flow.frame))
         return found
+
+    def _deciding_callers(self, message: Value) -> tuple[Site, ...]:
+        """Those of a helper that only wraps what it is given, so that each call adds a turn of its own kind."""
+        is_given = isinstance(entries_of(self.graph, message).get("content"), Param)
+        is_helper = is_given and message.place.function not in self.cadence.spine
+        return self.graph.calls.callers(message.place.function) if is_helper else ()
 
     def of(self, kind: Added) -> Iterator[Fact]:
         return (fact for fact, added in self.additions.items() if added is kind)
@@ -46,9 +57,13 @@ class Rounds:
         later = [turn for turn in turns if turn.order > fact.order]
         on_next_pass = [turn for turn in turns if set(turn.place.loops) & set(fact.place.loops)]
         after = later or on_next_pass
-        if before and after and turns[before[-1]] is Added.REPLY and turns[after[0]] is Added.RESULTS:
-            return after[0]
-        return None
+        if not after or turns[after[0]] is not Added.RESULTS:
+            return None
+        if before:
+            return after[0] if turns[before[-1]] is Added.REPLY else None
+        sends = self.cadence.calls_that_send(fact.place.function)
+        is_next = later and not any(fact.order <= each.order < after[0].order for each in sends)
+        return after[0] if is_next else None
 
     def _turns_around(self, fact: Fact) -> dict[Fact, Added]:
         """The replies and results that a fact's function can add along with it, itself or by a helper, in order."""

@@ -1,9 +1,12 @@
 """Tails of the history that no walk from a request passes: put back after a fresh start, or handed to a caller."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 from ptlint.conversations.edits.queries import trims_of
 from ptlint.conversations.edits.selections import Cut, Loss, Selections, is_history
+from ptlint.conversations.history.lists import Piece, Shape, pieces_of
 from ptlint.conversations.history.roles import Phase, Role, is_open
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.expressions import body_of, counts_back, is_constant
@@ -12,20 +15,42 @@ from ptlint.facts.records import Action, Call, Each, Fact, Index, Items, Operati
 from ptlint.flow.calls import ELEMENT
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
+
+
+class PutBack(NamedTuple):
+    flow: Turn
+    before: list[Piece]  # what the history starts over with
+    tail: Slice
+    fact: Fact
 
 
 class Tails:
     def __init__(self, selections: Selections) -> None:
         self.selections, self.history, self.graph = selections, selections.history, selections.graph
 
-    def put_back(self) -> Iterator[Cut]:
+    def put_back(self) -> Iterator[PutBack]:
         for start, flow in self._fresh_starts():
             additions = self._additions_after(start)
             for addition in additions:
                 if tail := self._tail_in(addition, start):
-                    has_summary = any(each.order < addition.order for each in additions) or _starts_with_items(start)
+                    given = start.value if isinstance(start, Write) else None
+                    before = list(pieces_of(self.graph, given, None)) if isinstance(given, Items) else []
+                    before = [each for each in before if not isinstance(each.fact, Write)]
+                    before += [self._piece_added_by(each) for each in additions if each.order < addition.order]
                     is_near = tail.place.function is start.place.function
-                    yield Cut(Loss.SUMMARY if has_summary else Loss.WINDOW, addition if is_near else tail, flow, tail)
+                    yield PutBack(flow, before, tail, addition if is_near else tail)
+
+    def _piece_added_by(self, addition: Fact) -> Piece:
+        sites = self.graph.calls.callees(addition) if isinstance(addition, Call) else ()
+        entered = {site.function: self.graph.calls.enter(site, None) for site in sites}
+        write = next(each for each in self._additions if each is addition or each.place.function in entered)
+        shape = Shape.ITEM if write.action is Action.APPEND else Shape.LIST
+        return Piece(shape, Source(write.value or write.target, (), entered.get(write.place.function)), addition)
+
+    @cached_property
+    def _additions(self) -> list[Write]:
+        return [each for each in self.history.mutations if each.action in (Action.APPEND, Action.EXTEND)]
 
     def handed_back(self) -> Iterator[Cut]:
         """A window that a function returns to an unseen caller, who has lent it the history."""
@@ -74,7 +99,7 @@ class Tails:
 
     def _additions_after(self, start: Fact) -> list[Fact]:
         """What adds to the history later in the same function: a write, or a call of a function with one."""
-        writes = [each for each in self.history.mutations if each.action in (Action.APPEND, Action.EXTEND)]
+        writes = self._additions
         adders = {each.place.function for each in writes}
         later = [call for call in body_of(start).calls if call.order > start.order and call.arguments]
         calls = [call for call in later if any(site.function in adders for site in self.graph.calls.callees(call))]
@@ -107,7 +132,3 @@ def _returned_by(parameter: Param) -> list[Value]:
 
 def _is_all_turns(bounds: Value | None) -> bool:
     return isinstance(bounds, Slice) and not bounds.upper and (not bounds.lower or is_constant(bounds.lower, 1))
-
-
-def _starts_with_items(start: Fact) -> bool:
-    return isinstance(start, Write) and isinstance(start.value, Items) and bool(start.value.items)

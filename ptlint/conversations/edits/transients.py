@@ -22,6 +22,7 @@ from ptlint.facts.records import (
     Action,
     Call,
     Copy,
+    Each,
     Fact,
     Field,
     Items,
@@ -144,6 +145,7 @@ class Transients:
             return None
         for message, frame in messages:
             added = self.alterations.first(message, frame) or self._setting_in(message, frame)
+            added = added or self._note_in(message, frame)
             is_of_round = self.history.role_of(message, frame) in ("assistant", "tool")
             if self._asks_for_summary(message, frame) or self._joins_prompt(message, frame):
                 continue
@@ -212,6 +214,12 @@ class Transients:
         settings = [each for each in texts if isinstance(each, Field) and is_receiver(root_of(each))]
         added = {flow.value for flow in self.history.flows if flow.tag.phase is Phase.NEW} if settings else set()
         return next((each for each in settings if added.isdisjoint(self.graph.slots.read_by(each))), None)
+
+    def _note_in(self, message: Value, frame: Frame | None) -> Value | None:
+        """A message's text, if it is each of a list of notes that the project words itself."""
+        text = entries_of(self.graph, message).get("content")
+        made = [flow.value for flow in self.graph.origins(text, (), frame)] if isinstance(text, Each) else []
+        return next((each for each in made if isinstance(each, Value) and is_wording(each)), None)
 
     def _is_carried_on(self, sent: Value) -> bool:
         """Whether a list also goes into one that is not sent here, as when it is returned with its reply."""

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of, label_of
-from ptlint.conversations.history.walk import Turn
+from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import anchor
-from ptlint.facts.records import Const, Value
-from ptlint.flow.calls import Frame
+from ptlint.facts.records import Const, Mapping, Text, Value
+from ptlint.flow.calls import ELEMENT, Frame
+from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.knowledge.effects import MUTABLE_URL
 
 _NAMES_A_VIEW = re.compile(r"cam(era)?|feed|frame|image|img|photo|picture|screen(shot)?|still|view|\d{1,2}")
@@ -18,27 +19,35 @@ _NAMES_A_VIEW = re.compile(r"cam(era)?|feed|frame|image|img|photo|picture|screen
 def changing_urls(cadence: Cadence) -> Iterator[tuple[Turn, Value, Value]]:
     """Each such block's flow, the block, and its URL."""
     graph = cadence.graph
-    for flow, block in cadence.history.built(Role.BLOCK):
+    for flow, block, frame in _blocks(cadence.history):
         if "source" not in entries_of(graph, block):
             continue
-        if label_of(graph, block, "type", flow.frame) not in ("image", "document"):
+        if label_of(graph, block, "type", frame) not in ("image", "document"):
             continue
-        for url in graph.origins(block, ("source", "url"), flow.frame):
+        for url in graph.origins(block, ("source", "url"), frame):
             if isinstance(url.value, Value) and _changes(cadence, flow, url.value, url.frame):
                 yield flow, block, url.value
                 break
+
+
+def _blocks(history: History) -> Iterator[tuple[Turn, Value, Frame | None]]:
+    """Those that the project makes, in a turn or in a tool result."""
+    graph = history.graph
+    for flow, block in history.built(Role.BLOCK):
+        yield flow, block, flow.frame
+        if label_of(graph, block, "type", flow.frame) == "tool_result" and graph.project.holding("url"):
+            inner = graph.trace(block, ("content", ELEMENT), flow.frame, NEARBY_STEPS)
+            yield from ((flow, each.value, each.frame) for each in inner if isinstance(each.value, Mapping))
 
 
 def _changes(cadence: Cadence, block: Turn, url: Value, frame: Frame | None) -> bool:
     """By what the URL says, or because it is added again and again, which has a point only if its content is new."""
     if any("/" in part and _says_it_changes(part) for part in cadence.graph.strings(url, frame)):
         return True
-    return (
-        isinstance(url, Const)
-        and "/" in str(url.value)
-        and block.tag.phase is Phase.NEW
-        and cadence.is_late(anchor(block))
-    )
+    made = anchor(block)
+    is_made_once = isinstance(url, Text) and url.place.function is made.place.function and not cadence.is_late(url)
+    is_fixed = is_made_once or (isinstance(url, Const) and "/" in str(url.value))
+    return is_fixed and block.tag.phase is Phase.NEW and cadence.is_late(made)
 
 
 def _says_it_changes(url: str) -> bool:

@@ -38,7 +38,7 @@ def _is_carried(graph: Graph, slot: Slot) -> bool:
     if not 0 < len(made) <= _MOST_CONSTRUCTIONS or not all(map(_is_short_lived, made)):
         return False
     given = [value for each in made for value, _ in graph.calls.field_arguments(each, slot.viewer, slot.name)]
-    is_given = not all(isinstance(each, Const | Items) for each in given) if is_record else bool(writes)
+    is_given = bool(writes) or (is_record and not all(isinstance(each, Const | Items) for each in given))
     return is_given and not graph.mutations.of(slot, ())
 
 

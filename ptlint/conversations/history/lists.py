@@ -1,6 +1,6 @@
 """A list as the pieces that it is put together from: single items, other lists, and lists walked by a loop."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -93,7 +93,8 @@ def pieces_of(graph: Graph, value: Value | Slot, frame: Frame | None) -> list[Pi
         shape = Shape.ITEM if write.action in (Action.APPEND, Action.INSERT) else Shape.LIST
         piece = Piece(shape, added, write)
         sites = mutation.alias.sites or _calls_of_closure(graph, write, value)
-        if not (grows(graph, write) or refills(write)) and (element := _walked_element(write, sites)):
+        replaces = refills(write) or (write.action is Action.SPLICE and insertion_index(write) is None)
+        if not (replaces or grows(graph, write)) and (element := _walked_element(write, sites)):
             at = added.frame if element.place.function is write.place.function else frame
             piece = Piece(Shape.WALK, Source(element.operands()[0], (), at, write), write, added, element)
         pieces.insert(0 if inserts_at_front(write) else len(pieces), piece)
@@ -170,7 +171,7 @@ def _is_picked_by_number(item: Index) -> bool:
     return isinstance(item.index, Each) and not any(isinstance(use, Field) for use in item.index.uses)
 
 
-def computed_from(values: Iterable[Value], most: int = _MOST_OPERANDS) -> list[Value]:
+def computed_from(values: Iterable[Value], most: int = _MOST_OPERANDS, without: Container[Value] = ()) -> list[Value]:
     """The values, and all that they are computed from or filled with in their own function."""
     found = dict.fromkeys(values)
     pending = list(found)
@@ -181,7 +182,7 @@ def computed_from(values: Iterable[Value], most: int = _MOST_OPERANDS) -> list[V
         if value.name or isinstance(value, Items | Mapping):
             parts = [*parts, *(write.value for write in value.writes() if write.value)]
         for part in parts:
-            if part not in found:
+            if part not in found and part not in without:
                 found[part] = None
                 pending.append(part)
     return pending[:most]
@@ -197,6 +198,10 @@ def grows(graph: Graph, write: Write) -> bool:
         return not isinstance(born, Param) or isinstance(write.target, Field)
     writers = {each.alias.sites[0].call for each in graph.mutations.of(born, ()) if each.alias.sites}
     loops = [loop for loop in write.place.loops if loop not in born.place.loops]
+    if born.place.function is write.place.function.outer:
+        sent = (use for use in born.uses if set(use.place.loops) - set(born.place.loops))
+        if any(_hands_on(use, writers) for use in sent):  # a closure adds to what its function sends again and again
+            return True
     return any(
         (moment.order < write.order or any(loop in moment.place.loops for loop in loops)) and _hands_on(use, writers)
         for alias in aliases

@@ -33,6 +33,7 @@ from ptlint.facts.records import (
     Operation,
     Param,
     Slice,
+    Spread,
     Text,
     Value,
     Write,
@@ -97,6 +98,8 @@ def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | No
         return
     if tag.role is Role.HISTORY and path == ("messages",) and isinstance(value, Value):
         yield from ((source, tag) for source in _changed_in_body(graph, value, frame))
+    if path[0] == "content" and isinstance(value, Items):  # a group of turns
+        yield Source(value, (ELEMENT, *path), frame), tag
     if tag.signed and path in _IN_TURNS and isinstance(value, Call):
         yield from ((Source(given, path, frame), tag) for given in lists_given(graph, value, frame))
     if tag.signed and path[0] == "content" and isinstance(value, Value) and is_built(graph, value):
@@ -159,6 +162,8 @@ def _from_list(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag)
 def _from_item(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag) -> Steps:
     if tag.role is Role.MESSAGE and tag.phase is Phase.NEW and isinstance(value, Each) and fills_again(value):
         yield Source(value.base, (), frame), Tag(Role.HISTORY, Phase.KEPT)
+    if tag.role is Role.MESSAGE and isinstance(value, Items):  # a group of turns
+        yield from ((Source(each, (), frame), tag) for each in value.items if not isinstance(each, Spread))
     sources = list(graph.sources.direct(value, (), frame))
     if isinstance(value, Each | Index) and all(each.path and not isinstance(each.path[0], int) for each in sources):
         if tag.role is Role.BLOCK:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from ptlint.conversations.history.feeders import list_sources
-from ptlint.conversations.history.lists import moments_in
+from ptlint.conversations.history.lists import grows, moments_in
+from ptlint.conversations.history.shapes import label_of
 from ptlint.conversations.requests.request import Client, Request, speaks_chat
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
@@ -100,6 +101,7 @@ class Sends:
         send = Send(call)
         has_own_list = False
         outside: list[Flow[Seeking]] = []
+        taken_over: list[Value] = []
         for flow in self.graph.walk(starts, self._step, _MOST_LOCAL_STEPS):
             match flow.value:
                 case Slot():
@@ -112,12 +114,20 @@ class Sends:
                         is_in_call = flow.frame and flow.frame.of(flow.value.place.function)  # not just captured
                         send.births.append(flow.frame.outermost if flow.frame and is_in_call else flow.value)
                         has_own_list |= flow.tag is Seeking.HISTORY
+                        taken_over += [flow.value] if is_in_call and self._was_sent(flow) else []
                 case Copy(kind=Copying.DECODED):
                     outside.append(flow)
                 case Call() if not flow.sources:
                     outside.append(flow)
         self._note_homes(send, outside, has_own_list)
+        send.homes += taken_over if send.homes else []
         return send
+
+    def _was_sent(self, made: Flow[Seeking]) -> bool:
+        """Whether the function that returns a list has carried on a conversation in it."""
+        writes = made.value.writes() if isinstance(made.value, Items) and made.tag is Seeking.HISTORY else []
+        added = [each.value for each in writes if each.value and grows(self.graph, each)]
+        return any(label_of(self.graph, each, "role", made.frame) == "assistant" for each in added)
 
     def _is_made_here(self, value: Value) -> bool:
         if isinstance(value, Call):

@@ -36,6 +36,7 @@ from ptlint.flow.sources import SERIALISED, Source
 
 _MOST_STEPS = 10_000
 _MOST_STEPS_ROUND = 400
+_ROLES = ("assistant", "system", "user")
 
 
 Turn = Flow[Tag]
@@ -84,10 +85,13 @@ class History:
         return label_of(self.graph, message, "role", frame)
 
     def roles_of(self, message: Value, frame: Frame | None) -> list[object]:
+        """A record may have another name for its role."""
         if role := self.role_of(message, frame):
             return [role]
-        given = entries_of(self.graph, message).get("role")
-        return self.graph.constants(given, (), frame) if given else []
+        entries = entries_of(self.graph, message)
+        if given := entries.get("role"):
+            return self.graph.constants(given, (), frame)
+        return [each.value for each in entries.values() if isinstance(each, Const) and each.value in _ROLES]
 
     def kept_by(self, walk: Piece) -> frozenset[Kind]:
         return kinds_kept(self.graph, walk)

@@ -6,7 +6,7 @@ from functools import cached_property
 from ptlint.conversations.history.shapes import entries_of
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.requests.request import Request
-from ptlint.facts.records import Const, Value, Write
+from ptlint.facts.records import Const, Field, Value, Write
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import deciding_guards
 from ptlint.flow.sources import Source
@@ -26,6 +26,17 @@ class Controls:
         """The string literals that a setting can be."""
         values = [flow.value for flow in self.setting(request, name, *inside)]
         return [(value.value, value) for value in values if isinstance(value, Const) and isinstance(value.value, str)]
+
+    def models(self, request: Request) -> list[tuple[str, Value]]:
+        """Where users hand in the settings, the default of the field that names the model."""
+        flows = (flow for source in request.part("model") for flow in self.graph.trace(*source[:3]))
+        slots = (
+            slot for flow in flows if isinstance(flow.value, Field) for slot in self.graph.slots.read_by(flow.value)
+        )
+        defaults = (each for slot in slots for each in self.graph.slots.defaults(slot))
+        return self.words(request, "model") or [
+            (str(it.value), it) for it in defaults if isinstance(it, Const) and it.value
+        ]
 
     def drop_settings(self, request: Request) -> list[Value]:
         return [value for word, value in self.words(request, *BEHAVIOR) if word == "drop_block"]

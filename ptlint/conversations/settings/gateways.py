@@ -49,6 +49,7 @@ _BETAS = _Need("anthropic-beta", ("anthropic-version", "content-type", "x-api-ke
 _THINKING = _Need(
     "thinking", ("messages", "system"), FORWARDED + "`thinking` and the other parameters that it does not list"
 )
+_BINDING = _Need("block_binding", ("type",), _NO_BINDING)
 _NEW_PARAMETERS = _Need("compaction", ("messages",), NO_OTHER_PARAMETERS)
 _TRANSFORMATIONS = _Need("input_transformations", ("stop_reason",), NO_TRANSFORMATIONS)
 
@@ -82,7 +83,8 @@ class Gateways:
             yield from self._filtered(body.writes(), frame, _NEW_PARAMETERS)
             if self._relists_callers_body(body, frame):
                 yield body, _THINKING.loss
-        for setting, _ in self._dicts(request.part("thinking")):
+        for setting, frame in self._dicts(request.part("thinking")):
+            yield from self._filtered(setting.writes(), frame, _BINDING)
             if _relists_thinking(setting):
                 yield setting, _NO_BINDING
 

@@ -14,7 +14,21 @@ from ptlint.conversations.settings.clauses import Clause
 from ptlint.conversations.thinking.replay import Thinking
 from ptlint.facts.describe import spelling_of, text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Body, Call, Choice, Const, Field, Guard, Handler, Items, Jump, Opaque, Text, Value
+from ptlint.facts.records import (
+    Body,
+    Call,
+    Choice,
+    Const,
+    Field,
+    Guard,
+    Handler,
+    Items,
+    Jump,
+    Opaque,
+    Param,
+    Text,
+    Value,
+)
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.knowledge.effects import LOGGING_CALL
 
@@ -57,11 +71,19 @@ class Recovery:
                     yield guard.test, sent
 
     def _clauses(self) -> Iterator[Clause]:
-        for function, sends in self.cadence.spine.items():
+        for function, sends in (*self.cadence.spine.items(), *self._wrappers()):
             body = self.graph.project.body(function)
             for handler in body.handlers:
                 if tried := next((send for send in sends if send.call.order in handler.tried), None):
                     yield Clause(handler, tried, sends, body)
+
+    def _wrappers(self) -> Iterator[tuple[Function, list[Send]]]:
+        """The closures of the project's decorators on a function that sends, each with its calls of that function."""
+        named = (self.graph.names.lookup(each.module, name) for each in self.cadence.spine for name in each.decorators)
+        for body in self.graph.project.bodies(*(each for each in dict.fromkeys(named) if isinstance(each, Function))):
+            calls = [each for each in body.calls if isinstance(each.function, Param)]
+            if calls and (wrapper := calls[0].place.function).outer and wrapper not in self.cadence.spine:
+                yield wrapper, [Send(each) for each in calls]
 
     def _tests_for_mismatch(self, test: Value, sent: Send) -> bool:
         return "400" in text_of(test) and sent.call in computed_from([test]) and self._names_mismatch(test)
@@ -125,7 +147,8 @@ class Recovery:
 
     def _strips_thinking(self, clause: Clause, helpers: list[Function]) -> bool:
         strips = [each.flow.fact for each in self.thinking.strips if each.flow.fact]
-        is_named = any(each.has("redacted_thinking") for each in helpers)  # the walk may not come to a helper's write
+        unwalked = helpers if clause.tried.function in self.cadence.spine else [*helpers, clause.tried.function]
+        is_named = any(each.has("redacted_thinking") for each in unwalked)
         return is_named or any(map(clause.holds, strips)) or any(map(self.thinking.removes_thinking, helpers))
 
     def _is_stale_copy(self, flow: Turn, clause: Clause) -> bool:

@@ -1,7 +1,7 @@
 """Keys of replayed blocks that are left out of a copy, deleted or altered."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from ptlint.conversations.history.filters import assuming
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import SIGNED, Kind
-from ptlint.conversations.history.shapes import entries_of, spreads_of
+from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.thinking.key_copies import copies_key, deletes_key
 from ptlint.conversations.thinking.streams import is_on_event
@@ -133,6 +133,10 @@ class BlockKeys:
                 yield from ((flow, write, key) for key in lost)
         for flow, block in self._replayed():
             yield from ((flow, block, key) for key in self._left_out_by(block))
+        for flow in self.history.flows if self.graph.project.holding("BaseModel") else ():
+            if flow.tag.signed and flow.path == ("content",) and isinstance(turn := flow.value, Call):
+                kept = self._fields_of_blocks_in(turn)
+                yield from ((flow, turn, key) for key in _THINKING_KEYS if kept and key not in kept)
 
     def _deletes(self, write: Write, key: str) -> bool:
         if key in _THINKING_KEYS:
@@ -167,7 +171,20 @@ class BlockKeys:
                 targets = self.graph.targets.of(call.function)
             case _:
                 return []
-        model = next((each for each in targets if isinstance(each, Class) and _ignores_other_keys(each)), None)
+        return self._closed_fields(targets)
+
+    def _fields_of_blocks_in(self, turn: Call) -> list[str]:
+        """For a turn whose model declares one class for all blocks, and is given them as they are."""
+        for cls in self.graph.calls.constructed(turn):
+            declared = cls.annotation_of("content") if "BaseModel" in cls.bases else None
+            if declared and len(declared.elements) == 1:
+                kept = self._closed_fields([self.graph.names.dotted(cls.module, declared.elements[0])])
+                blocks = self.graph.origins(turn, ("content", ELEMENT)) if kept else []
+                return [] if any(is_built(self.graph, each.value) for each in blocks) else kept
+        return []
+
+    def _closed_fields(self, classes: Iterable[object]) -> list[str]:
+        model = next((each for each in classes if isinstance(each, Class) and _ignores_other_keys(each)), None)
         if not model or "Literal" in model.statements.text:  # that one is for a single type of block
             return []
         fields = self.graph.names.record_fields(model)

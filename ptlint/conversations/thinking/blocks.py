@@ -16,7 +16,7 @@ from ptlint.conversations.requests.vendors import is_other_adapter
 from ptlint.conversations.thinking.streams import is_on_event
 from ptlint.conversations.thinking.textless import guard_needing_text, tests_of_text
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Call, Const, Each, Fact, Field, Text, Value, Write
+from ptlint.facts.records import Call, Const, Copy, Each, Fact, Field, Text, Value, Write
 from ptlint.flow.graph import Graph
 from ptlint.knowledge.api import THINKING_TYPES
 
@@ -235,7 +235,8 @@ class Blocks:
 
     def opened_by_text(self, reader: Function) -> Value | None:
         """A thinking block that a stream reader makes, if it makes them only on a `thinking_delta`."""
-        made = [each.value for each in self.rebuilt if each.type == "thinking" and each.value.place.function is reader]
+        own = {reader, *self.graph.calls.called_by(reader)}
+        made = [each.value for each in self.rebuilt if each.type == "thinking" and each.value.place.function in own]
         return made[0] if made and all(is_on_event(self.graph, each, "thinking_delta") for each in made) else None
 
 
@@ -247,7 +248,9 @@ def _fails_for_thinking(graph: Graph, block: Value) -> bool:
 
 def _as_walk(piece: Piece) -> Piece:
     """A loop over a reply's blocks also filters them when it sends the list before it is through."""
-    match piece.source.value, piece.fact:
+    added = piece.source.value
+    copy = added.meaning if isinstance(added, Call) else added
+    match copy.base if isinstance(copy, Copy) else added, piece.fact:
         case Each(base=Field(key="content") as walked) as block, Write() if piece.shape is Shape.ITEM:
             return Piece(Shape.WALK, piece.source._replace(value=walked), piece.fact, piece.source, block)
     return piece

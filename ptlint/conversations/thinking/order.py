@@ -4,13 +4,13 @@ from collections.abc import Hashable, Iterator
 
 from ptlint.conversations.history.lists import Piece, Shape, inserts_at_front
 from ptlint.conversations.history.roles import Role
-from ptlint.conversations.history.samples import Kind
+from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.thinking.blocks import Blocks, Content
 from ptlint.conversations.thinking.keeping import same_reads
 from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Copy, Copying, Fact, Mapping, Value, Write
+from ptlint.facts.records import Action, Copy, Copying, Fact, Field, Mapping, Value, Write
 from ptlint.flow.graph import Graph
 
 _ANSWER = frozenset({Kind.TEXT, Kind.TOOL_USE})
@@ -23,6 +23,19 @@ def regroupings(blocks: Blocks) -> Iterator[tuple[Content, Fact]]:
         apart = _thinking_apart(blocks.graph, content) if content.flow.tag.signed else None
         if apart and not blocks.has_unsigned_thinking and not blocks.is_in_other_adapter(apart):
             yield content, _place_to_change(blocks.history, content, apart)
+
+
+def texts_set_apart(blocks: Blocks) -> Iterator[tuple[Content, Fact]]:
+    """Each content that has all of a reply's blocks but its texts, and then one text in their place."""
+    for content in blocks.filtered:
+        match sorted(content.pieces, key=lambda each: each[0].shape is Shape.WALK):
+            case [(text, made), (walk, kept)] if made == {Kind.TEXT} and walk.shape is Shape.WALK:
+                if (
+                    kept >= {*SIGNED, Kind.OTHER}
+                    and Kind.TEXT not in kept
+                    and not _are_alternatives(text.fact, walk.fact)
+                ):
+                    yield content, content.flow.fact or text.fact
 
 
 def _thinking_apart(graph: Graph, content: Content) -> Fact | None:
@@ -41,8 +54,13 @@ def _are_alternatives(one: Fact, other: Fact) -> bool:
     """Whether they are branches of one chain in one loop, so that each block is added in its own turn."""
     tests = {(test, truth) for test, truth, _ in one.place.guards()}
     is_one_chain = any((test, not truth) in tests for test, truth, _ in other.place.guards())
-    targets = {each.target.name if isinstance(each, Write) else each for each in (one, other)}
+    targets = {_list_of(each) if isinstance(each, Write) else each for each in (one, other)}
     return is_one_chain and len(targets) == 1 and inserts_at_front(one) == inserts_at_front(other)
+
+
+def _list_of(addition: Write) -> str | None:
+    target = addition.target
+    return target.key if isinstance(target, Field) else target.name
 
 
 def _run_of(graph: Graph, piece: Piece, content: Turn) -> Hashable:

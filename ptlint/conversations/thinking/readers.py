@@ -15,7 +15,7 @@ from ptlint.conversations.thinking.replies import ChatReader, Parser, Reader, St
 from ptlint.conversations.thinking.streams import takes_whole_reply
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters
-from ptlint.facts.outline import Function, Module
+from ptlint.facts.outline import Class, Function, Module
 from ptlint.flow.sources import SERIALISED
 
 _WHOLE_PARTS = ("content", "message", SERIALISED)
@@ -139,10 +139,17 @@ class Readers:
     def _feeds_history(self, reader: StreamReader, request: Request) -> bool:
         if reader.function in self._block_makers and reader.deltas != {"text"}:
             return True
+        owner = reader.function.owner
+        if "thinking" in reader.deltas and owner and not reader.takes_only_deltas and self._opens_blocks(owner):
+            return True
         if reader.reads_signature:  # which is of no use except to replay it
             return bool(self.history.with_past or self.turns.have_tool_calls) and not self._keeps_reply(request)
         is_for_display = reader.passes_events_on or takes_whole_reply(self.graph, request.call.place.function)
         return "tool" in reader.deltas and not is_for_display and self._depends_on_reader(request)
+
+    def _opens_blocks(self, assembler: Class) -> bool:
+        """Whether a method of the class makes the history's blocks from their start events."""
+        return any(each.owner is assembler and each.has(".content_block") for each in self._block_makers)
 
     @cached_property
     def _block_makers(self) -> set[Function]:

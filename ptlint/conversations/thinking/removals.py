@@ -118,9 +118,30 @@ class Removals:
     def _takes_inner_turns(self, conditions: list[Condition], reach: Reach | None) -> bool:
         selectors = reach.mutation.alias.selectors if reach else ()
         slices = [each for each in selectors[1:] if isinstance(each, Slice) and each.lower and each.upper]
-        if slices or any(map(_is_inner, selectors[:1])) or any(_is_between(guard) for guard, _ in conditions):
+        replaced = reach.mutation.write.key if reach and not selectors else None
+        if slices or any(map(self._is_inner, selectors[:1])) or self._counts_through_middle(replaced):
+            return True
+        if any(_is_between(guard) for guard, _ in conditions):
             return True
         return any(self._picks_by_content(condition, selectors) for condition in conditions)
+
+    def _is_inner(self, selector: Value) -> bool:
+        """Whether a slice or subscript of the history leaves assistant turns on both sides."""
+        match selector:
+            case Slice(lower=Const(value=1)):
+                return False
+            case Slice(lower=Value(), upper=Value()) | Index(index=Param()):
+                return True
+            case Index(index=Const(value=position)):
+                return position not in _OUTER_POSITIONS
+        return isinstance(selector, Index) and self._counts_through_middle(selector.index)
+
+    def _counts_through_middle(self, index: Value | None) -> bool:
+        match index:
+            case Position(base=Call(spelled="range", arguments=[start, end])) if is_operation(end, "-"):
+                starts = self.graph.constants(start)
+                return bool(starts) and all(isinstance(each, int) and each > 1 for each in starts)
+        return False
 
     def _picks_by_content(self, condition: Condition, selectors: tuple[Value, ...]) -> bool:
         """Whether a test sorts assistant turns by what is in them, which has nothing to do with their age."""
@@ -211,18 +232,4 @@ def _is_between(guard: Guard) -> bool:
         match test:
             case Operation(operator="<", parts=[Const(value=int(start)), Position(), _]) if truth:
                 return start > 1
-    return False
-
-
-def _is_inner(selector: Value) -> bool:
-    """Whether a slice or subscript of the history leaves assistant turns on both sides."""
-    match selector:
-        case Slice(lower=Const(value=1)):
-            return False
-        case Slice(lower=Value(), upper=Value()) | Index(index=Param()):
-            return True
-        case Index(index=Position(base=Call(spelled="range", arguments=[Const(value=int(start)), end]))):
-            return start > 1 and is_operation(end, "-")
-        case Index(index=Const(value=position)):
-            return position not in _OUTER_POSITIONS
     return False

@@ -15,6 +15,7 @@ from ptlint.conversations.thinking.origins import Origins
 from ptlint.conversations.thinking.replies import Replies
 from ptlint.conversations.thinking.text_only import TextOnly
 from ptlint.conversations.thinking.transcripts import Transcripts
+from ptlint.conversations.timing.expressions import body_of
 from ptlint.conversations.timing.guards import exclusive
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Call, Each, Fact, Field, Write
@@ -133,14 +134,20 @@ class Thinking:
     def _lasts(self, strip: Content) -> bool:
         """False for what is done to a new reply, which leaves the earlier ones as they are."""
         writes = self.history.mutations
+        if any(each.via in writes and _ends_its_loop(each.via) for each in strip.flow.onward()):
+            return False
         in_place = any(each.via in writes for each in strip.flow.onward() if each.via and each.path[:1] != (ELEMENT,))
         return in_place or (self.history.is_kept(strip.flow) and strip.flow.tag.phase is not Phase.NEW)
 
     @remembered(frozenset())
     def _reached_from(self, function: Function, depth: int) -> frozenset[Function]:
-        calls = self.graph.project.body(function).calls if depth else []
-        callees = [site.function for call in calls for site in self.graph.calls.callees(call)]
+        callees = self.graph.calls.called_by(function) if depth else []
         return frozenset({function}).union(*(self._reached_from(callee, depth - 1) for callee in callees))
+
+
+def _ends_its_loop(write: object) -> bool:
+    jumps = body_of(write).jumps if isinstance(write, Write) else []
+    return isinstance(write, Write) and any(each.kind == "break" and each.place is write.place for each in jumps)
 
 
 def _is_beside(removal: Fact, edit: Fact) -> bool:

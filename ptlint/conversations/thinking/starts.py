@@ -9,7 +9,6 @@ from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.thinking.keeping import Happens, aliases, is_kept_whole, reads
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Field, Guard, Operation, Param, Value
-from ptlint.flow.calls import Site
 from ptlint.flow.evaluation import UNKNOWN, Evaluator
 from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered_in_graph
@@ -26,7 +25,7 @@ class Starts(NamedTuple):
 def starts_for(graph: Graph, reader: Function) -> Starts | None:
     """They are handled where the deltas are, or in a function beside that one."""
     callers = [site.call.place.function for site in graph.calls.callers(reader)]
-    callees = [site.function for each in callers for site in _sites_in(graph, each)]
+    callees = [callee for each in callers for callee in graph.calls.called_by(each)]
     siblings = reader.owner.functions if reader.owner else []
     nearby = (each for each in (reader, *callers, *callees, *siblings) if each.module is reader.module)
     bodies = (graph.project.body(each) for each in nearby if each.has("content_block"))
@@ -36,10 +35,6 @@ def starts_for(graph: Graph, reader: Function) -> Starts | None:
     return Starts(
         _first_test_of_type(graph, blocks), [kind for kind in _HOLDS_ALL if not _is_kept(graph, blocks, kind)]
     )
-
-
-def _sites_in(graph: Graph, function: Function) -> list[Site]:
-    return [site for call in graph.project.body(function).calls for site in graph.calls.callees(call)]
 
 
 def _first_test_of_type(graph: Graph, blocks: list[Value]) -> Value:

@@ -53,6 +53,7 @@ _READS_SIGNATURE = re.compile(
     r"signature_delta|SignatureDelta|\.signature\b|\Wsignature\W in "
     r"|(get\(|\[|attr\([\w.]+, *)\Wsignature\W[,)\]](?! *=[^=])"
 )
+_ON_SIGNATURE = re.compile(r"signature_delta|SignatureDelta")
 _SKIPS_SIGNATURE = re.compile(r"(signature_delta|SignatureDelta)[^:\n]*:\s*(pass|continue)\b")
 _NAMES_TOOL_CALL = re.compile(r"ToolUse|[\"']tool_use[\"']")
 _READS_SEALED_DATA = re.compile(r"\.data\b|[\"']data[\"']|redactedContent")
@@ -92,7 +93,7 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader | None:
     if _only_tests(body) or _only_watches(graph, body, delta):
         return None
     code = _code_with_helpers(graph, delta)
-    skips_signature = bool(_SKIPS_SIGNATURE.search(code))
+    skips_signature = bool(_SKIPS_SIGNATURE.search(code)) or _takes_signature_at_start(graph, body, code)
     code = "\n".join([code, *(words[test] for test in on_deltas)])
     names_redacted = "redacted" in code.lower() and bool(_READS_SEALED_DATA.search(code))
     deltas = {name for name, spelling in _DELTAS.items() if spelling.search(code)}
@@ -124,6 +125,15 @@ def _words_of(graph: Graph, test: Value) -> str:
     classes = [text_of(each) for each in parts if isinstance(each, Operation) and each.operator == "isinstance"]
     keys = [each.key for each in parts if isinstance(each, Field) and each.key in _KEYS_OF_CONVERSE]
     return " ".join([*classes, *keys, *graph.strings(test)])
+
+
+def _takes_signature_at_start(graph: Graph, body: Body, code: str) -> bool:
+    """A block's start event has an empty signature, as that comes in a later delta."""
+    taken = [each for each in body.mentions.get("signature", []) if isinstance(each, Field)]
+    if not taken or _ON_SIGNATURE.search(code):
+        return False
+    starts = [each for each in _blocks_of_events(body) if is_on_event(graph, each, "content_block_start")]
+    return {read for each in starts for read in reads(graph, each, "signature")}.issuperset(taken)
 
 
 def _only_tests(body: Body) -> bool:

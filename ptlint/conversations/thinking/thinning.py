@@ -92,7 +92,17 @@ def _excludes_some_thinking(graph: Graph, walk: Piece, test: Value) -> bool:
     match test:
         case Operation(operator="not in", parts=[block, Slice(base=listed)]) if block is walk.element:
             return _is_all_thinking(graph, listed, walk.source.frame)
+        case Operation(operator="not in", parts=[Position(), Slice(base=listed) | Copy(base=Slice(base=listed))]):
+            return any(_is_only_for_thinking(graph, write) for write in listed.writes())
     return False
+
+
+def _is_only_for_thinking(graph: Graph, write: Write) -> bool:
+    loop = write.place.loops[-1] if write.place.loops else None
+    if not loop or not (block := loop.element):
+        return False
+    evaluators = (assuming(graph, block, samples.block(kind, True)) for kind in _TOLD_APART)
+    return [each.allows(write.place.guards(loop), None) for each in evaluators] == [False, True]
 
 
 def _is_all_thinking(graph: Graph, blocks: Value, frame: Frame | None) -> bool:

@@ -112,5 +112,5 @@ def _goes_into_message(cadence: Cadence, parameter: Param, through_helpers: bool
         if any(site.function in cadence.additions.adders for site in calls.callees(call)):
             passed = [(given, taken) for given in call.given() for _, taken, _ in calls.receivers(call, given)]
             added += [given for given, taken in passed if _goes_into_message(cadence, taken, False)]
-    made_from = (computed_from([value]) for value in added)
-    return any(parameter in parts and cadence.history.route.sends.keys().isdisjoint(parts) for parts in made_from)
+    sends = cadence.calls_that_send(parameter.place.function)
+    return any(parameter in computed_from([value], without=sends) for value in added if value not in sends)

@@ -109,7 +109,7 @@ class Cadence(Spine):
         is_factory = makes_new_object(caller.name) and caller not in self.spine and not is_on_own_object
         if is_factory or self.set_up.configures_new(site.call, site.receiver):
             return False
-        return self.is_between_requests(site.call)
+        return self.is_between_requests(site.call) or self._is_event(site)
 
     @remembered(False)
     def is_entered_late(self, function: Function) -> bool:
@@ -125,8 +125,14 @@ class Cadence(Spine):
         sites = self.graph.calls.callers(function)
         if not sites:
             return bool(in_closures) or self._runs_unprompted(function)
-        late = (site for site in sites if self.is_late(site.call))
+        late = (site for site in sites if self.is_late(site.call) or self._is_event(site))
         return any(not self.set_up.configures_new(site.call, site.receiver) for site in late)
+
+    def _is_event(self, site: Site) -> bool:
+        """Whether a conversation's handler is subscribed to something that only the project's users set off."""
+        handler, announcer = site.function, site.call.place.function
+        is_subscribed = site.call.spelled != handler.name and is_handler(handler) and bool(announcer.owner)
+        return is_subscribed and handler.owner in self.holders and not self.graph.calls.callers(announcer)
 
     def _is_run_for_each_input(self, script: Function) -> bool:
         """Streamlit runs the whole script again, and keeps only the session."""

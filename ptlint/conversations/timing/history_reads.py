@@ -108,11 +108,18 @@ class HistoryReads:
         choice = next((each for each in flow.onward() if not each.tag.chooses), None)
         if not choice or choice.frame or not choice.tag.whole or not isinstance(made := choice.value, Choice):
             return False
-        is_tested = any(turns in known_empty(guard) for option in made.options for guard in option.guards)
-        are_fixed = all(isinstance(each, Const | Global) or is_nothing(self.graph, each) for each in made.operands())
+        tests = [guard.test for option in made.options for guard in option.guards if turns in known_empty(guard)]
+        parts = [it for each in made.operands() for it in (each.operands() if is_operation(each, "+") else [each])]
+        are_fixed = all(isinstance(each, Const | Global) or is_nothing(self.graph, each) for each in parts)
         added = [each for each in self.cadence.additions.writes if each.place.function is made.place.function]
-        is_before = bool(added) and all(made.order < each.order for each in added)
-        return is_tested and are_fixed and is_before and not choice.tag.once and self.cadence.is_late(made)
+        is_before = bool(added) and any(all(_when_asked(test) < each.order for each in added) for test in tests)
+        return are_fixed and is_before and not choice.tag.once and self.cadence.is_late(made)
+
+
+def _when_asked(test: Value) -> int:
+    """A variable keeps what a test found earlier."""
+    kept = (each for each in (test, *test.operands()) if isinstance(each, Operation) and each.name)
+    return next(kept, test).order
 
 
 def _tests_for_role(message: Value, name: str) -> bool:

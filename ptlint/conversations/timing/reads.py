@@ -17,6 +17,7 @@ from ptlint.conversations.timing.expressions import (
     root_of,
 )
 from ptlint.conversations.timing.history_reads import HistoryReads
+from ptlint.conversations.timing.resumption import is_saved_beside_turns
 from ptlint.conversations.timing.variables import rebound_by_closure, rebound_in_loop
 from ptlint.facts.describe import text_of
 from ptlint.facts.records import (
@@ -169,6 +170,8 @@ class VolatileReads(HistoryReads):
                 return not environment_can_change(self.graph, flow)
             case Changing.FILE, _ if self._is_saved_with_history(flow):
                 return True
+            case Changing.RETRIEVAL, _:
+                return is_saved_beside_turns(self.history, flow)
             case Changing.FILE | Changing.FOLDER, Call() as call:
                 return reads_own_files(self.graph, call, flow.frame)
         return False

@@ -8,6 +8,7 @@ from typing import Any
 
 from ptlint.conversations.history.loads import reads_shelf, reads_storage
 from ptlint.conversations.history.roles import Phase, Role
+from ptlint.conversations.history.walk import History
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, Survey
 from ptlint.conversations.timing.expressions import body_of, is_operation
@@ -21,6 +22,7 @@ from ptlint.facts.records import (
     Const,
     Copy,
     Copying,
+    Each,
     Fact,
     Field,
     Global,
@@ -37,6 +39,7 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import Path
 from ptlint.flow.graph import Flow
+from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.effects import Changing
 
@@ -103,9 +106,11 @@ class Resumption:
 
     def brings_back(self, flow: Flow[Reading]) -> bool:
         """Whether a step of a value's way reads it from where the history is read, or sets it as that is restored."""
-        is_in_record = isinstance(flow.value, Field | Index) and flow.value.base in self._records
+        is_in_record = isinstance(flow.value, Field | Index) and flow.value.base in _rows_of(self.history)
         if is_in_record or (self.history.loads and reads_shelf(self.graph, flow.value)):
             return not any(each.tag.chooses or isinstance(each.value, Text) for each in flow.onward())
+        if is_saved_beside_turns(self.history, flow):
+            return True
         if not flow.tag.whole:
             return False
         if isinstance(flow.value, Copy) and flow.value.kind is Copying.DECODED and flow.path:
@@ -113,18 +118,32 @@ class Resumption:
         is_copied = isinstance(flow.value, Field) and flow.value.attribute and bool(flow.path)  # a whole set-up
         return isinstance(flow.via, Write) and self.restores(flow.via) and not is_copied
 
-    @cached_property
-    def _records(self) -> set[Value]:
-        """The rows of which one column is decoded as the history."""
-        texts = (flow.value.base for flow in self.history.loads if isinstance(flow.value, Copy))
-        return {each.base for each in texts if isinstance(each, Field | Index)}
-
     def restores(self, write: Write) -> bool:
         """Whether a write sets a part of what is saved, beside the history."""
         function = write.place.function
         is_read = isinstance(write.value, Field | Index | Choice) or is_operation(write.value, "or", "default")
         is_read |= reads_storage(write.value)
         return is_read and is_resuming(function) and any(each.place.function is function for each in self.places)
+
+
+def is_saved_beside_turns(history: History, read: Flow[Reading]) -> bool:
+    """Whether the store that has the turns gives a single row, which is sent as it is."""
+    if not read.fact or read.tag.chooses or not reads_storage(read.fact):
+        return False
+    way, store = [each.value for each in read.onward()], read.fact.place.function
+    if any(isinstance(each, Text | Each) or is_operation(each, "+") for each in way):
+        return False
+    if not read.frame:
+        return not _rows_of(history).isdisjoint(way)
+    loaders = (each.fact.place.function for each in history.loads if each.fact)
+    return any(each.module is store.module and each.owner is store.owner for each in loaders)
+
+
+@remembered(frozenset())
+def _rows_of(history: History) -> frozenset[Value]:
+    """The rows of which one column is decoded as the history."""
+    texts = (flow.value.base for flow in history.loads if isinstance(flow.value, Copy))
+    return frozenset(each.base for each in texts if isinstance(each, Field | Index))
 
 
 def without_settings(survey: Survey) -> Survey:

@@ -171,6 +171,8 @@ class Runs:
             return False
         if self._only_starts_runs(function):
             return False
+        if not own and any(each.call is fact for each in self.history.route.requests) and self._is_given_copy(function):
+            return True
         calls = [site.call for site in self.graph.calls.callers(function)]
         if not calls:
             return not own and (function in self._handlers or self._is_callback(function))
@@ -181,11 +183,15 @@ class Runs:
         """Whether it sends the earlier turns and never has a copy, so that a tool which calls it starts a new run."""
         if function.outer or function not in self.cadence.spine or self._are_in_objects:
             return False
+        return not self._is_given_copy(function)
+
+    @remembered(False)
+    def _is_given_copy(self, function: Function) -> bool:
         feed: set[Turn] = set()
         for flow in self.history.flows:
             if flow.tag.role is Role.HISTORY and flow.fact and flow.fact.place.function is function:
                 feed.update(flow.upstream(lambda each: each.tag.role is Role.HISTORY and each not in feed))
-        return not any(each.value in self.copies for each in feed)
+        return any(each.value in self.copies for each in feed)
 
     def _is_callback(self, function: Function) -> bool:
         """Whether a function is given to something that may call it at any time, and no list outlasts the copy."""

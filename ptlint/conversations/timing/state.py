@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ptlint.conversations.timing import writes
 from ptlint.conversations.timing.changes import Change, Reading, anchor, names_part
@@ -12,6 +13,7 @@ from ptlint.conversations.timing.expressions import (
     is_constant,
     is_operation,
     is_own_attribute,
+    root_of,
     wider_operands,
 )
 from ptlint.conversations.timing.guards import runs_whenever
@@ -19,9 +21,23 @@ from ptlint.conversations.timing.lifetimes import Lifetimes
 from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.reads import VolatileReads
 from ptlint.conversations.timing.resumption import Resumption
-from ptlint.conversations.timing.variables import fills_closure
+from ptlint.conversations.timing.variables import fills_closure, fills_store
 from ptlint.facts.outline import Function
-from ptlint.facts.records import Action, Call, Choice, Const, Fact, Field, Global, Items, Mapping, Param, Value, Write
+from ptlint.facts.records import (
+    Action,
+    Call,
+    Choice,
+    Const,
+    Copy,
+    Fact,
+    Field,
+    Global,
+    Items,
+    Mapping,
+    Param,
+    Value,
+    Write,
+)
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS, is_cache_marker
@@ -34,7 +50,7 @@ from ptlint.knowledge.effects import CACHING_DECORATORS, Changing
 # What one step of the walk finds: a change, or a value to look into.
 Found = Change | tuple[Source, Reading]
 
-_DEPTH_OF_DEFINITION = 3  # a list of tools, a tool, its schema
+_DEPTH_OF_DEFINITION = 5  # from a list of tools to the `enum` of a property
 
 
 class State:
@@ -93,7 +109,7 @@ class State:
         if is_rebound and is_in_turns and not self.cadence.is_late(value):
             return True
         slots = list(writes.caches_of(self.graph, value))
-        return not any(map(self._is_invalidated, slots)) if slots else fills_closure(value)
+        return not any(map(self._is_invalidated, slots)) if slots else fills_closure(value) or fills_store(value)
 
     def keeps_result(self, function: Function) -> bool:
         """Whether a function has a cache that neither expires nor is cleared between requests."""
@@ -120,7 +136,7 @@ class State:
             is_only_test = flow.tag.chooses and slot.name.lstrip("_") != "tools"
             is_direct = flow.tag.is_sent or (names_part(flow, slot.name) and not is_only_test)
         else:
-            is_direct = flow.tag.is_sent and not _is_read_by_owner(flow.parent)
+            is_direct = flow.tag.is_sent and (not _is_read_by_owner(flow.parent) or _adds_to_sent_list(write, flow))
         return Change(Changing.STATE, write, flow, is_direct=is_direct)
 
     def _late_assignments(self, slot: Slot) -> list[Write]:
@@ -236,12 +252,25 @@ class State:
         is_part = is_sent or (not flow.tag.chooses and names_part(flow, slot.name))
         reads = slots.reads(slot) if is_part and len(flow.path) <= 1 else slots.mutating_reads(slot)
         wanted = flow.path + (ANY,) * (_DEPTH_OF_DEFINITION if is_sent else 1)
-        for read in reads:
-            for mutation in self.graph.mutations.of(read, wanted):
-                is_elsewhere = writes.is_beside(mutation, flow.path) or is_cache_marker(mutation)
-                is_elsewhere |= flow.tag.once and len(mutation.alias.inside) < len(flow.path)  # it was taken out before
-                if not is_elsewhere and not writes.is_harmless(self.graph, mutation.write):
-                    yield read, mutation
+        found = [(read, each) for read in reads for each in self.graph.mutations.of(read, wanted)]
+        if (
+            is_sent and not flow.path and slot.viewer in self.cadence.holders
+        ):  # also to a definition that a getter hands out
+            known = {each.write for _, each in found}
+            lent = (
+                each for each in self.graph.mutations.of(slot, wanted) if each.alias.inside and not each.alias.sites
+            )
+            found += [(it.write.target, it) for it in lent if it.write not in known and self._is_lent(slot, it.write)]
+        for read, mutation in found:
+            is_elsewhere = writes.is_beside(mutation, flow.path) or is_cache_marker(mutation)
+            is_elsewhere |= flow.tag.once and len(mutation.alias.inside) < len(flow.path)  # it was taken out before
+            if not is_elsewhere and not writes.is_harmless(self.graph, mutation.write):
+                yield read, mutation
+
+    def _is_lent(self, slot: Slot, write: Write) -> bool:
+        got = root_of(write.target)
+        sites = self.graph.calls.callees(got) if isinstance(got, Call) else ()
+        return any(site.function.owner is slot.owner for site in sites)
 
 
 def _is_conversion(flow: Flow[Reading], mutation: Mutation) -> bool:
@@ -272,3 +301,10 @@ def _is_entered_on_the_way(flow: Flow[Reading], function: Function) -> bool:
 
 def _is_read_by_owner(read: Flow[Reading] | None) -> bool:
     return bool(read and read.frame and isinstance(read.value, Field) and is_receiver(read.value.base))
+
+
+def _adds_to_sent_list(write: Write, slot: Flow[Reading]) -> bool:
+    """Whether a registry keeps a finished list, which it only hands out."""
+    inside = takewhile(lambda each: each.frame or not each.fact, slot.onward())
+    is_as_kept = all(isinstance(each.value, Slot | Field | Copy | Choice) or each.path for each in inside)
+    return write.action in (Action.APPEND, Action.EXTEND) and not slot.path and is_as_kept

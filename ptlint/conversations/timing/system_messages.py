@@ -89,12 +89,9 @@ def _put_together(pieces: list[Piece], message: Value) -> list[Piece]:
 
 
 def _may_be_system(history: History, message: Value, frame: Frame | None) -> bool:
-    """False for a copy of another message. A record may have another name for its role."""
-    entries = entries_of(history.graph, message)
-    if isinstance(role := entries.get("role"), Field) and role.key == "role":
-        return False
-    roles = history.roles_of(message, frame)
-    return "system" in roles if roles or role else any(is_constant(each, "system") for each in entries.values())
+    """False for a copy of another message."""
+    role = entries_of(history.graph, message).get("role")
+    return not (isinstance(role, Field) and role.key == "role") and "system" in history.roles_of(message, frame)
 
 
 def takes_callers_history(history: History, has_own_prompt: bool) -> bool:

@@ -11,7 +11,9 @@ from ptlint.conversations.timing.expressions import (
 )
 from ptlint.conversations.timing.guards import empty_at
 from ptlint.conversations.timing.writes import is_blank
-from ptlint.facts.records import Choice, Fact, Global, Mapping, Option, Value
+from ptlint.facts.records import Call, Choice, Fact, Field, Global, Index, Items, Mapping, Option, Value
+from ptlint.flow.calls import call_given
+from ptlint.knowledge.effects import LOGGING_CALL
 
 
 def rebound_in_loop(cadence: Cadence, variable: Choice) -> Value | None:
@@ -43,6 +45,15 @@ def fills_closure(value: Value) -> bool:
     outer = value.place.function.outer
     shared = [use for use in value.uses if isinstance(use, Choice) and use.place.function is outer]
     return any(each in _missing_at(value) and sum(map(is_blank, each.operands())) == 1 for each in shared)
+
+
+def fills_store(value: Value) -> bool:
+    """Whether a value is made only if a look-up found none, and is then handed to a call that keeps it."""
+    found = [each for use in value.uses if isinstance(use, Choice) for each in use.operands() if each is not value]
+    is_for_want_of_one = any(isinstance(each, Call | Field | Index) and each in empty_at(value) for each in found)
+    holders = [value, *(use for use in value.uses if isinstance(use, Items))] if is_for_want_of_one else []
+    calls = (call for each in holders for use in each.uses if (call := call_given(each, use)))
+    return any(call.place is value.place and not call.uses and not LOGGING_CALL.match(call.spelled) for call in calls)
 
 
 def is_lazy(cadence: Cadence, fact: Fact) -> bool:

@@ -13,7 +13,7 @@ from ptlint.conversations.timing.marks import UNKNOWN, is_nothing, marks_of
 from ptlint.conversations.timing.purposes import is_side_task, names_prefix
 from ptlint.conversations.timing.sharing import Sharing, is_given_turns
 from ptlint.facts.describe import name_of, span_of
-from ptlint.facts.records import Call, Mapping, Param, Value
+from ptlint.facts.records import Call, Const, Mapping, Param, Text, Value
 from ptlint.flow.calls import Frame, Path, Site
 from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.flow.sources import Source
@@ -42,7 +42,7 @@ class Variants:
         requests = [each for each in requests if part != "system" or not each.reasoning_key]  # it is a message there
         variants = [variant for request in requests for variant in self._of(request, part)]
         giving = {each.call for each in variants if each.marks}  # to one adapter, if not to all
-        variants = [variant for variant in variants if variant.marks or variant.call not in giving]
+        variants = [each for each in variants if each.marks or not (each.call in giving or _is_deferred(each.call))]
         found: dict[Value, tuple[Variant, Variant]] = {}
         for usual, odd in combinations(sorted(variants, key=lambda each: self._oddness(each, variants)), 2):
             if self._is_other_use(odd, usual):
@@ -162,12 +162,19 @@ class Variants:
     def _as_given(self, call: Value, starts: list[Source]) -> Value | None:
         flows = (flow for start in starts for flow in self.graph.trace(start.value, start.path, start.frame))
         value = next((flow.value for flow in flows if not flow.path), None)
+        if isinstance(value, Const | Text) and value.place.function.runs_at_import:  # a part of a constant
+            value = starts[0].value
         return value if isinstance(value, Value) and value.place.function is call.place.function else None
 
     def _is_compaction(self, request: Request, call: Value) -> bool:
         """Where requests share a helper, only the caller that asks for a compaction is one."""
         asking = {flow.fact.place.function for flow in request.sets(self.graph, "compaction") if flow.fact}
         return bool(asking) and (call is request.call or call.place.function in asking)
+
+
+def _is_deferred(call: Value) -> bool:
+    """What a `partial` leaves out is given later."""
+    return isinstance(call, Call) and call.deferred
 
 
 def _always_compacts(request: Request) -> bool:
