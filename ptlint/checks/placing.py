@@ -11,6 +11,7 @@ from ptlint.facts.records import (
     Action,
     Call,
     Choice,
+    Const,
     Copy,
     Each,
     Fact,
@@ -114,10 +115,15 @@ def _joins(way: Way, builder: Flow[Reading]) -> Iterator[Fact]:
     callers = [*frames_from(way[0].frame), None]
     for flow in (each for each in way if each.frame in callers):  # not in a helper that it only passes through
         text = flow.fact
-        if not text or flow.tag.chooses or not (isinstance(text, Text) or is_operation(text, "+")):
+        if not text or flow.tag.chooses or not _is_joined(text):
             continue
         if not way[0].tag.chooses or (builder.fact and text.place.function is builder.fact.place.function):
             yield text
+
+
+def _is_joined(text: Fact) -> bool:
+    is_sum = any(isinstance(each, Const) and isinstance(each.value, int) for each in text.operands())
+    return isinstance(text, Text) or (is_operation(text, "+") and not is_sum)
 
 
 def _where_used(way: Way, builder: Flow[Reading]) -> Flow[Reading]:

@@ -139,7 +139,7 @@ def thinking_gap(conversation: Conversation) -> Iterator[Problem]:
 def blocks_rearranged(conversation: Conversation) -> Iterator[Problem]:
     for content, fact in regroupings(conversation.blocks):
         yield _replayed(conversation, "PTL405", fact, _regrouped(fact), content.flow, content)
-    for content, fact in texts_set_apart(conversation.blocks):
+    for content, fact in texts_set_apart(conversation.thinking.origins):
         message = f"{quote(fact)} puts one text block in the place of a turn's own, which changes its blocks"
         yield _replayed(conversation, "PTL405", fact, message, content.flow)
     for flow, fact in sorts_by_type(conversation.history):

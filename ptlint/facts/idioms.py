@@ -24,6 +24,7 @@ from ptlint.facts.records import (
     Opaque,
     Operation,
     Option,
+    Position,
     Slice,
     Spread,
     Text,
@@ -149,8 +150,11 @@ def _loop_over(at: Builder, name: str, function: Value, source: Value, node: ast
         at.place = inside
     if name != "map":
         at.assume(Guard(applied, name not in ("dropwhile", "filterfalse")))
-    at.write(node, Action.APPEND, result, None, applied if name == "map" else element)
+    added = applied if name == "map" else at.emit(Position(source, loop), node) if name == "dropwhile" else element
+    at.write(node, Action.APPEND, result, None, added)
     at.place = place
+    if name == "dropwhile":  # from the first position at which the test fails
+        return at.emit(Slice(source, at.emit(Index(result, at.const(0, node), advances=True), node), None), node)
     return result
 
 

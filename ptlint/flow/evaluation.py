@@ -33,6 +33,7 @@ from ptlint.flow.kinds import Container
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.names import External
 from ptlint.flow.slots import Slot
+from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
 from ptlint.knowledge.api import BLOCK_TYPES
 
@@ -118,11 +119,20 @@ class Evaluator:
             elif isinstance(each, Choice):
                 onward = [(option.value, at) for option in each.options if self.allows(option.guards, at)]
             elif isinstance(each, Call) and not self._is_plain(each) and not self.graph.calls.constructed(each):
-                sources = self.graph.sources.direct(each, (), at)
+                sources = self._of_own_class(each, at, list(self.graph.sources.direct(each, (), at)))
                 onward = [(source.value, source.frame) for source in sources if isinstance(source.value, Value)]
             else:
                 yield each, at
             pending += [step for step in onward if step not in pending]
+
+    def _of_own_class(self, call: Call, frame: Frame | None, results: list[Source]) -> list[Source]:
+        """Of a method's implementations, that of the class which is named after the sample."""
+        sample = self.value(call.function.base, frame) if results[1:] and isinstance(call.function, Field) else None
+        if not isinstance(sample, Sample):
+            return results
+        self.has_looked = True
+        owners = ((each, each.frame and each.frame.site.function.owner) for each in results)
+        return [each for each, cls in owners if cls and sample.is_instance(cls)] or results
 
     def value(self, value: Value, frame: Frame | None) -> object:
         key = (value, frame)

@@ -30,7 +30,8 @@ _VOLATILE_CALLS = {
     Changing.CLOCK: r"(^|\.)(datetime|date|arrow|pendulum|timezone|Timestamp)\.(now|utcnow|today)"
     r"|^time\.(time|time_ns|ctime|asctime|monotonic|perf_counter|localtime|gmtime|strftime)"
     r"|_loop\(\)\.time",
-    Changing.RANDOM: r"^(random|secrets)\.(SystemRandom\(\)\.)?[a-z]\w+|^uuid\.uuid[147]|^os\.urandom",
+    Changing.RANDOM: r"^(random|secrets)\.(SystemRandom\(\)\.)?[a-z]\w+|^uuid\.uuid[147]|^os\.(urandom|getpid)"
+    r"|^tempfile\.(mk[ds]temp|TemporaryDirectory|NamedTemporaryFile)",
     Changing.FILE: r"\.(read_text|read_bytes)|^(builtins|aiofiles|io|codecs)\.open|(Path\(\)|\?)\.open"
     r"|^(pandas|polars)\.read_\w+",
     Changing.FOLDER: r"^os\.(listdir|scandir|walk)|^glob\.i?glob|\.(iterdir|r?glob)",
@@ -52,7 +53,15 @@ _VOLATILE_CALL = re.compile("|".join(f"(?P<{kind.name}>(?:{calls})$)" for kind, 
 TIME_ARGUMENT = {"asctime": 0, "ctime": 0, "gmtime": 0, "localtime": 0, "strftime": 1}
 
 DIFFERS_BETWEEN_RUNS = frozenset(
-    {Changing.CLOCK, Changing.RANDOM, Changing.FILE, Changing.FOLDER, Changing.PROCESS, Changing.SET_ORDER}
+    {
+        Changing.CLOCK,
+        Changing.RANDOM,
+        Changing.FILE,
+        Changing.FOLDER,
+        Changing.PROCESS,
+        Changing.SET_ORDER,
+        Changing.LISTING,
+    }
 )
 
 # What libraries call the options that ask for one reply in a given form.

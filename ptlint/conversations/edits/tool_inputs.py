@@ -12,11 +12,13 @@ _FROM_REPLY = ("content", ELEMENT, "input")
 
 
 def changes_through_reply(history: History) -> Iterator[Rewrite]:
-    """The reply's own blocks are stored, so a tool that changes its arguments changes the turn."""
+    """Where the stored blocks are also those that tools get, a tool that changes its arguments changes the turn."""
     for flow in history.flows:
         is_reply = flow.path == ("content",) and flow.value in history.route.sends and flow.tag.signed
-        if is_reply and flow.tag.phase is Phase.NEW and not any(isinstance(each.value, Copy) for each in flow.onward()):
-            for write, alias in history.graph.mutations.of(flow.value, _FROM_REPLY):
+        if is_reply and flow.tag.phase is Phase.NEW:
+            stored = [flow, *(each for each in flow.onward() if isinstance(each.value, Copy))][-1]
+            changes = history.graph.mutations.of(stored.value, _FROM_REPLY) if stored.path == flow.path else ()
+            for write, alias in changes:
                 is_unpacked = isinstance(write.target, Param) and write.target.stars  # `**arguments` is a new dict
                 if alias.inside == _FROM_REPLY and not is_unpacked:
                     yield Rewrite(Which.EARLIER, write, flow, is_stored=True)

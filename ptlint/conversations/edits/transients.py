@@ -25,6 +25,7 @@ from ptlint.facts.records import (
     Each,
     Fact,
     Field,
+    Global,
     Items,
     Operation,
     Param,
@@ -144,8 +145,8 @@ class Transients:
         if any(self._is_reply(*each) for each in messages):  # the conversation goes on in this list
             return None
         for message, frame in messages:
-            added = self.alterations.first(message, frame) or self._setting_in(message, frame)
-            added = added or self._note_in(message, frame)
+            added = self._note_in(message, frame) or self.alterations.first(message, frame)
+            added = added or self._setting_in(message, frame)
             is_of_round = self.history.role_of(message, frame) in ("assistant", "tool")
             if self._asks_for_summary(message, frame) or self._joins_prompt(message, frame):
                 continue
@@ -216,10 +217,15 @@ class Transients:
         return next((each for each in settings if added.isdisjoint(self.graph.slots.read_by(each))), None)
 
     def _note_in(self, message: Value, frame: Frame | None) -> Value | None:
-        """A message's text, if it is each of a list of notes that the project words itself."""
-        text = entries_of(self.graph, message).get("content")
-        made = [flow.value for flow in self.graph.origins(text, (), frame)] if isinstance(text, Each) else []
-        return next((each for each in made if isinstance(each, Value) and is_wording(each)), None)
+        """The project's own words, if a message has each of a list of notes, or adds a constant to a text."""
+        match text := entries_of(self.graph, message).get("content"):
+            case Each() | Operation(operator="+") if text not in self._kept:
+                notes = (
+                    [each for each in text.parts if isinstance(each, Global)] if isinstance(text, Operation) else [text]
+                )
+                made = (flow.value for each in notes for flow in self.graph.origins(each, (), frame))
+                return next((each for each in made if isinstance(each, Value) and is_wording(each)), None)
+        return None
 
     def _is_carried_on(self, sent: Value) -> bool:
         """Whether a list also goes into one that is not sent here, as when it is returned with its reply."""

@@ -29,7 +29,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame, Site
+from ptlint.flow.calls import Frame, Site, call_given
 from ptlint.flow.graph import Graph
 from ptlint.flow.memo import remembered_in_graph
 from ptlint.flow.mutations import Mutation
@@ -198,16 +198,21 @@ def grows(graph: Graph, write: Write) -> bool:
         return not isinstance(born, Param) or isinstance(write.target, Field)
     writers = {each.alias.sites[0].call for each in graph.mutations.of(born, ()) if each.alias.sites}
     loops = [loop for loop in write.place.loops if loop not in born.place.loops]
-    if born.place.function is write.place.function.outer:
-        sent = (use for use in born.uses if set(use.place.loops) - set(born.place.loops))
-        if any(_hands_on(use, writers) for use in sent):  # a closure adds to what its function sends again and again
-            return True
+    if born.place.function is write.place.function.outer and _is_sent_in_loop(born):  # and a closure adds to it
+        return True
     return any(
         (moment.order < write.order or any(loop in moment.place.loops for loop in loops)) and _hands_on(use, writers)
         for alias in aliases
         for use in alias.uses
         for moment in moments_in(write.place.function, use)
     )
+
+
+def _is_sent_in_loop(turns: Value) -> bool:
+    """Whether a loop hands it to a call, and reads a part of the result, as of a reply."""
+    calls = [call for use in turns.uses if (call := call_given(turns, use)) and not call.meaning]
+    repeated = (call for call in calls if set(call.place.loops) - set(turns.place.loops))
+    return any(isinstance(use, Field) and use.key == "content" for call in repeated for use in call.uses)
 
 
 def moments_in(function: Function, fact: Fact) -> list[Fact]:

@@ -48,6 +48,7 @@ from ptlint.flow.sources import SERIALISED, Source
 _ADDITIONS = (Action.APPEND, Action.EXTEND, Action.INSERT)
 _MOST_MESSAGE_PARTS = 6
 _DEEPEST_COMPARTMENT = 3
+_OVERWRITES = r"write_text\(|open\(.*[\"']w[bt]?[\"']"
 _IN_TURNS = ((ELEMENT,), (ELEMENT, "content"))
 
 
@@ -98,6 +99,9 @@ def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | No
         return
     if tag.role is Role.HISTORY and path == ("messages",) and isinstance(value, Value):
         yield from ((source, tag) for source in _changed_in_body(graph, value, frame))
+    if tag.role is not Role.HISTORY and SERIALISED in path and isinstance(value, Call):
+        rewritten = (_rewritten_list(each.value) for each in graph.sources.of(value, path, frame) if not each.frame)
+        yield from ((Source(each), Tag(Role.HISTORY, Phase.KEPT)) for each in rewritten if each)
     if path[0] == "content" and isinstance(value, Items):  # a group of turns
         yield Source(value, (ELEMENT, *path), frame), tag
     if tag.signed and path in _IN_TURNS and isinstance(value, Call):
@@ -107,6 +111,14 @@ def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | No
     if tag.signed or tag.role is Role.HISTORY or len(path) == 1:  # the history's own walk gets to the rest
         for source in past_couriers(graph, value, frame, graph.sources.of(value, path, frame)):
             yield source, tag._replace(signed=False) if tag.signed and _is_for_other_turns(graph, source) else tag
+
+
+def _rewritten_list(saved: Value | Slot) -> Value | None:
+    """For a turn that is saved as one line, the list from which the whole file is written anew."""
+    loop = saved.place.loops[-1] if isinstance(saved, Value) and saved.place.loops else None
+    if not loop or isinstance(saved, Slot) or not saved.place.function.has("", _OVERWRITES):
+        return None
+    return loop.source if loop.element in computed_from([saved], _MOST_MESSAGE_PARTS) else None
 
 
 def _changed_in_body(graph: Graph, body: Value, frame: Frame | None) -> list[Source]:
@@ -192,7 +204,15 @@ def _phase(graph: Graph, value: Value | Slot, frame: Frame | None, phase: Phase,
     if isinstance(source.value, Slot) and not graph.slots.is_constant(source.value):
         return Phase.NEW if phase is Phase.NEW else Phase.KEPT
     comes_round = isinstance(value, Choice) and value.loop and source.value is not value.options[0].value
+    comes_round = comes_round or source.value in set_by_closures(value)
     return Phase.KEPT if comes_round and phase is Phase.WIRE else phase
+
+
+def set_by_closures(variable: Value | Slot) -> list[Value]:
+    """What nested functions give to a `nonlocal` variable."""
+    if not isinstance(variable, Choice) or not variable.name:
+        return []
+    return [each for each in variable.operands() if each.place.function.outer is variable.place.function]
 
 
 def is_open(graph: Graph, value: Value | Slot, frame: Frame | None) -> bool:

@@ -9,7 +9,7 @@ from ptlint.conversations.history.bounds import Bounds
 from ptlint.conversations.history.filters import kinds_kept
 from ptlint.conversations.history.lists import Piece, grows
 from ptlint.conversations.history.loads import is_load, loads_behind
-from ptlint.conversations.history.roles import Phase, Role, Tag, is_open, role_pieces
+from ptlint.conversations.history.roles import Phase, Role, Tag, is_open, role_pieces, set_by_closures
 from ptlint.conversations.history.samples import Kind
 from ptlint.conversations.history.sends import Route
 from ptlint.conversations.history.shapes import entries_of, is_built, is_text, label_of
@@ -20,6 +20,8 @@ from ptlint.facts.records import (
     Const,
     Copy,
     Fact,
+    Field,
+    Index,
     Items,
     Loop,
     Operation,
@@ -104,6 +106,7 @@ class History:
         if isinstance(flow.value, Slot):
             return not self.graph.slots.is_constant(flow.value)
         is_carried = isinstance(flow.value, Choice) and flow.value.loop and len(flow.value.options) > 1
+        is_carried = is_carried or any(each.operands() for each in set_by_closures(flow.value))
         if is_carried or is_open(self.graph, flow.value, flow.frame):
             return True
         is_in_call = flow.frame is not None and flow.frame.of(flow.value.place.function) is not None
@@ -194,6 +197,12 @@ class History:
         stored = {turn: flow.frame for flow, turn in self.built(Role.MESSAGE) if flow.tag.phase is not Phase.WIRE}
         replies = [(turn, frame) for turn, frame in stored.items() if self.role_of(turn, frame) in (None, "assistant")]
         return [load for turn, frame in replies for load in loads_behind(self.graph, turn, frame, self.route.sends)]
+
+    @cached_property
+    def rows(self) -> frozenset[Value]:
+        """The records of which one column is decoded as the history."""
+        texts = (flow.value.base for flow in self.loads if isinstance(flow.value, Copy))
+        return frozenset(each.base for each in texts if isinstance(each, Field | Index))
 
     @cached_property
     def _decoded(self) -> list[Turn]:

@@ -116,7 +116,12 @@ class DirectRequests:
         for call in [call for call in handed if call.keywords.operands()] or self.graph.calls.invocations(reference):
             if not (call.deferred and any(self.graph.calls.invocations(call))):
                 fixed = [each.call for each in self.graph.targets.of(call.function) if isinstance(each, Partial)]
-                yield call, [each.keywords for each in (call, *fixed)]
+                yield call, [each.keywords for each in (call, *(fixed or self._partials_behind(call, reference)))]
+
+    def _partials_behind(self, call: Call, reference: Value) -> list[Call]:
+        """For a call of a `partial` that was handed on."""
+        partials = (use for use in reference.uses if isinstance(use, Call) and use.deferred and use is not call)
+        return [each for each in partials if call in self.graph.calls.invocations(each)]
 
     def _bedrock_requests(self, reference: Value) -> Iterator[Request]:
         if not isinstance(reference, Field) or not reference.attribute:

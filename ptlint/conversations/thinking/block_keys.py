@@ -12,6 +12,7 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.shapes import entries_of, is_built, spreads_of
 from ptlint.conversations.history.walk import History, Turn
+from ptlint.conversations.thinking.keeping import same_reads
 from ptlint.conversations.thinking.key_copies import copies_key, deletes_key
 from ptlint.conversations.thinking.streams import is_on_event
 from ptlint.facts.outline import Class
@@ -40,7 +41,7 @@ COMPACTION_KEY = "encrypted_content"
 _SIGNED_KEYS = (*_THINKING_KEYS, COMPACTION_KEY, "tool_changes")
 _WITH_TEXT = (Kind.THINKING, Kind.EMPTY_THINKING)
 _SIGNED_TEXTS = ("thinking", "signature")
-_EDITS_TEXT = re.compile(r"strip|replace|^sub$|shorten|truncat|clip|redact|scrub|mask|lower|normali")
+_EDITS_TEXT = re.compile(r"strip|replace|^sub$|shorten|truncat|clip|redact|scrub|mask|lower|normali|^fill$|escape")
 _BLOCK_DEPTH = 3  # history, message, content, block
 _MOST_TEXT_PARTS = 12
 
@@ -120,7 +121,9 @@ class BlockKeys:
         for flow, block in self._replayed():
             yield from ((flow, each.write) for each in self.graph.mutations.of(block, ()))
         for flow in self.history.of(Role.CONTENT):
-            mutations = self.graph.mutations.of(flow.value, (ELEMENT,)) if flow.tag.signed else ()
+            content = flow.value
+            same = same_reads(content) if isinstance(content, Field) and isinstance(content.base, Call) else [content]
+            mutations = (it for each in same if flow.tag.signed for it in self.graph.mutations.of(each, (ELEMENT,)))
             yield from ((flow, each.write) for each in mutations if each.alias.inside)
         for write, [(flow, mutation), *_] in self.history.mutations.items():
             if len(mutation.alias.inside) == _BLOCK_DEPTH:

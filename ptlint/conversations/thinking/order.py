@@ -8,10 +8,11 @@ from ptlint.conversations.history.samples import SIGNED, Kind
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.thinking.blocks import Blocks, Content
 from ptlint.conversations.thinking.keeping import same_reads
+from ptlint.conversations.thinking.origins import Origins
 from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
 from ptlint.facts.records import Action, Copy, Copying, Fact, Field, Mapping, Value, Write
-from ptlint.flow.graph import Graph
+from ptlint.flow.graph import NEARBY_STEPS, Graph
 
 _ANSWER = frozenset({Kind.TEXT, Kind.TOOL_USE})
 _NOT_THINKING = _ANSWER | {Kind.TOOL_RESULT}
@@ -25,17 +26,19 @@ def regroupings(blocks: Blocks) -> Iterator[tuple[Content, Fact]]:
             yield content, _place_to_change(blocks.history, content, apart)
 
 
-def texts_set_apart(blocks: Blocks) -> Iterator[tuple[Content, Fact]]:
+def texts_set_apart(origins: Origins) -> Iterator[tuple[Content, Fact]]:
     """Each content that has all of a reply's blocks but its texts, and then one text in their place."""
-    for content in blocks.filtered:
+    for content in origins.blocks.filtered:
         match sorted(content.pieces, key=lambda each: each[0].shape is Shape.WALK):
             case [(text, made), (walk, kept)] if made == {Kind.TEXT} and walk.shape is Shape.WALK:
-                if (
-                    kept >= {*SIGNED, Kind.OTHER}
-                    and Kind.TEXT not in kept
-                    and not _are_alternatives(text.fact, walk.fact)
-                ):
+                lacks_only_text = kept >= {*SIGNED, Kind.OTHER} and Kind.TEXT not in kept
+                if lacks_only_text and not _are_alternatives(text.fact, walk.fact) and _walks_reply(origins, walk):
                     yield content, content.flow.fact or text.fact
+
+
+def _walks_reply(origins: Origins, walk: Piece) -> bool:
+    flows = origins.graph.trace(*walk.source[:3], NEARBY_STEPS)
+    return any(flow.fact and origins.replies.is_request(flow.fact) and flow.path == ("content",) for flow in flows)
 
 
 def _thinking_apart(graph: Graph, content: Content) -> Fact | None:

@@ -11,7 +11,7 @@ from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.thinking.blocks import Content
 from ptlint.conversations.thinking.replay import Thinking
 from ptlint.conversations.thinking.thinning import thinned_turns
-from ptlint.conversations.timing.expressions import is_operation
+from ptlint.conversations.timing.expressions import is_operation, is_own_attribute
 from ptlint.conversations.timing.guards import certainties
 from ptlint.conversations.timing.positions import Condition, Timing, conditions_along
 from ptlint.conversations.timing.volatility import Volatility
@@ -35,6 +35,7 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import frames_from
 from ptlint.flow.sources import Source
+from ptlint.flow.targets import BUILTIN_METHODS
 from ptlint.knowledge.api import model_version
 
 FOR_ONE_REQUEST = "removes thinking for some requests only, so later ones send it again"
@@ -177,7 +178,7 @@ class Removals:
             return True
         if self._is_about_message(condition):
             return False
-        if self._is_choice_for_one_call(guard.test):
+        if self._is_choice_for_one_call(guard.test) or any(self._is_probe(test) for test, _ in certainties(guard)):
             return True
         changes = self.volatility.survey([Source(guard.test, (), frame)], as_test=True).changes
         return any(not change.between_runs for change in changes)
@@ -190,6 +191,13 @@ class Removals:
                 given = self.graph.project.body(function).parameters.values()
                 is_continued = any(each.writes() and self.history.holds_turns(each) for each in given)
                 return is_continued and not test.place.loops and not self.graph.calls.callers(function)
+        return False
+
+    def _is_probe(self, test: Value) -> bool:
+        """Whether an object from outside the project is asked afresh, as in `self.link.is_metered()`."""
+        match test:
+            case Call(function=Field(base=asked), arguments=[], meaning=None) if is_own_attribute(asked):
+                return test.spelled not in BUILTIN_METHODS and not self.graph.calls.callees(test)
         return False
 
     def _is_latest_input(self, value: Value) -> bool:

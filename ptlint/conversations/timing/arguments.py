@@ -3,6 +3,7 @@
 import re
 
 from ptlint.conversations.history.lists import computed_from
+from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Reading
 from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, root_of, wider_operands
@@ -28,7 +29,7 @@ def varying_argument(cadence: Cadence, flow: Flow[Reading], parameter: Param) ->
     if function not in cadence.spine or not cadence.is_late(parameter):
         return None
     is_said = not _NAMES_SESSION.search(parameter.name or "") and not names_prefix(parameter.name or "")
-    if not flow.tag.whole and is_said and _goes_into_message(cadence, parameter):
+    if not flow.tag.whole and is_said and (_goes_into_message(cadence, parameter) or _is_turn(cadence, parameter)):
         return Changing.INPUT
     if cadence.graph.calls.callers(function):
         return Changing.COUNTER if flow.tag.chooses and _is_flipped_by_caller(cadence, parameter) else None
@@ -102,6 +103,13 @@ def _is_switch(parameter: Param) -> bool:
     """`stream=` only picks how the same request is sent."""
     is_boolean = isinstance(parameter.default, Const) and isinstance(parameter.default.value, bool)
     return is_boolean and "stream" not in (parameter.name or "")
+
+
+def _is_turn(cadence: Cadence, text: Param) -> bool:
+    """Whether it is the content of a user's turn that is kept, in a history that is made anew with each turn."""
+    history = cadence.history
+    kept = (made for flow, made in history.built(Role.MESSAGE) if flow.tag.phase is Phase.KEPT and made in text.uses)
+    return any(history.role_of(made, None) == "user" for made in kept)
 
 
 def _goes_into_message(cadence: Cadence, parameter: Param, through_helpers: bool = True) -> bool:

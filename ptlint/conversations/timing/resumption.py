@@ -39,7 +39,6 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import Path
 from ptlint.flow.graph import Flow
-from ptlint.flow.memo import remembered
 from ptlint.flow.slots import Slot
 from ptlint.knowledge.effects import Changing
 
@@ -106,7 +105,7 @@ class Resumption:
 
     def brings_back(self, flow: Flow[Reading]) -> bool:
         """Whether a step of a value's way reads it from where the history is read, or sets it as that is restored."""
-        is_in_record = isinstance(flow.value, Field | Index) and flow.value.base in _rows_of(self.history)
+        is_in_record = isinstance(flow.value, Field | Index) and flow.value.base in self.history.rows
         if is_in_record or (self.history.loads and reads_shelf(self.graph, flow.value)):
             return not any(each.tag.chooses or isinstance(each.value, Text) for each in flow.onward())
         if is_saved_beside_turns(self.history, flow):
@@ -134,16 +133,9 @@ def is_saved_beside_turns(history: History, read: Flow[Reading]) -> bool:
     if any(isinstance(each, Text | Each) or is_operation(each, "+") for each in way):
         return False
     if not read.frame:
-        return not _rows_of(history).isdisjoint(way)
+        return not history.rows.isdisjoint(way)
     loaders = (each.fact.place.function for each in history.loads if each.fact)
     return any(each.module is store.module and each.owner is store.owner for each in loaders)
-
-
-@remembered(frozenset())
-def _rows_of(history: History) -> frozenset[Value]:
-    """The rows of which one column is decoded as the history."""
-    texts = (flow.value.base for flow in history.loads if isinstance(flow.value, Copy))
-    return frozenset(each.base for each in texts if isinstance(each, Field | Index))
 
 
 def without_settings(survey: Survey) -> Survey:

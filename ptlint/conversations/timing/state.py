@@ -16,7 +16,7 @@ from ptlint.conversations.timing.expressions import (
     root_of,
     wider_operands,
 )
-from ptlint.conversations.timing.guards import runs_whenever
+from ptlint.conversations.timing.guards import empty_at, runs_whenever
 from ptlint.conversations.timing.lifetimes import Lifetimes
 from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.reads import VolatileReads
@@ -35,6 +35,7 @@ from ptlint.facts.records import (
     Items,
     Mapping,
     Param,
+    Text,
     Value,
     Write,
 )
@@ -107,6 +108,8 @@ class State:
         is_rebound = not isinstance(value, Choice) and any(isinstance(use, Choice) for use in value.uses)
         is_in_turns = bool(value.place.loops) and value.place.function in self.cadence.spine
         if is_rebound and is_in_turns and not self.cadence.is_late(value):
+            return True
+        if isinstance(value, Call | Text) and not self.history.rows.isdisjoint(empty_at(value)):  # nothing is saved yet
             return True
         slots = list(writes.caches_of(self.graph, value))
         return not any(map(self._is_invalidated, slots)) if slots else fills_closure(value) or fills_store(value)

@@ -1,6 +1,7 @@
 """Local variables that get a value after the first request, and those that get one only on first use."""
 
 from ptlint.conversations.history.lists import computed_from
+from ptlint.conversations.history.roles import set_by_closures
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.expressions import (
     body_of,
@@ -11,7 +12,7 @@ from ptlint.conversations.timing.expressions import (
 )
 from ptlint.conversations.timing.guards import empty_at
 from ptlint.conversations.timing.writes import is_blank
-from ptlint.facts.records import Call, Choice, Fact, Field, Global, Index, Items, Mapping, Option, Value
+from ptlint.facts.records import Call, Choice, Const, Fact, Field, Global, Index, Items, Mapping, Option, Value
 from ptlint.flow.calls import call_given
 from ptlint.knowledge.effects import LOGGING_CALL
 
@@ -22,7 +23,10 @@ def rebound_in_loop(cadence: Cadence, variable: Choice) -> Value | None:
     for value in pending:
         if isinstance(value, Choice) and value.name == variable.name:
             options = [each for each in value.options if not _goes_with_reset(cadence, each)]
-            pending += [each.value for each in options if each.value not in pending]
+            given = sorted(
+                (each.value for each in options), key=lambda each: isinstance(each, Const)
+            )  # the telling first
+            pending += [each for each in given if each not in pending]
         elif variable.loop in value.place.loops and cadence.is_late(value) and variable not in _missing_at(value):
             return value
     return None
@@ -35,8 +39,7 @@ def _goes_with_reset(cadence: Cadence, option: Option) -> bool:
 
 def rebound_by_closure(cadence: Cadence, variable: Choice) -> Value | None:
     """A value that a nested function gives to a `nonlocal` variable between two requests."""
-    given = (each for each in variable.operands() if each.place.function.outer is variable.place.function)
-    new = (each for each in given if variable not in _missing_at(each) and not is_blank(each))
+    new = (each for each in set_by_closures(variable) if variable not in _missing_at(each) and not is_blank(each))
     return next((each for each in new if not cadence.is_late(variable) and cadence.is_between_requests(each)), None)
 
 
