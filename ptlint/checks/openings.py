@@ -17,7 +17,7 @@ from ptlint.conversations.timing.positions import conditions_at
 from ptlint.conversations.timing.resumption import without_settings
 from ptlint.conversations.timing.tool_rounds import tool_rounds
 from ptlint.facts.describe import quote, text_of
-from ptlint.facts.records import Action, Const, Fact, Field, Global, Guard, Mapping, Operation, Value, Write
+from ptlint.facts.records import Action, Const, Fact, Field, Global, Guard, Mapping, Operation, Text, Value, Write
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
@@ -119,7 +119,7 @@ def _change_in(conversation: Conversation, opening: Opening) -> Problem | None:
     made = sources[0].frame.outermost if sources and sources[0].frame else fact
     starts = [source._replace(via=None) for source in sources]
     survey = conversation.volatility.survey(starts, once=not conversation.cadence.is_late(made))
-    changes = [each for each in survey.changes if not _is_beside_content(each)]
+    changes = [each for each in survey.changes if not (_is_beside_content(each) or _signs_url(each))]
     survey = survey._replace(changes=[each for each in changes if not _waits_for_system_message(conversation, each)])
     for line, change in reported_changes(conversation, without_settings(survey), at_join=True):
         if _is_weak(conversation, opening, change):
@@ -159,6 +159,14 @@ def _is_beside_content(change: Change) -> bool:
                 if flow.value in entries.values():
                     return True
     return False
+
+
+def _signs_url(change: Change) -> bool:
+    """Whether the clock goes into the query of an image's or a document's URL, which then serves the same bytes."""
+    way = [flow.value for flow in change.flow.onward()]
+    is_in_query = any("?" in text_of(each) for each in way if isinstance(each, Text))
+    is_source = any(each.entries.get("url") in way for each in way if isinstance(each, Mapping))
+    return change.kind is Changing.CLOCK and is_in_query and is_source
 
 
 def _waits_for_system_message(conversation: Conversation, change: Change) -> bool:

@@ -11,6 +11,7 @@ from ptlint.conversations.edits.selections import Cut, Loss
 from ptlint.conversations.edits.tails import Tails
 from ptlint.conversations.history.lists import Piece, Shape, computed_from
 from ptlint.conversations.history.roles import Phase
+from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, is_same_read, same_bound
 from ptlint.conversations.timing.guards import exclusive
 from ptlint.conversations.timing.positions import conditions_at, explicit
@@ -74,8 +75,8 @@ class Cuts:
 
     def _follows_compaction(self, fact: Fact) -> bool:
         """Whether the turns that go are those which a compaction block now stands for."""
-        requests = [each for each in self.history.route.requests if each.call.place.function is fact.place.function]
-        if any(request.asks_for_compaction(self.graph) for request in requests):
+        asked = (flow for request in self.history.route.requests for flow in request.sets(self.graph, "compaction"))
+        if any(anchor(step).place.function is fact.place.function for flow in asked for step in flow.onward()):
             return True
         passed = [(guard, frame) for guard, frame in explicit(conditions_at(fact)) if guard.truth]
         return self.positions.asks_for_compaction_block(passed)

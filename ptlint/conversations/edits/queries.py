@@ -14,6 +14,7 @@ _DESCENDING = re.compile(r"desc|, -1|\(\W-")  # as SQLAlchemy, MongoDB and Djang
 _TRIMS = r"ltrim\(|\$slice|DELETE FROM|delete from"
 _DELETES_OLD_ROWS = re.compile(r"delete\s+from\s+(\w+).*\b(limit|offset)\b", re.IGNORECASE | re.DOTALL)
 _STORED_ORDER = re.compile(r"id|time|date|creat|index|seq|order|\bts\b|pos")
+_AFTER_FIRST_MEMBER = re.compile(r"(: *\([^,]*),.*", re.DOTALL)  # of a tuple that a lambda gives
 
 
 def takes_newest(graph: Graph, call: Call, frame: Frame | None) -> bool:
@@ -62,4 +63,4 @@ def reorders(sort_keywords: Mapping | None) -> bool:
 
 
 def is_stored_order(key: Value) -> bool:
-    return bool(_STORED_ORDER.search(text_of(key)))
+    return bool(_STORED_ORDER.search(_AFTER_FIRST_MEMBER.sub(r"\1", text_of(key))))

@@ -2,6 +2,7 @@
 
 from enum import Enum, auto
 from functools import cached_property
+from itertools import starmap
 from typing import NamedTuple
 
 from ptlint.conversations.edits.occasions import Occasions
@@ -22,6 +23,7 @@ from ptlint.conversations.timing.positions import Condition, Timing, conditions_
 from ptlint.facts.records import (
     Action,
     Call,
+    Choice,
     Const,
     Copy,
     Copying,
@@ -41,6 +43,7 @@ from ptlint.facts.records import (
 )
 from ptlint.flow.calls import Frame
 from ptlint.flow.mutations import Mutation
+from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
 
 
@@ -102,13 +105,22 @@ class Reaches:
 
     def is_copied(self, flow: Turn) -> bool:
         """Whether the messages in a list are copies made for this request."""
-        for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY and each.tag.phase is Phase.WIRE):
+        for each in flow.upstream(lambda each: each.tag.role is Role.HISTORY and self._is_for_one_request(each)):
             if isinstance(each.value, Copy) and each.value.kind in (Copying.DEEP, Copying.DECODED):
                 return True
             pieces = [] if each.path else self.history.pieces(each)
             if any(piece.item and not isinstance(piece.item.value, Each | Index) for piece in pieces):
                 return True
         return False
+
+    def _is_for_one_request(self, flow: Turn) -> bool:
+        """Also for a list that comes round a loop over the stages of a pipeline, in which nothing is sent."""
+        if flow.tag.phase is not Phase.KEPT:
+            return flow.tag.phase is Phase.WIRE
+        way = [each.value for each in flow.onward()]
+        rounds = [(each.loop, each.place.function) for each in way if isinstance(each, Choice) and each.loop]
+        is_stored = any(isinstance(each, Slot) for each in way)
+        return bool(rounds) and not is_stored and not any(starmap(self.routines.cadence.is_turn_loop, rounds))
 
     def _which(self, mutation: Mutation, frame: Frame | None, conditions: list[Condition], is_stored: bool) -> Which:
         if any(map(_is_old_part, mutation.alias.selectors)):

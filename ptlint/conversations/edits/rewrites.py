@@ -172,10 +172,13 @@ class Rewrites:
         for flow, made in (*self.history.built(Role.MESSAGE), *self.history.built(Role.BLOCK)):
             if flow.tag.phase is Phase.KEPT or made.place.function not in self.cadence.spine:
                 continue
-            for mutation in self.graph.mutations.of(made, ("content", ELEMENT)):
+            lists = [use.target for use in made.uses if isinstance(use, Write) and isinstance(use.target, Items)]
+            groups = [each for each in lists if each not in self.history.lists]  # the results of one round
+            in_groups = (it for each in groups for it in self.graph.mutations.of(each, (ELEMENT,)) if it.alias.inside)
+            for mutation in (*self.graph.mutations.of(made, ("content", ELEMENT)), *in_groups):
                 write = mutation.write
-                is_sent = write.constant_key in READ_KEYS and self._is_sent_between(made, mutation)
-                if is_sent and write.value and self.alterations.first(write.value, None):
+                new = _given_to_read_keys(write)
+                if any(self.alterations.first(each, None) for each in new) and self._is_sent_between(made, mutation):
                     yield Rewrite(Which.EARLIER, write, flow, is_stored=True)
 
     def _is_sent_between(self, made: Value, mutation: Mutation) -> bool:
@@ -187,6 +190,12 @@ class Rewrites:
         if not set(made.place.loops) <= set(write.place.loops):  # the last pass may have made it after its send
             return False
         return any(made.order < call.order < write.order for call in self.cadence.calls_that_send(function))
+
+
+def _given_to_read_keys(write: Write) -> list[Value]:
+    if write.action is Action.UPDATE and isinstance(write.value, Mapping):
+        return [each for key, each in write.value.entries.items() if key in READ_KEYS]
+    return [write.value] if write.value and write.constant_key in READ_KEYS else []
 
 
 def _only_wraps(write: Write) -> bool:

@@ -8,6 +8,7 @@ from ptlint.conversations.history.roles import Phase, Role
 from ptlint.conversations.history.shapes import entries_of, label_of
 from ptlint.conversations.history.walk import Turn
 from ptlint.conversations.timing.cadence import Cadence
+from ptlint.conversations.timing.expressions import body_of
 from ptlint.conversations.timing.guards import exclusive, runs_whenever
 from ptlint.facts.records import Action, Fact, Items, Param, Value, Write
 from ptlint.flow.calls import ELEMENT, Frame, Site
@@ -40,20 +41,25 @@ class Rounds:
 
     def _deciding_callers(self, message: Value) -> tuple[Site, ...]:
         """Those of a helper that only wraps what it is given, so that each call adds a turn of its own kind."""
-        is_given = isinstance(entries_of(self.graph, message).get("content"), Param)
-        is_helper = is_given and message.place.function not in self.cadence.spine
+        given = {key for key, each in entries_of(self.graph, message).items() if isinstance(each, Param)}
+        is_helper = "content" in given and ("role" in given or message.place.function not in self.cadence.spine)
         return self.graph.calls.callers(message.place.function) if is_helper else ()
 
     def of(self, kind: Added) -> Iterator[Fact]:
         return (fact for fact, added in self.additions.items() if added is kind)
 
-    def results_after(self, fact: Fact, depth: int = _MOST_CALLERS_UP) -> Fact | None:
-        """The tool results that are still to be added when a fact runs, if it runs inside a tool round."""
+    def results_after(self, fact: Fact, depth: int = _MOST_CALLERS_UP, has_added: bool = False) -> Fact | None:
+        """The tool results that are still to be added when a fact runs, if it runs inside a tool round.
+
+        `has_added` is for the call of a helper that adds a turn first, and then comes to the fact.
+        """
         turns = self._turns_around(fact)
         if not turns:
             callers = self.graph.calls.callers(fact.place.function) if depth else ()
-            return next(filter(None, (self.results_after(site.call, depth - 1) for site in callers)), None)
+            adds = any(each.order < fact.order and each in self.history.mutations for each in body_of(fact).writes)
+            return next(filter(None, (self.results_after(site.call, depth - 1, adds) for site in callers)), None)
         before = [turn for turn in turns if turn.order < fact.order and runs_whenever(turn, fact)]
+        before += [fact] if has_added and fact in turns else []
         later = [turn for turn in turns if turn.order > fact.order]
         on_next_pass = [turn for turn in turns if set(turn.place.loops) & set(fact.place.loops)]
         after = later or on_next_pass

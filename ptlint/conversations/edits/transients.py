@@ -241,10 +241,15 @@ class Transients:
         counts = [request for request in self.history.route.requests if request.method == "count_tokens"]
         if any(request.call.place.function is assembly.value.place.function for request in counts):
             return True
-        if self.assemblies.ends_early(assembly):
+        if self.assemblies.ends_early(assembly) or self._is_last_request(assembly.value):
             return True
         function = anchor(assembly.flow).place.function
         return is_side_task(function) or self.sides.discards_reply(anchor(assembly.flow))
+
+    def _is_last_request(self, sent: Value) -> bool:
+        """Whether the history starts over in the same branch, so that no later request has these turns."""
+        resets = self.cadence.resets.within(sent.place.function)
+        return any(each.place is sent.place and each.order > sent.order for each in resets)
 
 
 def _is_given(piece: Piece) -> bool:

@@ -8,7 +8,7 @@ from ptlint.conversations.history.shapes import entries_of, label_of
 from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import anchor
-from ptlint.facts.records import Const, Mapping, Text, Value
+from ptlint.facts.records import Const, Global, Mapping, Text, Value
 from ptlint.flow.calls import ELEMENT, Frame
 from ptlint.flow.graph import NEARBY_STEPS
 from ptlint.knowledge.effects import MUTABLE_URL
@@ -46,7 +46,12 @@ def _changes(cadence: Cadence, block: Turn, url: Value, frame: Frame | None) -> 
         return True
     made = anchor(block)
     is_made_once = isinstance(url, Text) and url.place.function is made.place.function and not cadence.is_late(url)
-    is_fixed = is_made_once or (isinstance(url, Const) and "/" in str(url.value))
+    parts = url.parts if isinstance(url, Text) else [url]
+    is_constant = all(
+        len(cadence.graph.constants(part, (), frame)) == 1 for part in parts if not isinstance(part, Const)
+    )
+    is_spelled = is_constant and all(isinstance(part, Const | Global) for part in parts)
+    is_fixed = is_made_once or (is_spelled and any("/" in each for each in cadence.graph.strings(url, frame)))
     return is_fixed and block.tag.phase is Phase.NEW and cadence.is_late(made)
 
 

@@ -101,6 +101,7 @@ def read_stream_reader(graph: Graph, delta: Field) -> StreamReader | None:
     listed = [_keys_read_by(graph, use) for each in parts for use in each.uses if isinstance(use, Index)]
     deltas.update(key for keys in listed for key in keys & {"thinking"})
     takes_any_key = any(isinstance(use, Each) for each in parts for use in each.uses)
+    takes_any_key |= _hands_on_whole(graph, body, parts)
     takes_signature = takes_any_key or any("signature" in keys or "text" not in keys for keys in listed)
     blocks = _blocks_of_events(body) if _NAMES_TOOL_CALL.search(function.text) else []
     if any(reads(graph, each, "id") or is_kept_whole(graph, each) for each in blocks):
@@ -134,6 +135,12 @@ def _takes_signature_at_start(graph: Graph, body: Body, code: str) -> bool:
         return False
     starts = [each for each in _blocks_of_events(body) if is_on_event(graph, each, "content_block_start")]
     return {read for each in starts for read in reads(graph, each, "signature")}.issuperset(taken)
+
+
+def _hands_on_whole(graph: Graph, body: Body, deltas: list[Value]) -> bool:
+    """Whether a function takes nothing out of the deltas, and gives each to whoever puts the blocks together."""
+    is_read = any(key in body.mentions for key in ("text", "thinking", "partial_json"))
+    return not is_read and any(is_kept_whole(graph, each) for each in deltas if each.place.loops)
 
 
 def _only_tests(body: Body) -> bool:

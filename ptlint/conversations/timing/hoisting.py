@@ -78,7 +78,9 @@ def _hoisting_test(graph: Graph, message: Each, flow: Flow[Reading]) -> Value | 
 def _guards_of_targets(steps: list[Fact | None]) -> list[Guard]:
     """As in `(prompts if is_system else turns).append(message)`."""
     targets = [each.target for each in steps if isinstance(each, Write) and isinstance(each.target, Choice)]
-    return [guard for target in targets for option in target.options for guard in option.guards]
+    return [
+        guard for target in targets for option in target.options if option.value in steps for guard in option.guards
+    ]
 
 
 def _guards_before_continue(message: Each) -> list[Guard]:

@@ -44,7 +44,7 @@ from ptlint.knowledge.effects import Changing
 
 # Storage is often beyond the walk: behind a database, an event log or a framework. The way there has such a name.
 _RESUMING_NAME = re.compile(r"resume|restore|(^|_)a?(re)?load|replay|hydrate|deseriali|from_(dict|json)")
-_NAMES_TURNS = re.compile(r"messages|history|conversation")
+NAMES_TURNS = re.compile(r"messages|history|conversation")
 _STEPS_TO_PARSER = 5
 
 
@@ -97,7 +97,7 @@ class Resumption:
         resuming = {each.place.function for each in self.places}
         calls = [each for each in body_of(made).calls if each.order > made.order and runs_whenever(made, each)]
         return any(
-            _NAMES_TURNS.search(call.spelled)
+            NAMES_TURNS.search(call.spelled)
             or any(site.function in resuming for site in self.graph.calls.callees(call))
             for call in calls
             if _RESUMING_NAME.search(call.spelled)

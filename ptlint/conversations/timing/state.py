@@ -20,7 +20,7 @@ from ptlint.conversations.timing.guards import empty_at, runs_whenever
 from ptlint.conversations.timing.lifetimes import Lifetimes
 from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.reads import VolatileReads
-from ptlint.conversations.timing.resumption import Resumption
+from ptlint.conversations.timing.resumption import NAMES_TURNS, Resumption
 from ptlint.conversations.timing.variables import fills_closure, fills_store
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
@@ -39,7 +39,7 @@ from ptlint.facts.records import (
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame
+from ptlint.flow.calls import Frame, call_given
 from ptlint.flow.graph import Flow
 from ptlint.flow.inputs import BODY_PARTS, is_cache_marker
 from ptlint.flow.mutations import ANY, Mutation
@@ -110,6 +110,8 @@ class State:
         if is_rebound and is_in_turns and not self.cadence.is_late(value):
             return True
         if isinstance(value, Call | Text) and not self.history.rows.isdisjoint(empty_at(value)):  # nothing is saved yet
+            return True
+        if _starts_record(value):
             return True
         slots = list(writes.caches_of(self.graph, value))
         return not any(map(self._is_invalidated, slots)) if slots else fills_closure(value) or fills_store(value)
@@ -237,7 +239,7 @@ class State:
     def _only_registers(self, slot: Slot, write: Write) -> bool:
         """Whether users add to a registry. They do that as they assemble an agent, unless it is seen otherwise."""
         is_registry = slot.viewer is not None and slot.viewer not in self.cadence.conversing_classes
-        adds = write.action in (Action.STORE, Action.APPEND)
+        adds = write.action in (Action.STORE, Action.APPEND) and not writes.accumulates(write)
         return is_registry and adds and not self.cadence.is_seen_to_run(write.place.function)
 
     def _is_filled_anew(self, flow: Flow[Reading], slot: Slot, write: Write) -> bool:
@@ -296,6 +298,14 @@ def _amends_other_fields(flow: Flow[Reading], write: Write) -> bool:
 def _is_only_tested_for_presence(slot: Flow[Reading]) -> bool:
     read = slot.parent.value if slot.parent and slot.tag.chooses else None
     return isinstance(read, Value) and all(is_operation(use, "bool", "not") for use in read.uses)
+
+
+def _starts_record(value: Value) -> bool:
+    """Whether a value is put beside an empty list of turns for want of a saved record, and so is saved with them."""
+    records = (use for use in value.uses if isinstance(use, Mapping) and not call_given(value, use))
+    lists = (each for record in records for key, each in record.entries.items() if NAMES_TURNS.search(key))
+    is_fallback = bool(value.place.handler or value.place.guard)
+    return is_fallback and any(isinstance(each, Items) and not each.items and not each.writes() for each in lists)
 
 
 def _is_entered_on_the_way(flow: Flow[Reading], function: Function) -> bool:

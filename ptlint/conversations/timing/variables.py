@@ -1,6 +1,7 @@
 """Local variables that get a value after the first request, and those that get one only on first use."""
 
 from ptlint.conversations.history.lists import computed_from
+from ptlint.conversations.history.loads import reads_storage
 from ptlint.conversations.history.roles import set_by_closures
 from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.expressions import (
@@ -12,7 +13,7 @@ from ptlint.conversations.timing.expressions import (
 )
 from ptlint.conversations.timing.guards import empty_at
 from ptlint.conversations.timing.writes import is_blank
-from ptlint.facts.records import Call, Choice, Const, Fact, Field, Global, Index, Items, Mapping, Option, Value
+from ptlint.facts.records import Call, Choice, Const, Copy, Fact, Field, Global, Index, Items, Mapping, Option, Value
 from ptlint.flow.calls import call_given
 from ptlint.knowledge.effects import LOGGING_CALL
 
@@ -54,7 +55,10 @@ def fills_store(value: Value) -> bool:
     """Whether a value is made only if a look-up found none, and is then handed to a call that keeps it."""
     found = [each for use in value.uses if isinstance(use, Choice) for each in use.operands() if each is not value]
     is_for_want_of_one = any(isinstance(each, Call | Field | Index) and each in empty_at(value) for each in found)
-    holders = [value, *(use for use in value.uses if isinstance(use, Items))] if is_for_want_of_one else []
+    holders = [value] if is_for_want_of_one or any(map(reads_storage, empty_at(value))) else []
+    for each in holders:
+        holders += [use for use in each.uses if isinstance(use, Items | Copy) and use not in holders]
+        holders += [use for use in each.uses if isinstance(use, Call) and isinstance(use.meaning, Copy)]
     calls = (call for each in holders for use in each.uses if (call := call_given(each, use)))
     return any(call.place is value.place and not call.uses and not LOGGING_CALL.match(call.spelled) for call in calls)
 

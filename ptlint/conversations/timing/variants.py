@@ -114,7 +114,7 @@ class Variants:
                 pending += [(site.call, given, known) for site, given in callers.items() if site.call not in seen]
                 seen.update(site.call for site in callers)
                 continue
-            if not (marks or parameters) and self._is_in_adapter(call):
+            if not (marks or parameters) and request.method != "count_tokens" and self._is_in_adapter(call):
                 yield from (Variant(request, each, None, inner_marks, False) for each in self._users_of(call))
                 continue
             value = self._as_given(call, starts)
@@ -198,7 +198,7 @@ def _differ(one: Variant, other: Variant) -> bool:
         return False
     if not one.value and not other.value:  # both are somewhere inside what is passed, out of sight
         is_one_sender = one.call.place.function.owner is other.call.place.function.owner
-        return is_one_sender and bool(one.marks - {UNKNOWN}) and not other.marks
+        return (is_one_sender or other.only_counts) and bool(one.marks - {UNKNOWN}) and not other.marks
     if (one.value and one.marks and not other.marks) or (other.value and other.marks and not one.marks):
         return True  # whatever the one is given, the other has none
     return bool(possible) and UNKNOWN not in possible and one.marks.isdisjoint(other.marks)

@@ -12,6 +12,7 @@ from ptlint.conversations.timing.expressions import (
     is_operation,
     is_own_attribute,
     is_same_read,
+    results_of,
 )
 from ptlint.conversations.timing.guards import certainties, empty_at, runs_whenever
 from ptlint.facts.describe import spelling_of, text_of
@@ -25,6 +26,7 @@ from ptlint.facts.records import (
     Each,
     Field,
     Global,
+    Guard,
     Index,
     Items,
     Mapping,
@@ -107,8 +109,11 @@ def renews(write: Write) -> bool:
 
 def is_for_older_models(graph: Graph, write: Write) -> bool:
     """Whether a write is in a branch for the models that refuse system messages, which run no check."""
-    tests = [test for guard in write.place.guards() for test, truth in certainties(guard) if truth]
-    models = [word for test in tests for word in graph.strings(test) if word.startswith("claude-")]
+    known = [each for guard in write.place.guards() for each in certainties(guard)]
+    for test, truth in list(known):
+        results = results_of(graph, test) if isinstance(test, Call) else []
+        known += certainties(Guard(results[0], truth)) if len(results) == 1 else ()
+    models = [word for test, truth in known if truth for word in graph.strings(test) if word.startswith("claude-")]
     return bool(models) and all(map(refuses_system_messages, models))
 
 
