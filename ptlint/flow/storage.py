@@ -1,6 +1,7 @@
 """What the project serialises and keeps: the other end of whatever it loads."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ from ptlint.flow.memo import remembered
 from ptlint.knowledge.containers import LOADING_CALL, NOT_FOR_RESUMING, SAVING_NAME
 from ptlint.knowledge.effects import LOG_FILE, STORING_METHODS
 
-_ENCODING = r"dumps?\(|dump_json\(|to_json\("
+_ENCODING = r"dumps?\(|dump_json\(|to_json\(|(?:seriali[sz]e|encode|pack)\w*\((?![\"')])"
 _MOST_NEIGHBOURS = 12
 
 
@@ -61,15 +62,22 @@ class Storage:
 
     @remembered()
     def _saved_in(self, source: SourceFile, only_for_resuming: bool) -> list[Save]:
-        made = (call.meaning for body in self.project.bodies_matching(_ENCODING, [source]) for call in body.calls)
+        calls = (call for body in self.project.bodies_matching(_ENCODING, [source]) for call in body.calls)
         return [
             save
-            for each in made
-            if isinstance(each, Copy) and each.kind is Copying.ENCODED and (keeper := _keeper(each))
-            if not LOG_FILE.search(each.place.function.text)
-            if not only_for_resuming or _is_for_resuming(each.place.function.name)
-            for save in self._saves(each.base, keeper)
+            for call in calls
+            for encoded in self._encoded_by(call)
+            if (keeper := _keeper(call.meaning or call)) and not LOG_FILE.search(call.place.function.text)
+            if not only_for_resuming or _is_for_resuming(call.place.function.name)
+            for save in self._saves(encoded, keeper)
         ]
+
+    def _encoded_by(self, call: Call) -> list[Value]:
+        """What a call turns into text, itself or in the project's function that it means."""
+        sites = self.calls.callees(call) if re.search(_ENCODING, f"{call.spelled}(_") else ()
+        results = filter(None, (self.project.body(site.function).result for site in sites))
+        returned = [each for result in results for each in (result, *result.operands()) if isinstance(each, Call)]
+        return [base for each in returned for base in _encoded(each)] or _encoded(call)
 
     def _saves(self, saved: Value, keeper: Call | Write) -> Iterator[Save]:
         """A function that is given both what to save and where makes one save for each of its callers."""
@@ -82,6 +90,10 @@ class Storage:
                 yield from (Save(each, address_of(parts[site])) for each in given)
         else:
             yield Save(saved, address_of(parts[sites[0]] if sites else parts_of(self.calls, where, None, saved)))
+
+
+def _encoded(call: Call) -> list[Value]:
+    return [call.meaning.base] if isinstance(call.meaning, Copy) and call.meaning.kind is Copying.ENCODED else []
 
 
 def _loads(call: Call) -> bool:
