@@ -7,7 +7,7 @@ from ptlint.conversations.conversation import Conversation
 from ptlint.conversations.edits.rounds import Added
 from ptlint.conversations.history.sends import Send
 from ptlint.conversations.requests.request import Request
-from ptlint.conversations.settings.betas import features_without_beta
+from ptlint.conversations.settings.betas import betas_to_extend, features_without_beta
 from ptlint.conversations.settings.controls import BEHAVIOR
 from ptlint.conversations.settings.recovery import Hidden
 from ptlint.facts.describe import quote
@@ -26,7 +26,9 @@ def missing_beta(conversation: Conversation) -> Iterator[Problem]:
             needs = " and ".join(f"`{feature}` without `{FEATURE_BETAS[feature][0]}`" for feature in missing)
             steps = tuple((value, f"`{feature}` is used here") for feature, value in missing.items())
             subject = (request, list(missing))
-            yield Problem("PTL601", request.where("betas"), f"This request uses {needs}", steps, subject)
+            yield Problem(
+                "PTL601", betas_to_extend(conversation.graph, request), f"This request uses {needs}", steps, subject
+            )
 
 
 def invalid_block_binding(conversation: Conversation) -> Iterator[Problem]:

@@ -7,6 +7,7 @@ from ptlint.facts.records import Call, Choice, Const, Field, Global, Imported, I
 from ptlint.flow.calls import Calls, Site, fits
 from ptlint.flow.handovers import Handovers
 from ptlint.flow.kinds import Container, Instance, Method, Target
+from ptlint.flow.likeness import namesake_class
 from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations
 from ptlint.flow.names import External, Package
@@ -17,6 +18,7 @@ from ptlint.flow.targets import BUILTIN_METHODS, UNKNOWN, Targets
 _MOST_STEPS = 120
 _MOST_CLIMBS = 4  # functions whose callers one walk looks for
 _LONGEST_PATH = 3
+_STEPS_TO_ARGUMENT = 3  # from a read of an attribute to the parameter that its constructor stores
 _MOST_CALLEES = 10  # more are a registry of unlike things, of which a key picks few
 
 
@@ -118,6 +120,9 @@ class Dispatch(Calls):
                 if len(pending) < _MOST_STEPS and len(earlier.path) <= _LONGEST_PATH and earlier[:2] not in seen:
                     seen.add(earlier[:2])
                     pending.append(earlier)
+        is_given_from_outside = isinstance(pending[-1].value, Param) and self.targets.is_untyped(pending[-1].value)
+        if is_given_from_outside and len(pending) <= _STEPS_TO_ARGUMENT and self.targets.is_untyped(value):
+            found += map(Instance, namesake_class(self.names, value))
         if len(pending) >= _MOST_STEPS:  # a part of a large registry is worse than none of it
             found = [each for each in found if isinstance(each, Instance)]
         return tuple(dict.fromkeys(each for each in found if not isinstance(each, External | Container)))

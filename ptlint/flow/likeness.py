@@ -19,6 +19,14 @@ def most_alike(names: Names, value: Value, attribute: str) -> list[Class]:
     return fitting if len(fitting) == 1 else []
 
 
+def namesake_class(names: Names, value: Value) -> list[Class]:
+    """The only class that an object is named after, and that has all the methods which are called on it."""
+    called = sorted({use.key for use in _reads_of_members(value) if is_called(use)})
+    owners = {each.owner for name in called[:1] for each in names.methods_named(name) if each.owner}
+    fitting = [cls for cls in owners if _is_named_after(value, cls) and all(_has(names, cls, it) for it in called)]
+    return fitting if len(fitting) == 1 else []
+
+
 def _tested_for(names: Names, value: Value) -> list[Class]:
     tests = [use.parts[-1] for use in value.uses if isinstance(use, Operation) and use.operator == "isinstance"]
     meanings = [names.lookup(each.place.function.module, each.name) for each in tests if each.name]

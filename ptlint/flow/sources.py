@@ -131,6 +131,8 @@ class Sources:
             defaulted |= not site.call.deferred and all(inside for _, inside in arguments)
         if parameter.default and (defaulted or not sites):
             yield Source(parameter.default, path, frame)
+        if not sites and not is_receiver(parameter) and self.names.is_defined("__iter__"):
+            yield from self._iterated(self.calls.classes_of(parameter), path)
         if not sites and path and isinstance(path[0], str):
             classes = self.targets.classes(parameter)
             slots = [self.slots.attribute(cls, path[0]) for cls in classes]
@@ -170,9 +172,8 @@ class Sources:
             return
         if classes := self.calls.constructed(call):
             yield from self._iterated(classes, path)
-            path = self._by_field_name(classes[0], path)
-            if path and isinstance(path[0], str):
-                yield from (source for cls in classes for source in self._built(call, cls, path[0], path[1:], frame))
+            for name, rest in self._fields_meant(classes[0], path) if path else ():
+                yield from (source for cls in classes for source in self._built(call, cls, name, rest, frame))
         elif sites := self.calls.callees_in(call, frame):
             entered = for_claude(self._named_here(call.function, sites, frame))
             yield from (source for site in entered for source in self._result(site, path, frame))
@@ -197,10 +198,15 @@ class Sources:
         rest = path[path.index(SERIALISED) + 1 :]
         return [Source(saved, rest) for saved in self.storage.saved_for(load, rest, frame)]
 
-    def _by_field_name(self, cls: Class, path: Path) -> Path:
-        """For a named tuple that is unpacked."""
-        fields = self.names.record_fields(cls) if path and isinstance(path[0], int) else ()
-        return next(((name, *path[1:]) for index, name in enumerate(fields) if index == path[0]), path)
+    def _fields_meant(self, cls: Class, path: Path) -> list[tuple[str, Path]]:
+        """A named tuple can also be unpacked or looped over, and as a group of turns it stands for those."""
+        key, rest = path[0], path[1:]
+        if isinstance(key, int):
+            return [(name, rest) for index, name in enumerate(self.names.record_fields(cls)) if index == key]
+        fields = self.names.record_fields(cls) if any(base.endswith("NamedTuple") for base in cls.bases) else ()
+        if key == ELEMENT or (key == "content" and key not in fields):
+            return [(name, rest if key == ELEMENT else path) for name in fields] or [(key, rest)]
+        return [(key, rest)]
 
     def _iterated(self, classes: list[Class], path: Path) -> Iterator[Source]:
         """An object that can be looped over stands for its items."""

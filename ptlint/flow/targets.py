@@ -251,8 +251,9 @@ class Targets:
         first = next((each for each in body.parameters.values() if not is_receiver(each)), None)
         calls = [use for use in first.uses if isinstance(use, Call) and use.function is first] if first else []
         spreading = [call for call in calls if call.keywords.spreads or Spread in map(type, call.arguments)]
+        as_given = [call for call in spreading if not any(isinstance(each, Mapping) for each in call.keywords.spreads)]
         returned = self.of(body.result) if body.result else ()
-        return any(call.place.function in returned for call in spreading)
+        return any(call.place.function in returned for call in as_given)
 
     @remembered()
     def _returned(self, function: Function) -> tuple[Target, ...]:

@@ -8,8 +8,8 @@ from ptlint.conversations.history.roles import Role
 from ptlint.conversations.history.shapes import entries_of, label_of
 from ptlint.conversations.history.walk import History
 from ptlint.conversations.requests.request import Client, Request
-from ptlint.facts.records import Const, Field, Value
-from ptlint.flow.calls import ELEMENT
+from ptlint.facts.records import Const, Field, Items, Text, Value
+from ptlint.flow.calls import ELEMENT, Site
 from ptlint.flow.graph import Graph
 from ptlint.flow.sources import Source
 from ptlint.knowledge.api import FEATURE_BETAS
@@ -29,6 +29,18 @@ def features_without_beta(history: History, request: Request) -> dict[str, Value
         return {}
     used = dict([*_parameter_features(history.graph, request), *_history_features(history)])
     return {feature: value for feature, value in used.items() if _lacks_beta(history, request, feature)}
+
+
+def betas_to_extend(graph: Graph, request: Request) -> Value:
+    """The request's own, or the one list that the callers of a shared transport hand in."""
+    own = request.where("betas")
+    sources = (source for name, *inside in _BETA_PARTS for source in request.part(name, *inside))
+    flows = [flow for source in sources for flow in graph.trace(*source[:3]) if not flow.path]
+    joined = [(part, flow.frame) for flow in flows if isinstance(flow.value, Text) for part in flow.value.parts]
+    flows += [flow for part, frame in joined for flow in graph.trace(part, (), frame) if not flow.path]
+    handed_in = [flow for flow in flows if any(isinstance(each.via, Site) for each in flow.onward())]
+    lists = {flow.value for flow in handed_in if isinstance(flow.value, Items) and flow.value.items}
+    return lists.pop() if len(lists) == 1 else own
 
 
 def _parameter_features(graph: Graph, request: Request) -> Features:

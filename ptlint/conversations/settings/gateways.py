@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from ptlint.conversations.history.lists import computed_from
@@ -60,8 +61,9 @@ class Gateways:
 
     def omissions(self, request: Request) -> Omissions:
         """Each place that passes on only a part of a caller's request or of its reply, with what is lost."""
-        source = request.call.place.function.module.source
-        if request.client in (Client.SDK, Client.HTTP) and _may_forward(self.graph, source):
+        headers = (each for each, _ in self._dicts(request.part("headers")))
+        sources = (each.place.function.module.source for each in chain([request.call], headers))
+        if request.client in (Client.SDK, Client.HTTP) and any(_may_forward(self.graph, each) for each in sources):
             yield from self._from_headers(request)
             yield from self._from_body(request)
             yield from self._from_reply(request)
@@ -123,7 +125,7 @@ class Gateways:
         if any(write.constant_key == need.key for write in writes):  # it is copied on its own
             return
         for copy in filter(copied_entry, writes):
-            if isinstance(original := copied_entry(copy), Mapping) and not original.spreads:  # the project's own
+            if isinstance(original := copied_entry(copy), Mapping) and _has_fixed_keys(original):  # the project's own
                 continue
             is_lost = not any(copies_key(self.graph, each, need.key, frame) for each in _copies_beside(copy))
             if is_lost and any(copies_key(self.graph, copy, key, frame) for key in need.usual):

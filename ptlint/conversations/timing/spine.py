@@ -109,8 +109,9 @@ class Spine:
         pending = [send for send in self.all_sends if send.call in requests]
         for send in pending:
             if not any(reset.order < send.call.order for reset in self.resets.along_with(send.call)):
-                callers = [outer for _, outer in self.sends.outer(send, None) if outer.function is not send.function]
-                if not callers or send.outlives or len(pending) > _MOST_SPINE_SENDS:
+                callers = [outer for _, outer in self.sends.outer(send, None)]
+                is_outermost = all(each.function is send.function for each in callers)
+                if is_outermost or send.outlives or len(pending) > _MOST_SPINE_SENDS:
                     return True
                 pending += [each for each in callers if each not in pending]
         return not pending
