@@ -37,9 +37,14 @@ def covers(site: dict[str, Any], finding: Finding) -> bool:
 
 def score(package: dict[str, Any], folder: Path) -> tuple[Counter[str], list[str]]:
     name, version = package["name"], package["version"]
-    found = findings_in(inputs.unpacked(folder / f"{name}-{version}", [f"{name}=={version}"]))
+    try:
+        root = inputs.unpacked(folder / f"{name}-{version}", [f"{name}=={version}"])
+    except subprocess.CalledProcessError:
+        print(f"{name} {version} could not be fetched, and is left out")
+        return Counter(), []
+    found = findings_in(root)
     unlabelled = {each for each in found if not any(covers(site, each) for site in package["sites"])}
-    tally = Counter(findings=len(found), unlabelled=len(unlabelled))
+    tally = Counter(packages=1, findings=len(found), unlabelled=len(unlabelled))
     notes = []
     for site in package["sites"]:
         is_edit, is_flagged = site["verdict"] == "edit", any(covers(site, each) for each in found)
@@ -68,7 +73,7 @@ def main() -> None:
                 total += tally
                 sys.stdout.writelines(f"{note}\n" for note in notes if options.verbose)
         print(
-            f"{labels.stem}: {len(packages)} packages, {total['flagged edit']} of {total['edit']} edits found, "
+            f"{labels.stem}: {total['packages']} packages, {total['flagged edit']} of {total['edit']} edits found, "
             f"{total['flagged fine']} of {total['fine']} harmless sites flagged, "
             f"{total['unlabelled']} of {total['findings']} findings unlabelled"
         )
