@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from ptlint.conversations.timing.purposes import names_prefix
+from ptlint.facts.outline import Function
 from ptlint.facts.records import Fact
 from ptlint.flow.graph import Flow
 from ptlint.flow.slots import Slot
@@ -54,3 +55,7 @@ def names_part(flow: Flow[Any], name: str) -> bool:
         return False
     *_, start = flow.onward()
     return ("tool" in name) == any("tool" in str(key) for key in start.path)
+
+
+def is_entered_on_the_way(flow: Flow[Reading], function: Function) -> bool:
+    return any(each.frame and each.frame.site.function is function for each in flow.onward())

@@ -65,3 +65,7 @@ def starts_or_ends_use(function: Function) -> bool:
 def names_prefix(name: str) -> bool:
     """Whether a variable is called what a whole prompt or tool list is."""
     return bool(_PREFIX_NAME.fullmatch(name))
+
+
+def names_turns(name: str) -> bool:
+    return any(word in name for word in ("messages", "history", "conversation"))

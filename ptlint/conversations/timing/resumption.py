@@ -13,6 +13,7 @@ from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import Change, Reading, Survey
 from ptlint.conversations.timing.expressions import body_of, is_operation
 from ptlint.conversations.timing.guards import runs_whenever
+from ptlint.conversations.timing.purposes import names_turns
 from ptlint.facts.describe import text_of
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
@@ -44,7 +45,6 @@ from ptlint.knowledge.effects import Changing
 
 # Storage is often beyond the walk: behind a database, an event log or a framework. The way there has such a name.
 _RESUMING_NAME = re.compile(r"resume|restore|(^|_)a?(re)?load|replay|hydrate|deseriali|from_(dict|json)")
-NAMES_TURNS = re.compile(r"messages|history|conversation")
 _STEPS_TO_PARSER = 5
 
 
@@ -97,8 +97,7 @@ class Resumption:
         resuming = {each.place.function for each in self.places}
         calls = [each for each in body_of(made).calls if each.order > made.order and runs_whenever(made, each)]
         return any(
-            NAMES_TURNS.search(call.spelled)
-            or any(site.function in resuming for site in self.graph.calls.callees(call))
+            names_turns(call.spelled) or any(site.function in resuming for site in self.graph.calls.callees(call))
             for call in calls
             if _RESUMING_NAME.search(call.spelled)
         )

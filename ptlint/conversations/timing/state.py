@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ptlint.conversations.timing import writes
-from ptlint.conversations.timing.changes import Change, Reading, anchor, names_part
+from ptlint.conversations.timing.changes import Change, Reading, anchor, is_entered_on_the_way, names_part
 from ptlint.conversations.timing.expressions import (
     arguments_in,
     body_of,
@@ -13,15 +13,15 @@ from ptlint.conversations.timing.expressions import (
     is_constant,
     is_operation,
     is_own_attribute,
-    root_of,
     wider_operands,
 )
-from ptlint.conversations.timing.guards import empty_at, runs_whenever
+from ptlint.conversations.timing.guards import empty_at
 from ptlint.conversations.timing.lifetimes import Lifetimes
 from ptlint.conversations.timing.purposes import names_prefix
 from ptlint.conversations.timing.reads import VolatileReads
-from ptlint.conversations.timing.resumption import NAMES_TURNS, Resumption
-from ptlint.conversations.timing.variables import fills_closure, fills_store
+from ptlint.conversations.timing.resumption import Resumption
+from ptlint.conversations.timing.slot_mutations import SlotMutations
+from ptlint.conversations.timing.variables import fills_closure, fills_store, starts_record
 from ptlint.facts.outline import Function
 from ptlint.facts.records import (
     Action,
@@ -32,17 +32,15 @@ from ptlint.facts.records import (
     Fact,
     Field,
     Global,
-    Items,
     Mapping,
     Param,
     Text,
     Value,
     Write,
 )
-from ptlint.flow.calls import Frame, call_given
+from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow
-from ptlint.flow.inputs import BODY_PARTS, is_cache_marker
-from ptlint.flow.mutations import ANY, Mutation
+from ptlint.flow.inputs import BODY_PARTS
 from ptlint.flow.slots import SessionEntry, Slot
 from ptlint.flow.sources import Source
 from ptlint.flow.targets import is_receiver
@@ -51,12 +49,11 @@ from ptlint.knowledge.effects import CACHING_DECORATORS, Changing
 # What one step of the walk finds: a change, or a value to look into.
 Found = Change | tuple[Source, Reading]
 
-_DEPTH_OF_DEFINITION = 5  # from a list of tools to the `enum` of a property
-
 
 class State:
     def __init__(self, reads: VolatileReads, resumption: Resumption) -> None:
         self.resumption, self.lifetimes = resumption, Lifetimes(reads.cadence)
+        self.mutations = SlotMutations(reads.cadence, self.lifetimes)
         self.reads, self.cadence, self.history, self.graph = reads, reads.cadence, reads.history, reads.graph
 
     def is_new(self, write: Write) -> bool:
@@ -83,7 +80,7 @@ class State:
         else:
             is_in_use = made.place.function.runs_at_import
         is_repeatable = write.action is Action.STORE and write.constant_key and not writes.accumulates(write)
-        is_conversion = is_repeatable and _is_entered_on_the_way(container, write.place.function)
+        is_conversion = is_repeatable and is_entered_on_the_way(container, write.place.function)
         return is_in_use and not is_conversion and self.cadence.is_late(written)
 
     def _is_sent_between(self, made: Fact, written: Fact) -> bool:
@@ -101,7 +98,8 @@ class State:
             yield Change(Changing.INPUT, widget, flow)
         yield from self._assigned(flow, slot, self._late_assignments(slot) if is_read_late else [])
         if is_read_late or flow.tag.shared:
-            yield from self._mutated(flow, slot)
+            for found in self.mutations.of(flow, slot):
+                yield self._change(found, flow, slot) if isinstance(found, Write) else found
 
     def is_cached(self, value: Value) -> bool:
         """Whether a value is computed on first use or as the history starts over, and kept from then on."""
@@ -111,7 +109,7 @@ class State:
             return True
         if isinstance(value, Call | Text) and not self.history.rows.isdisjoint(empty_at(value)):  # nothing is saved yet
             return True
-        if _starts_record(value):
+        if starts_record(value):
             return True
         slots = list(writes.caches_of(self.graph, value))
         return not any(map(self._is_invalidated, slots)) if slots else fills_closure(value) or fills_store(value)
@@ -184,7 +182,7 @@ class State:
     def _fills_cache(self, flow: Flow[Reading], slot: Slot, write: Write) -> bool:
         """False for a switch that is thrown, and for what a reply brings: those come after a request without them."""
         function = write.place.function
-        is_switch = isinstance(write.value, Const) and not _is_entered_on_the_way(flow, function)
+        is_switch = isinstance(write.value, Const) and not is_entered_on_the_way(flow, function)
         follows_request = any(call.order < write.order for call in self.cadence.calls_that_send(function))
         return not is_switch and not follows_request and writes.fills_in(write, slot.name)
 
@@ -198,7 +196,7 @@ class State:
             return True
         if _is_only_tested_for_presence(flow) and writes.renews(write):
             return True
-        if flow.tag.chooses and isinstance(write.value, Param) and _is_entered_on_the_way(flow, write.place.function):
+        if flow.tag.chooses and isinstance(write.value, Param) and is_entered_on_the_way(flow, write.place.function):
             return True  # what a builder's cache is valid for
         is_in_adapter = any(each.call.place.function is write.place.function for each in self.history.route.requests)
         if is_in_adapter and not write.place.loops and writes.converts_arguments(write.value):
@@ -222,69 +220,6 @@ class State:
         is_prefix = flow.tag.whole or names_part(flow, slot.name)
         return is_prefix and not flow.tag.once and self.lifetimes.is_remade(slot)
 
-    def _mutated(self, flow: Flow[Reading], slot: Slot) -> Iterator[Found]:
-        for read, mutation in self._mutations(flow, slot):
-            write, sites = mutation.write, mutation.alias.sites
-            is_late = self.cadence.is_late_use(sites[0].call, read) if sites else self.cadence.is_late_write(write)
-            is_late = is_late and not self._only_registers(slot, write)
-            is_scratch = is_late and self._is_filled_anew(flow, slot, write)
-            is_listed = not flow.path and not flow.tag.chooses
-            is_cached = writes.fills_in(write, slot.name) and not (is_listed and writes.adds_entry(write))
-            if is_late and not (is_scratch or is_cached or _is_conversion(flow, mutation)):
-                yield self._change(write, flow, slot)
-            elif write.value:
-                source = Source(write.value, (), self.graph.mutations.frame(mutation, None), write)
-                yield source, flow.tag._replace(once=flow.tag.once or not is_scratch)
-
-    def _only_registers(self, slot: Slot, write: Write) -> bool:
-        """Whether users add to a registry. They do that as they assemble an agent, unless it is seen otherwise."""
-        is_registry = slot.viewer is not None and slot.viewer not in self.cadence.conversing_classes
-        adds = write.action in (Action.STORE, Action.APPEND) and not writes.accumulates(write)
-        return is_registry and adds and not self.cadence.is_seen_to_run(write.place.function)
-
-    def _is_filled_anew(self, flow: Flow[Reading], slot: Slot, write: Write) -> bool:
-        """Whether a slot serves as a local variable: its object is new, or the builder that reads it emptied it."""
-        builder = write.place.function
-        starts = [each for each in self.graph.slots.assignments(slot) if each.place.function is builder]
-        is_emptied = any(isinstance(each.value, Items | Mapping) and runs_whenever(each, write) for each in starts)
-        return self.lifetimes.only_builds(slot, write) or (is_emptied and _is_entered_on_the_way(flow, builder))
-
-    def _mutations(self, flow: Flow[Reading], slot: Slot) -> Iterator[tuple[Value, Mutation]]:
-        """The writes into the part of a slot that the walk is after."""
-        slots, is_sent = self.graph.slots, flow.tag.whole
-        if not is_sent and "cache" in slot.name.lower():  # what it holds is what would be computed again
-            return
-        is_part = is_sent or (not flow.tag.chooses and names_part(flow, slot.name))
-        reads = slots.reads(slot) if is_part and len(flow.path) <= 1 else slots.mutating_reads(slot)
-        wanted = flow.path + (ANY,) * (_DEPTH_OF_DEFINITION if is_sent else 1)
-        found = [(read, each) for read in reads for each in self.graph.mutations.of(read, wanted)]
-        if (
-            is_sent and not flow.path and slot.viewer in self.cadence.holders
-        ):  # also to a definition that a getter hands out
-            known = {each.write for _, each in found}
-            lent = (
-                each for each in self.graph.mutations.of(slot, wanted) if each.alias.inside and not each.alias.sites
-            )
-            found += [(it.write.target, it) for it in lent if it.write not in known and self._is_lent(slot, it.write)]
-        for read, mutation in found:
-            is_elsewhere = writes.is_beside(mutation, flow.path) or is_cache_marker(mutation)
-            is_elsewhere |= flow.tag.once and len(mutation.alias.inside) < len(flow.path)  # it was taken out before
-            if not is_elsewhere and not writes.is_harmless(self.graph, mutation.write):
-                yield read, mutation
-
-    def _is_lent(self, slot: Slot, write: Write) -> bool:
-        got = root_of(write.target)
-        sites = self.graph.calls.callees(got) if isinstance(got, Call) else ()
-        return any(site.function.owner is slot.owner for site in sites)
-
-
-def _is_conversion(flow: Flow[Reading], mutation: Mutation) -> bool:
-    """Whether a definition is put in order on its way to each request, the first one included."""
-    write, alias = mutation
-    is_in_converter = any(site.call.uses for site in alias.sites)
-    is_on_the_way = _is_entered_on_the_way(flow, write.place.function)
-    return (is_in_converter or is_on_the_way) and writes.normalises(write)
-
 
 def _amends_other_fields(flow: Flow[Reading], write: Write) -> bool:
     """As `replace(self.settings, model=name)` does, which leaves the prompt and tools as they were."""
@@ -298,18 +233,6 @@ def _amends_other_fields(flow: Flow[Reading], write: Write) -> bool:
 def _is_only_tested_for_presence(slot: Flow[Reading]) -> bool:
     read = slot.parent.value if slot.parent and slot.tag.chooses else None
     return isinstance(read, Value) and all(is_operation(use, "bool", "not") for use in read.uses)
-
-
-def _starts_record(value: Value) -> bool:
-    """Whether a value is put beside an empty list of turns for want of a saved record, and so is saved with them."""
-    records = (use for use in value.uses if isinstance(use, Mapping) and not call_given(value, use))
-    lists = (each for record in records for key, each in record.entries.items() if NAMES_TURNS.search(key))
-    is_fallback = bool(value.place.handler or value.place.guard)
-    return is_fallback and any(isinstance(each, Items) and not each.items and not each.writes() for each in lists)
-
-
-def _is_entered_on_the_way(flow: Flow[Reading], function: Function) -> bool:
-    return any(each.frame and each.frame.site.function is function for each in flow.onward())
 
 
 def _is_read_by_owner(read: Flow[Reading] | None) -> bool:

@@ -12,6 +12,7 @@ from ptlint.conversations.timing.expressions import (
     is_own_attribute,
 )
 from ptlint.conversations.timing.guards import empty_at
+from ptlint.conversations.timing.purposes import names_turns
 from ptlint.conversations.timing.writes import is_blank
 from ptlint.facts.records import Call, Choice, Const, Copy, Fact, Field, Global, Index, Items, Mapping, Option, Value
 from ptlint.flow.calls import call_given
@@ -86,3 +87,11 @@ def _missing_at(fact: Fact) -> list[Value]:
     """Also the `x` of `x or make()`."""
     fallbacks = [each for each in (fact, *(fact.uses if isinstance(fact, Value) else ())) if is_operation(each, "or")]
     return [*empty_at(fact), *(each.operands()[0] for each in fallbacks)]
+
+
+def starts_record(value: Value) -> bool:
+    """Whether a value is put beside an empty list of turns for want of a saved record, and so is saved with them."""
+    records = (use for use in value.uses if isinstance(use, Mapping) and not call_given(value, use))
+    lists = (each for record in records for key, each in record.entries.items() if names_turns(key))
+    is_fallback = bool(value.place.handler or value.place.guard)
+    return is_fallback and any(isinstance(each, Items) and not each.items and not each.writes() for each in lists)
