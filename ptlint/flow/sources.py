@@ -34,6 +34,7 @@ from ptlint.flow.readers import Readers
 from ptlint.flow.slots import Compartment, Slot
 from ptlint.flow.storage import Storage
 from ptlint.flow.targets import is_receiver
+from ptlint.knowledge.containers import DOCUMENT_STORES
 from ptlint.knowledge.senders import MESSAGE_CLASSES
 
 SERIALISED = "<json>"  # in a path: what the text decodes to
@@ -183,6 +184,8 @@ class Sources:
                 yield from self._saved(call, path, frame)
         elif SERIALISED in path:
             yield from self._saved(call, path, frame)
+        elif path and call.spelled in DOCUMENT_STORES:
+            yield from (Source(saved, inside + path) for saved, inside in self.storage.documents_for(call))
         elif path and call.spelled[:1].isupper():  # a library's record, such as `MessageParam(role=...)`
             if path[0] == "content" and call.arguments and call.spelled in MESSAGE_CLASSES:
                 yield Source(call.arguments[0], path[1:], frame)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ptlint.facts.describe import spelling_of
 from ptlint.facts.outline import Module
 from ptlint.facts.records import (
     Action,
@@ -24,7 +25,7 @@ from ptlint.files.source import SourceFile
 from ptlint.flow.addresses import Address, address_of, parts_of
 from ptlint.flow.calls import Calls, Frame, Path
 from ptlint.flow.memo import remembered
-from ptlint.knowledge.containers import LOADING_CALL, NOT_FOR_RESUMING, SAVING_NAME
+from ptlint.knowledge.containers import DOCUMENT_STORES, LOADING_CALL, NOT_FOR_RESUMING, SAVING_NAME
 from ptlint.knowledge.effects import LOG_FILE, STORING_METHODS
 
 _ENCODING = r"dumps?\(|dump_json\(|to_json\(|(?:seriali[sz]e|encode|pack)\w*\((?![\"')])"
@@ -50,6 +51,15 @@ class Storage:
             saves = [each for each in saves if each.address.words & wanted.words]
         addresses = [each.address for each in saves]
         return [each.value for each in saves if wanted.may_be(each.address, addresses)]
+
+    def documents_for(self, load: Call) -> Iterator[tuple[Value, Path]]:
+        """What the module of a read from a document store writes to the same table or collection."""
+        writers = DOCUMENT_STORES[load.spelled]
+        for body in self.project.bodies_matching("|".join(writers), [load.place.function.module.source]):
+            for call in (each for each in body.calls if each.spelled in writers and _is_on_same_object(each, load)):
+                position, inside = writers[call.spelled]
+                given = [call.keywords] if position is None else call.arguments[position : position + 1]
+                yield from ((each, inside) for each in given)
 
     def _saved_near(self, loader: Module, path: Path) -> list[Save]:
         """What the loading module saves. If that is nothing, what its neighbours save under the wanted key."""
@@ -94,6 +104,10 @@ class Storage:
 
 def _encoded(call: Call) -> list[Value]:
     return [call.meaning.base] if isinstance(call.meaning, Copy) and call.meaning.kind is Copying.ENCODED else []
+
+
+def _is_on_same_object(one: Call, other: Call) -> bool:
+    return [*map(spelling_of, one.function.operands())] == [*map(spelling_of, other.function.operands())]
 
 
 def _loads(call: Call) -> bool:

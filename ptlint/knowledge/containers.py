@@ -16,6 +16,12 @@ LOADING_CALL = re.compile(
     r"|xrange|scalars|get_item|get_object)"
 )
 
+# For each read of a document store: the calls that write there, which argument has the document, and under what key.
+DOCUMENT_STORES: dict[str, dict[str, tuple[int | None, tuple[str, ...]]]] = {
+    "get_item": {"put_item": (None, ())},
+    "find_one": {"insert_one": (0, ()), "replace_one": (1, ()), "update_one": (1, ("$set",))},
+}
+
 # Dicts that are kept on disk.
 SHELVES = frozenset({"diskcache.Cache()", "shelve.open()", "sqlitedict.SqliteDict()"})
 

@@ -31,13 +31,18 @@ class Rounds:
     def additions(self) -> dict[Fact, Added]:
         found: dict[Fact, Added] = {}
         for flow, message in self.history.built(Role.MESSAGE):
-            if flow.tag.phase is Phase.NEW and (fact := self._adding(flow, message)):
+            if self._joins_history(flow) and (fact := self._adding(flow, message)):
                 sites = [] if flow.frame else self._deciding_callers(message)
                 for site in sites:
                     found.setdefault(site.call, self._kind_of(message, self.graph.calls.enter(site, None)))
                 if not sites:
                     found.setdefault(fact, self._kind_of(message, flow.frame))
         return found
+
+    def _joins_history(self, message: Turn) -> bool:
+        """Also where a hook adds to the local list that its caller keeps sending."""
+        lists = self.history.mutations.get(message.via, []) if message.frame and isinstance(message.via, Write) else []
+        return message.tag.phase is Phase.NEW or any(self.history.is_store(each) for each, _ in lists)
 
     def _deciding_callers(self, message: Value) -> tuple[Site, ...]:
         """Those of a helper that only wraps what it is given, so that each call adds a turn of its own kind."""

@@ -4,6 +4,7 @@ import re
 
 from ptlint.conversations.history.lists import computed_from
 from ptlint.conversations.history.sends import Send
+from ptlint.conversations.timing.expressions import close_operands
 from ptlint.facts.describe import spelling_of
 from ptlint.facts.records import Body, Call, Fact, Handler, Jump, Value
 from ptlint.flow.evaluation import Evaluator
@@ -31,7 +32,8 @@ class Clause:
         return fact.place.handler is self.handler
 
     def logs(self) -> bool:
-        return any(LOGGING_CALL.search(call.spelled) for call in self.other_calls)
+        in_tests = close_operands(*self.tests)
+        return any(LOGGING_CALL.search(call.spelled) for call in self.other_calls if call not in in_tests)
 
     def retries(self) -> bool:
         if self._recursions or self._resends:

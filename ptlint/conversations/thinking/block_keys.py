@@ -15,6 +15,8 @@ from ptlint.conversations.history.walk import History, Turn
 from ptlint.conversations.thinking.keeping import same_reads
 from ptlint.conversations.thinking.key_copies import copies_key, deletes_key
 from ptlint.conversations.thinking.streams import is_on_event
+from ptlint.conversations.timing.expressions import is_operation
+from ptlint.conversations.timing.guards import certainties
 from ptlint.facts.outline import Class
 from ptlint.facts.records import (
     Action,
@@ -24,6 +26,7 @@ from ptlint.facts.records import (
     Each,
     Fact,
     Field,
+    Guard,
     Mapping,
     Operation,
     Slice,
@@ -215,7 +218,9 @@ class BlockKeys:
         if is_on_event(self.graph, write, "content_block_start"):
             return True
         evaluators = (assuming(self.graph, write.target, samples.block(kind, True)) for kind in _WITH_TEXT)
-        return not any(each.allows(write.place.guards(), None) for each in evaluators)
+        known = [Guard(*each) for guard in write.place.guards() for each in certainties(guard)]
+        of_any_length = [each for each in known if not (each.truth and is_operation(each.test, ">", ">="))]
+        return not any(each.allows(of_any_length, None) for each in evaluators)
 
     def _is_built_altered(self, block: Value) -> bool:
         entries, is_copy = entries_of(self.graph, block), bool(spreads_of(block))

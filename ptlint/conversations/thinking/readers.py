@@ -16,6 +16,7 @@ from ptlint.conversations.thinking.streams import takes_whole_reply
 from ptlint.conversations.thinking.turns import Turns
 from ptlint.conversations.thinking.type_filters import TypeFilters
 from ptlint.facts.outline import Class, Function, Module
+from ptlint.facts.records import Mapping
 from ptlint.flow.sources import SERIALISED
 
 _WHOLE_PARTS = ("content", "message", SERIALISED)
@@ -139,6 +140,8 @@ class Readers:
     def _feeds_history(self, reader: StreamReader, request: Request) -> bool:
         if reader.function in self._block_makers and reader.deltas != {"text"}:
             return True
+        if "thinking" in reader.deltas and reader.function in self._content_makers:
+            return True
         owner = reader.function.owner
         if "thinking" in reader.deltas and owner and not reader.takes_only_deltas and self._opens_blocks(owner):
             return True
@@ -155,6 +158,12 @@ class Readers:
     def _block_makers(self) -> set[Function]:
         blocks = (flow.fact for flow in self.history.flows if flow.tag.signed and flow.tag.role is Role.BLOCK)
         return {block.place.function for block in blocks if block}
+
+    @cached_property
+    def _content_makers(self) -> set[Function]:
+        """The functions that make a table of blocks, whose values become a turn's content."""
+        tables = (flow.value for flow in self.history.of(Role.CONTENT) if flow.tag.signed)
+        return {each.place.function for each in tables if isinstance(each, Mapping)}
 
     @cached_property
     def of_chat(self) -> list[ChatReader]:

@@ -184,7 +184,9 @@ class Cadence(Spine):
         spelling, users = Spelling(function.name, r"(?<=[@.])", r"\b"), project.holding(function.name)
         decorators = (each for user in users for each in project.findall_beside(spelling, r"@([\w.]+)", user))
         own = f"{function.name}.setter" if names_prefix(function.name) else None
-        if function.name == "main" or any(function.name in each.split(".") for each in decorators if each != own):
+        is_named_after_route = function.name in function.decorators  # `@app.delete(...)` on `def delete`
+        decorates = any(function.name in each.split(".") for each in decorators if each != own)
+        if function.name == "main" or (decorates and not is_named_after_route):
             return False
         if not function.outer:
             return self._is_called_back(function) or (self._is_offered(function) and self._outlasts_calls)

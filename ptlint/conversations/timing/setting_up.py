@@ -28,6 +28,8 @@ class SetUp:
         made = root_of(receiver) if receiver else None
         if made is None or not all(map(self._makes_object, made.operands() if isinstance(made, Choice) else [made])):
             return False
+        if made.place.function is not fact.place.function:  # a closure runs whenever it is called
+            return False
         sends = self._sends(fact.place.function)
         loops = [loop for loop in fact.place.loops if loop not in made.place.loops]
         if any(not loop.source or any(loop in each.place.loops for each in sends) for loop in loops):  # over inputs
