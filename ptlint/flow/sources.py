@@ -1,5 +1,6 @@
 """One step backward: where a value, or the part of it at a path, comes from."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -32,9 +33,9 @@ from ptlint.flow.memo import remembered
 from ptlint.flow.mutations import Mutations, key_matches
 from ptlint.flow.readers import Readers
 from ptlint.flow.slots import Compartment, Slot
-from ptlint.flow.storage import Storage
+from ptlint.flow.storage import Storage, document_read
 from ptlint.flow.targets import is_receiver
-from ptlint.knowledge.containers import DOCUMENT_STORES
+from ptlint.knowledge.containers import ROW_QUERIES
 from ptlint.knowledge.senders import MESSAGE_CLASSES
 
 SERIALISED = "<json>"  # in a path: what the text decodes to
@@ -184,8 +185,10 @@ class Sources:
                 yield from self._saved(call, path, frame)
         elif SERIALISED in path:
             yield from self._saved(call, path, frame)
-        elif path and call.spelled in DOCUMENT_STORES:
-            yield from (Source(saved, inside + path) for saved, inside in self.storage.documents_for(call))
+        elif path and (read := document_read(call)):
+            yield from (Source(*each) for each in self.storage.documents_for(read, path))
+        elif path[:1] == (ELEMENT,) and len(path) > 1 and call.spelled in ROW_QUERIES:
+            yield from (Source(row, path[1:]) for row in self.storage.rows_for(call))
         elif path and call.spelled[:1].isupper():  # a library's record, such as `MessageParam(role=...)`
             if path[0] == "content" and call.arguments and call.spelled in MESSAGE_CLASSES:
                 yield Source(call.arguments[0], path[1:], frame)
@@ -224,8 +227,17 @@ class Sources:
             return
         arguments = self.calls.field_arguments(call, cls, name)
         yield from (Source(given, inside + rest, frame) for given, inside in arguments)
+        yield from (Source(result, rest) for result in self._validated(cls, name))
         if slot and all(inside for _, inside in arguments):
             yield from (Source(default, rest) for default in self.slots.defaults(slot))
+
+    @remembered()
+    def _validated(self, cls: Class, name: str) -> list[Value]:
+        """What a model's validators give for a field."""
+        pattern = rf"validator\([^)]*[\"']{re.escape(name)}[\"'][^)]*\)\s*(?:@classmethod\s*)?def (\w+)"
+        has_any = any(each.endswith("validator") for method in cls.methods.values() for each in method.decorators)
+        own = filter(None, map(cls.methods.get, re.findall(pattern, cls.statements.text) if has_any else ()))
+        return [body.result for body in self.project.bodies(*own) if body.result]
 
     def _result(self, site: Site, path: Path, frame: Frame | None) -> Iterator[Source]:
         if frame and frame.of(site.function):

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptlint.facts.describe import spelling_of
-from ptlint.facts.outline import Module
+from ptlint.facts.outline import Class, Module
 from ptlint.facts.records import (
     Action,
     Call,
     Copy,
     Copying,
+    Field,
+    Global,
+    Imported,
     Items,
     Mapping,
     Operation,
@@ -52,14 +55,24 @@ class Storage:
         addresses = [each.address for each in saves]
         return [each.value for each in saves if wanted.may_be(each.address, addresses)]
 
-    def documents_for(self, load: Call) -> Iterator[tuple[Value, Path]]:
+    def documents_for(self, load: Call, path: Path) -> Iterator[tuple[Value, Path]]:
         """What the module of a read from a document store writes to the same table or collection."""
         writers = DOCUMENT_STORES[load.spelled]
+        path = path[1:] if load.spelled == "find" else path
         for body in self.project.bodies_matching("|".join(writers), [load.place.function.module.source]):
             for call in (each for each in body.calls if each.spelled in writers and _is_on_same_object(each, load)):
                 position, inside = writers[call.spelled]
                 given = [call.keywords] if position is None else call.arguments[position : position + 1]
-                yield from ((each, inside) for each in given)
+                yield from ((each, inside + path) for each in given)
+
+    @remembered()
+    def rows_for(self, query: Call) -> list[Value]:
+        """Where the project makes objects of the mapped class that a query names."""
+        names = (each for each in parts_of(self.calls, [query], None) if isinstance(each, Global | Imported))
+        classes = [cls for each in names for cls in self.calls.targets.of(each) if isinstance(cls, Class) and cls.bases]
+        references = (each for cls in classes[:1] for each in self.calls.references(cls))
+        created = [call.keywords for each in references for call in _creations_by_manager(each)]
+        return [*(made for cls in classes[:1] for made in self.calls.constructions(cls)), *created]
 
     def _saved_near(self, loader: Module, path: Path) -> list[Save]:
         """What the loading module saves. If that is nothing, what its neighbours save under the wanted key."""
@@ -104,6 +117,27 @@ class Storage:
 
 def _encoded(call: Call) -> list[Value]:
     return [call.meaning.base] if isinstance(call.meaning, Copy) and call.meaning.kind is Copying.ENCODED else []
+
+
+def document_read(call: Call) -> Call | None:
+    """The read that a call is, or that it only orders and fetches, as in `find(...).sort(...).to_list()`."""
+    match call:
+        case Call(spelled="limit" | "sort" | "to_list", function=Field(base=Call() as earlier)):
+            return document_read(earlier)
+    return call if call.spelled in DOCUMENT_STORES else None
+
+
+def is_saved(value: Value) -> bool:
+    """Whether a value is encoded and kept, other than in a log."""
+    encodings = (use for use in value.uses if isinstance(use, Copy) and use.kind is Copying.ENCODED)
+    return any(map(_keeper, encodings)) and not LOG_FILE.search(value.place.function.text)
+
+
+def _creations_by_manager(model: Value) -> list[Call]:
+    """Django's `Model.objects.create(...)`."""
+    methods = [method for use in model.uses if isinstance(use, Field) and use.key == "objects" for method in use.uses]
+    calls = (use for method in methods if isinstance(method, Field) for use in method.uses)
+    return [each for each in calls if isinstance(each, Call) and each.spelled in ("acreate", "create")]
 
 
 def _is_on_same_object(one: Call, other: Call) -> bool:

@@ -16,11 +16,18 @@ LOADING_CALL = re.compile(
     r"|xrange|scalars|get_item|get_object)"
 )
 
+_Writes = dict[str, tuple[int | None, tuple[str, ...]]]
+_MONGO_WRITES: _Writes = {"insert_one": (0, ()), "replace_one": (1, ()), "update_one": (1, ("$set",))}
+
 # For each read of a document store: the calls that write there, which argument has the document, and under what key.
-DOCUMENT_STORES: dict[str, dict[str, tuple[int | None, tuple[str, ...]]]] = {
+DOCUMENT_STORES: dict[str, _Writes] = {
     "get_item": {"put_item": (None, ())},
-    "find_one": {"insert_one": (0, ()), "replace_one": (1, ()), "update_one": (1, ("$set",))},
+    "find": _MONGO_WRITES,
+    "find_one": _MONGO_WRITES,
 }
+
+# How a query for an ORM's rows ends.
+ROW_QUERIES = frozenset({"all", "exec", "filter", "order_by", "scalars"})
 
 # Dicts that are kept on disk.
 SHELVES = frozenset({"diskcache.Cache()", "shelve.open()", "sqlitedict.SqliteDict()"})

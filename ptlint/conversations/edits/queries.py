@@ -24,7 +24,7 @@ def takes_newest(graph: Graph, call: Call, frame: Frame | None) -> bool:
         case Call(spelled="lrange", arguments=[_, start, _]) if text_of(start).startswith("-"):
             return True
     chain = _chained_calls(call)
-    if any(each.spelled == "limit" for each in chain) and _DESCENDING.search(text_of(call)):
+    if any(each.spelled == "limit" and _DESCENDING.search(text_of(each) + text_of(call)) for each in chain):
         return True
     texts = (text for each in chain for argument in each.arguments for text in graph.strings(argument, frame))
     return any(map(_NEWEST_ROWS_IN_SQL.search, texts))
@@ -49,9 +49,12 @@ def _trims(graph: Graph, call: Call, load: Call) -> bool:
 
 
 def _chained_calls(last: Call) -> list[Call]:
-    """Each call of `a().b().c()`."""
-    match last.function:
-        case Field(base=Call() as earlier):
+    """Each call of `a().b().c()`, and of a statement that one of them runs."""
+    match last:
+        case (
+            Call(function=Field(base=Call() as earlier))
+            | Call(spelled="exec" | "execute" | "scalars", arguments=[Call() as earlier])
+        ):
             return [last, *_chained_calls(earlier)]
     return [last]
 

@@ -38,6 +38,7 @@ from ptlint.facts.records import (
 from ptlint.flow.calls import Frame, frames_from
 from ptlint.flow.slots import Slot
 from ptlint.flow.sources import Source
+from ptlint.flow.storage import is_saved
 from ptlint.flow.targets import is_receiver
 
 _STEPS_TO_COPY = 4
@@ -140,7 +141,7 @@ class Transients:
             return None
         if isinstance(piece.source.value, Value) and self.assemblies.is_made_for_request(piece):
             return piece.source.value
-        if any(self._is_recorded(message) for message, _ in messages):
+        if any(self._is_recorded(message) or (self.history.loads and is_saved(message)) for message, _ in messages):
             return None
         if any(self._is_reply(*each) for each in messages):  # the conversation goes on in this list
             return None

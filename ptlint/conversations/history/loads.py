@@ -9,7 +9,7 @@ from ptlint.conversations.history.roles import Role, Tag
 from ptlint.facts.records import Call, Copy, Copying, Field, Index, Value, is_called
 from ptlint.flow.calls import Frame
 from ptlint.flow.graph import Flow, Graph
-from ptlint.knowledge.containers import LOADING_CALL, SHELVES
+from ptlint.knowledge.containers import DOCUMENT_STORES, LOADING_CALL, SHELVES
 
 _MOST_STEPS_TO_FILE = 20
 _MOST_STEPS_TO_RECORD = 120
@@ -21,6 +21,8 @@ def is_load(graph: Graph, flow: Flow[Tag]) -> bool:
     is_whole = flow.tag.role is Role.HISTORY
     if isinstance(flow.value, Field | Index):
         return is_whole and not flow.path and reads_shelf(graph, flow.value)
+    if isinstance(flow.value, Call) and flow.value.spelled in DOCUMENT_STORES and not graph.calls.callees(flow.value):
+        return bool(flow.sources)
     if isinstance(flow.value, Call):
         return is_whole and not flow.path and not flow.sources and reads_storage(flow.value)
     if not _is_copy(flow, Copying.DECODED) or any(_is_copy(each, Copying.ENCODED) for each in flow.sources):
