@@ -26,7 +26,7 @@ class Retractions:
         for pop, flow in (*lists.items(), *slices.items()):
             if not _drops_newest(pop) or pop.place.handler:
                 continue
-            if self._undoes_append(pop, appends) or self._ends_scope(pop, appends):
+            if self._undoes_append(pop, appends) or self._ends_scope(pop, appends) or self._is_a_step(pop, appends):
                 yield Rewrite(Which.NEWEST, pop, flow, is_stored=True)
 
     def _ends_scope(self, pop: Fact, appends: list[Write]) -> bool:
@@ -43,6 +43,19 @@ class Retractions:
             for send in self.cadence.calls_that_send(site.call.place.function)
             for reply in appends
         )
+
+    def _is_a_step(self, pop: Fact, appends: list[Write]) -> bool:
+        """For a helper that only pops: whether its caller always adds, sends, calls it, and adds again."""
+        calls, adders = self.graph.calls, {each.place.function for each in appends}
+        added = [*appends, *(site.call for adder in adders for site in calls.callers(adder))]
+        for site in calls.callers(pop.place.function) if pop.place.function not in adders else ():
+            step, place = site.call, site.call.place
+            sent = [each.order for each in self.cadence.calls_that_send(place.function) if each.place is place]
+            orders = [each.order for each in added if each.place is place and each.order not in sent]
+            earlier = [order for order in orders if order < step.order]
+            if earlier and any(max(earlier) < order < step.order < max(orders) for order in sent):
+                return True
+        return False
 
     def _undoes_append(self, pop: Fact, every: list[Write]) -> bool:
         """Whether the order is append, send, pop, append. Without the last, the pop is only a rewind."""
