@@ -102,7 +102,7 @@ def _along_path(graph: Graph, value: Value | Slot, path: Path, frame: Frame | No
     if tag.role is not Role.HISTORY and SERIALISED in path and isinstance(value, Call):
         rewritten = (_rewritten_list(each.value) for each in graph.sources.of(value, path, frame) if not each.frame)
         yield from ((Source(each), Tag(Role.HISTORY, Phase.KEPT)) for each in rewritten if each)
-    if path[0] == "content" and isinstance(value, Items):  # a group of turns
+    if path[0] == "content" and _may_be_group(value):
         yield Source(value, (ELEMENT, *path), frame), tag
     if tag.signed and path in _IN_TURNS and isinstance(value, Call):
         yield from ((Source(given, path, frame), tag) for given in lists_given(graph, value, frame))
@@ -169,6 +169,12 @@ def _from_list(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag)
                     Source(write.value, (), graph.mutations.frame(mutation, frame), write),
                     tag._replace(role=item_role),
                 )
+
+
+def _may_be_group(turn: Value | Slot) -> bool:
+    """For a list in the place of a turn. A copier of any data has a branch for lists, which a turn does not take."""
+    tests = (guard.test for guard in turn.place.guards() if guard.truth) if isinstance(turn, Items) else None
+    return tests is not None and not any(isinstance(it, Operation) and it.operator == "isinstance" for it in tests)
 
 
 def _from_item(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag) -> Steps:
