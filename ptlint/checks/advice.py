@@ -42,7 +42,7 @@ def thinking_removed_on_model_switch(conversation: Conversation) -> Iterator[Pro
 def switch_to_model_that_cannot_read(conversation: Conversation) -> Iterator[Problem]:
     if conversation.thinking.replay is not Replay.POSSIBLE:
         return
-    requests = [each for each in conversation.requests if each.method != "count_tokens"]
+    requests = [each for each in conversation.requests if not each.only_counts]
     models = [each for request in requests for each in conversation.controls.words(request, "model")]
     first_named: dict[str, tuple[str, int]] = {}
     for model, value in sorted(models, key=lambda each: _line(each[1])):

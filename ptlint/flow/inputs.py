@@ -221,10 +221,9 @@ def _operands(graph: Graph, value: Value, flow: Source, has_sources: bool) -> It
 def _ranking(graph: Graph, ranked: Value) -> list[Value]:
     """What the `key` of `sorted`, `max` or `nlargest` gives."""
     match ranked.settings if isinstance(ranked, Copy) else ranked.keywords if isinstance(ranked, Call) else None:
-        case Mapping(entries={"key": Defined(definition=Function() as key)}) if result := graph.project.body(
-            key
-        ).result:
-            return [result]
+        case Mapping(entries={"key": Defined(definition=Function() as key)}):
+            result = graph.project.body(key).result
+            return [result] if result else []
     return []
 
 

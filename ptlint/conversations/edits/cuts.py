@@ -15,6 +15,7 @@ from ptlint.conversations.timing.changes import anchor
 from ptlint.conversations.timing.expressions import body_of, close_operands, is_constant, is_same_read, same_bound
 from ptlint.conversations.timing.guards import exclusive
 from ptlint.conversations.timing.positions import conditions_at, explicit
+from ptlint.facts.outline import Function
 from ptlint.facts.records import Each, Fact, Guard, Operation, Position, Slice, Value, Write
 
 _STEPS_TO_SLICE = 4
@@ -73,10 +74,14 @@ class Cuts:
         tails = (flow.value for flow in lists if isinstance(flow.value, Slice))
         return list(islice(tails, 1)) if any(map(self.assemblies.is_compaction, assembly.before)) else []
 
+    @cached_property
+    def _asking_for_compaction(self) -> set[Function]:
+        asked = (flow for request in self.history.route.requests for flow in request.sets(self.graph, "compaction"))
+        return {anchor(step).place.function for flow in asked for step in flow.onward()}
+
     def _follows_compaction(self, fact: Fact) -> bool:
         """Whether the turns that go are those which a compaction block now stands for."""
-        asked = (flow for request in self.history.route.requests for flow in request.sets(self.graph, "compaction"))
-        if any(anchor(step).place.function is fact.place.function for flow in asked for step in flow.onward()):
+        if fact.place.function in self._asking_for_compaction:
             return True
         passed = [(guard, frame) for guard, frame in explicit(conditions_at(fact)) if guard.truth]
         return self.positions.asks_for_compaction_block(passed)

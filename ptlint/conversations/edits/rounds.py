@@ -41,8 +41,9 @@ class Rounds:
 
     def _joins_history(self, message: Turn) -> bool:
         """Also where a hook adds to the local list that its caller keeps sending."""
-        lists = self.history.mutations.get(message.via, []) if message.frame and isinstance(message.via, Write) else []
-        return message.tag.phase is Phase.NEW or any(self.history.is_store(each) for each, _ in lists)
+        if message.tag.phase is Phase.NEW:
+            return True
+        return bool(message.frame) and isinstance(message.via, Write) and self.history.writes_to_store(message.via)
 
     def _deciding_callers(self, message: Value) -> tuple[Site, ...]:
         """Those of a helper that only wraps what it is given, so that each call adds a turn of its own kind."""

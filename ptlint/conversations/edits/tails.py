@@ -99,11 +99,12 @@ class Tails:
 
     def _additions_after(self, start: Fact) -> list[Fact]:
         """What adds to the history later in the same function: a write, or a call of a function with one."""
-        writes = self._additions
-        adders = {each.place.function for each in writes}
+        adders = {each.place.function for each in self._additions}
         later = [call for call in body_of(start).calls if call.order > start.order and call.arguments]
         calls = [call for call in later if any(site.function in adders for site in self.graph.calls.callees(call))]
-        own = [each for each in writes if each.place.function is start.place.function and each.order > start.order]
+        own = [
+            each for each in self._additions if each.place.function is start.place.function and each.order > start.order
+        ]
         return [each for each in (*own, *calls) if not exclusive(start, each)]
 
     def _tail_in(self, addition: Fact, start: Fact) -> Slice | None:

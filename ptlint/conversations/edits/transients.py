@@ -160,7 +160,7 @@ class Transients:
         message = piece.source.value
         uses = message.uses if isinstance(message, Value) else []
         others = (use for use in uses if isinstance(use, Write) and use.value is message and use is not piece.fact)
-        return any(self.history.is_store(flow) for each in others for flow, _ in self.history.mutations.get(each, []))
+        return any(map(self.history.writes_to_store, others))
 
     def _edited_copies(self, piece: Piece) -> list[tuple[Value, Frame | None]]:
         """The copies of a message in a piece, such as `dict(turns[-1])`, made there or by a helper."""
@@ -239,7 +239,7 @@ class Transients:
 
     def _is_for_side_request(self, assembly: Assembly) -> bool:
         """Whether a list serves a request whose reply is no turn of the conversation."""
-        counts = [request for request in self.history.route.requests if request.method == "count_tokens"]
+        counts = [request for request in self.history.route.requests if request.only_counts]
         if any(request.call.place.function is assembly.value.place.function for request in counts):
             return True
         if self.assemblies.ends_early(assembly) or self._is_last_request(assembly.value):

@@ -10,7 +10,7 @@ from ptlint.conversations.timing.cadence import Cadence
 from ptlint.conversations.timing.changes import anchor
 from ptlint.facts.records import Const, Global, Mapping, Text, Value
 from ptlint.flow.calls import ELEMENT, Frame
-from ptlint.flow.graph import NEARBY_STEPS
+from ptlint.flow.graph import NEARBY_STEPS, Graph
 from ptlint.knowledge.effects import MUTABLE_URL
 
 _NAMES_A_VIEW = re.compile(r"cam(era)?|feed|frame|image|img|photo|picture|screen(shot)?|still|view|\d{1,2}")
@@ -42,17 +42,18 @@ def _blocks(history: History) -> Iterator[tuple[Turn, Value, Frame | None]]:
 
 def _changes(cadence: Cadence, block: Turn, url: Value, frame: Frame | None) -> bool:
     """By what the URL says, or because it is added again and again, which has a point only if its content is new."""
-    if any("/" in part and _says_it_changes(part) for part in cadence.graph.strings(url, frame)):
+    texts = cadence.graph.strings(url, frame)
+    if any("/" in part and _says_it_changes(part) for part in texts):
         return True
     made = anchor(block)
     is_made_once = isinstance(url, Text) and url.place.function is made.place.function and not cadence.is_late(url)
-    parts = url.parts if isinstance(url, Text) else [url]
-    is_constant = all(
-        len(cadence.graph.constants(part, (), frame)) == 1 for part in parts if not isinstance(part, Const)
-    )
-    is_spelled = is_constant and all(isinstance(part, Const | Global) for part in parts)
-    is_fixed = is_made_once or (is_spelled and any("/" in each for each in cadence.graph.strings(url, frame)))
+    is_fixed = is_made_once or (any("/" in each for each in texts) and _is_of_constants(cadence.graph, url, frame))
     return is_fixed and block.tag.phase is Phase.NEW and cadence.is_late(made)
+
+
+def _is_of_constants(graph: Graph, url: Value, frame: Frame | None) -> bool:
+    named = [part for part in (url.parts if isinstance(url, Text) else [url]) if not isinstance(part, Const)]
+    return all(isinstance(part, Global) and len(graph.constants(part, (), frame)) == 1 for part in named)
 
 
 def _says_it_changes(url: str) -> bool:

@@ -173,8 +173,10 @@ def _from_list(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag)
 
 def _may_be_group(turn: Value | Slot) -> bool:
     """For a list in the place of a turn. A copier of any data has a branch for lists, which a turn does not take."""
-    tests = (guard.test for guard in turn.place.guards() if guard.truth) if isinstance(turn, Items) else None
-    return tests is not None and not any(isinstance(it, Operation) and it.operator == "isinstance" for it in tests)
+    if not isinstance(turn, Items):
+        return False
+    tests = (guard.test for guard in turn.place.guards() if guard.truth)
+    return not any(isinstance(each, Operation) and each.operator == "isinstance" for each in tests)
 
 
 def _from_item(graph: Graph, value: Value | Slot, frame: Frame | None, tag: Tag) -> Steps:

@@ -163,6 +163,9 @@ class History:
             return not (value.meaning or calls.callees(value) or is_built(self.graph, value)) or SERIALISED in flow.path
         return is_open(self.graph, flow.value, flow.frame)
 
+    def writes_to_store(self, write: Write) -> bool:
+        return any(self.is_store(flow) for flow, _ in self.mutations.get(write, []))
+
     def is_kept(self, flow: Turn) -> bool:
         """Whether this very value also takes the stored history's place, as when a loop comes back to it."""
         same = self._at.get((flow.tag.role, flow.value, flow.frame), [flow])

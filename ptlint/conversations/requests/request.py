@@ -51,6 +51,10 @@ class Request:
         """For a request in OpenAI's chat format, the key under which an assistant turn has its signed thinking."""
         return _REASONING_KEYS.get(self.client)
 
+    @property
+    def only_counts(self) -> bool:
+        return self.method == "count_tokens"
+
     def part(self, name: str, *inside: str | int) -> list[Source]:
         """Where to look for a parameter of the body, or for something inside it."""
         found = self.parts.get(name)

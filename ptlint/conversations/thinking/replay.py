@@ -134,7 +134,8 @@ class Thinking:
     def _lasts(self, strip: Content) -> bool:
         """False for what is done to a new reply, which leaves the earlier ones as they are."""
         writes = self.history.mutations
-        if any(each.via in writes and _ends_its_loop(each.via) for each in strip.flow.onward()):
+        ways = (each.via for each in strip.flow.onward() if isinstance(each.via, Write))
+        if any(each in writes and _ends_its_loop(each) for each in ways):
             return False
         in_place = any(each.via in writes for each in strip.flow.onward() if each.via and each.path[:1] != (ELEMENT,))
         return in_place or (self.history.is_kept(strip.flow) and strip.flow.tag.phase is not Phase.NEW)
@@ -145,9 +146,8 @@ class Thinking:
         return frozenset({function}).union(*(self._reached_from(callee, depth - 1) for callee in callees))
 
 
-def _ends_its_loop(write: object) -> bool:
-    jumps = body_of(write).jumps if isinstance(write, Write) else []
-    return isinstance(write, Write) and any(each.kind == "break" and each.place is write.place for each in jumps)
+def _ends_its_loop(write: Write) -> bool:
+    return any(each.kind == "break" and each.place is write.place for each in body_of(write).jumps)
 
 
 def _is_beside(removal: Fact, edit: Fact) -> bool:

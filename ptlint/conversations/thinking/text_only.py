@@ -69,7 +69,7 @@ class TextOnly:
     @cached_property
     def _takes_only_text(self) -> bool:
         """Whether nothing but text is taken from any reply, wherever the turns come from."""
-        answered = [each for each in self.requests if each.method != "count_tokens"]
+        answered = [each for each in self.requests if not each.only_counts]
         return bool(answered) and all(map(self.gives_only_text, answered)) and not self.losses.blocks.rebuilt
 
     def gives_only_text(self, request: Request) -> bool:

@@ -42,7 +42,7 @@ class Sharing:
         are_adapters = all(send.call in self.requests and is_given_turns(send) for send in sends)
         if first.owner is not second.owner and (first.name == second.name or are_adapters):  # for two providers
             return False
-        counts = any(each.method == "count_tokens" for each in self.route.requests if each.call in (one, other))
+        counts = any(each.only_counts for each in self.route.requests if each.call in (one, other))
         if are_adapters and not (counts or any(map(is_side_task, (first, second)))):  # for two kinds of caller
             return False
         if all(send.slots for send in sends) and self._are_siblings(first.owner, second.owner):

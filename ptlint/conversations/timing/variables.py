@@ -25,10 +25,8 @@ def rebound_in_loop(cadence: Cadence, variable: Choice) -> Value | None:
     for value in pending:
         if isinstance(value, Choice) and value.name == variable.name:
             options = [each for each in value.options if not _goes_with_reset(cadence, each)]
-            given = sorted(
-                (each.value for each in options), key=lambda each: isinstance(each, Const)
-            )  # the telling first
-            pending += [each for each in given if each not in pending]
+            options.sort(key=lambda each: isinstance(each.value, Const))  # the telling ones first
+            pending += [each.value for each in options if each.value not in pending]
         elif variable.loop in value.place.loops and cadence.is_late(value) and variable not in _missing_at(value):
             return value
     return None

@@ -28,7 +28,7 @@ class Variant(NamedTuple):
 
     @property
     def only_counts(self) -> bool:
-        return self.request.method == "count_tokens"
+        return self.request.only_counts
 
 
 class Variants:
@@ -114,7 +114,7 @@ class Variants:
                 pending += [(site.call, given, known) for site, given in callers.items() if site.call not in seen]
                 seen.update(site.call for site in callers)
                 continue
-            if not (marks or parameters) and request.method != "count_tokens" and self._is_in_adapter(call):
+            if not (marks or parameters or request.only_counts) and self._is_in_adapter(call):
                 yield from (Variant(request, each, None, inner_marks, False) for each in self._users_of(call))
                 continue
             value = self._as_given(call, starts)
